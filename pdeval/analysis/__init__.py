@@ -1,0 +1,1 @@
+"""What lies behind a score: errors, thresholds, plots and the report."""

@@ -1,0 +1,1 @@
+"""Other tools' tables to the long format."""

@@ -1,0 +1,1 @@
+"""The long format as validated integer codes, and operations on its worlds."""

@@ -1,0 +1,175 @@
+"""Group-by kernels over integer codes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+Array = NDArray[Any]
+
+# A lookup table of up to this many slots per value is faster than a sort.
+_TABLE_SLOTS = 4
+
+
+def sort_with_order(values: Ints) -> tuple[Ints, Ints]:
+    """Return the sorted values and the stable order that sorts them."""
+    if (values[1:] >= values[:-1]).all():
+        return values, np.arange(len(values))
+    low, bits = int(values.min()), len(values).bit_length()
+    if (int(values.max()) - low).bit_length() + bits > 63:
+        order = np.argsort(values, kind="stable")
+        return values[order], order
+    # Sorting values that carry their position is several times faster than argsort.
+    packed = values - low
+    packed <<= bits
+    packed |= np.arange(len(values))
+    packed.sort()
+    order = packed & ((1 << bits) - 1)
+    packed >>= bits
+    packed += low
+    return packed, order
+
+
+def run_starts(values: Array) -> Bools:
+    """Mark each value that differs from the one before it."""
+    starts = np.ones(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=starts[1:])
+    return starts
+
+
+def dense_codes(values: Ints) -> tuple[Ints, Ints]:
+    """Return codes from 0 up in order of value, and the distinct values."""
+    if len(values) == 0:
+        return values, values
+    low, high = int(values.min()), int(values.max())
+    if high - low < _TABLE_SLOTS * len(values):
+        shifted = values - low if low else values
+        present = np.zeros(high - low + 1, dtype=bool)
+        present[shifted] = True
+        distinct = np.flatnonzero(present)
+        if len(distinct) == len(present):
+            return shifted, distinct + low
+        table = np.empty(len(present), dtype=np.int64)
+        table[distinct] = np.arange(len(distinct))
+        return table[shifted], distinct + low
+    ordered, order = sort_with_order(values)
+    starts = run_starts(ordered)
+    codes = np.empty(len(values), dtype=np.int64)
+    codes[order] = np.cumsum(starts) - 1
+    return codes, ordered[starts]
+
+
+def nested_codes(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
+    """Code the distinct (outer, inner) pairs in order; also return each pair's two parts."""
+    width = int(inner.max(initial=0)) + 1
+    codes, keys = dense_codes(outer * width + inner)
+    key_outer = keys // width
+    return codes, key_outer, keys - key_outer * width
+
+
+def count_pairs(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return the distinct (outer, inner) pairs in order, and how often each occurs."""
+    bits = int(inner.max(initial=0)).bit_length()
+    keys = outer << bits
+    keys |= inner
+    keys.sort()
+    starts = np.flatnonzero(run_starts(keys))
+    distinct = keys[starts]
+    return distinct >> bits, distinct & ((1 << bits) - 1), np.diff(starts, append=len(keys))
+
+
+def offsets(sizes: Ints) -> Ints:
+    """Return where each of these consecutive groups starts, and then the total."""
+    starts = np.zeros(len(sizes) + 1, dtype=np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def owners(sizes: Ints) -> Ints:
+    """Return the group of each member of consecutive groups."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def ranges(starts: Ints | int, sizes: Ints) -> Ints:
+    """Concatenate ``arange(start, start + size)`` for each group."""
+    bounds = offsets(sizes)
+    members = np.repeat(starts - bounds[:-1], sizes)
+    members += np.arange(bounds[-1])
+    return members
+
+
+def sum_by(group: Ints, values: Array, count: int) -> Array:
+    """Sum by group in the values' own type, so that integers stay exact."""
+    sums = np.zeros(count, dtype=values.dtype)
+    np.add.at(sums, group, values)
+    return sums
+
+
+def first_by(group: Ints, count: int) -> Ints:
+    """Return the first position of each group."""
+    first = np.full(count, len(group))
+    np.minimum.at(first, group, np.arange(len(group)))
+    return first
+
+
+def max_by(group: Ints, values: Array, count: int) -> Array:
+    """Return each group's largest value; an empty group gets the smallest of all, or 0."""
+    largest = np.full(count, values.min(initial=0))
+    np.maximum.at(largest, group, values)
+    return largest
+
+
+def argmax_by(group: Ints, values: Array, count: int) -> Ints:
+    """Return the first position of each group's largest value. No group may be empty."""
+    at_top = np.flatnonzero(values == max_by(group, values, count)[group])
+    return at_top[first_by(group[at_top], count)]
+
+
+def choose2(sizes: Ints) -> Ints:
+    """Count the pairs within groups of these sizes."""
+    return (sizes * (sizes - 1)) >> 1
+
+
+def pairs_within(sizes: Ints) -> tuple[Ints, Ints]:
+    """List the pairs of positions, lower first, within each of consecutive groups."""
+    members = np.arange(sizes.sum())
+    later = np.repeat(offsets(sizes)[1:], sizes) - members - 1
+    return np.repeat(members, later), ranges(members + 1, later)
+
+
+def components(a: Ints, b: Ints, count: int) -> Ints:
+    """Label the connected components of a graph of `count` nodes with edges (a, b)."""
+    graph = sparse.coo_matrix((np.ones(len(a), dtype=bool), (a, b)), shape=(count, count))
+    return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def batches(costs: Array, budget: float) -> Iterator[slice]:
+    """Cut a sequence into slices that each cost about `budget`, or hold one dearer item."""
+    starts = np.flatnonzero(run_starts((np.cumsum(costs) - costs) // budget)).tolist()
+    return map(slice, starts, [*starts[1:], len(costs)])
+
+
+def scramble(values: Ints | Hashes, salt: int = 0) -> Hashes:
+    """Hash integers, so that a sum of hashes can stand for a set."""
+    hashes = values.view(np.uint64) + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        hashes ^= hashes >> np.uint64(30)
+        hashes *= np.uint64(multiplier)
+    hashes ^= hashes >> np.uint64(31)
+    return hashes
+
+
+def hash_codes(hashes: Hashes) -> tuple[Ints, int]:
+    """Code equal hashes alike, and count the distinct ones."""
+    order = np.argsort(hashes)
+    starts = run_starts(hashes[order])
+    codes = np.empty(len(hashes), dtype=np.int64)
+    codes[order] = np.cumsum(starts) - 1
+    return codes, int(starts.sum())

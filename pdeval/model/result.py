@@ -1,0 +1,210 @@
+"""A validated result as integer codes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdeval.model import groups, ids
+from pdeval.model.groups import Bools, Floats, Ints
+from pdeval.model.ids import Ids
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A factorized distribution over clusterings.
+
+    Tuples and worlds are numbered factor by factor, and clusters world by world. Each world
+    has one row for each tuple of its factor, in the tuples' order, so a factor's rows are a
+    worlds-by-tuples matrix. A deterministic result is one factor with one world.
+    """
+
+    tuple_ids: Ids
+    factor_ids: Ids
+    factor_tuples: Ints
+    factor_worlds: Ints
+    factor_sampled: Bools
+    world_ids: Ids
+    world_prob: Floats
+    world_clusters: Ints
+    row_cluster: Ints
+
+    @classmethod
+    def deterministic(cls, tuple_ids: Ids, clusters: Ints) -> "Result":
+        """Build a result with one world from dense cluster codes."""
+        return cls(
+            tuple_ids=tuple_ids,
+            factor_ids=pa.array([0]),
+            factor_tuples=np.array([len(clusters)]),
+            factor_worlds=np.array([1]),
+            factor_sampled=np.array([False]),
+            world_ids=pa.array([0]),
+            world_prob=np.array([1.0]),
+            world_clusters=np.array([clusters.max(initial=-1) + 1]),
+            row_cluster=clusters,
+        )
+
+    @property
+    def n_tuples(self) -> int:
+        """Number of tuples."""
+        return len(self.tuple_ids)
+
+    @property
+    def n_factors(self) -> int:
+        """Number of factors."""
+        return len(self.factor_tuples)
+
+    @property
+    def n_worlds(self) -> int:
+        """Number of worlds, summed over the factors."""
+        return len(self.world_prob)
+
+    @property
+    def n_clusters(self) -> int:
+        """Number of clusters, summed over the worlds."""
+        return int(self.world_clusters.sum())
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether there is one overall world."""
+        return self.n_worlds == self.n_factors
+
+    @cached_property
+    def tuple_factor(self) -> Ints:
+        """Each tuple's factor."""
+        return groups.owners(self.factor_tuples)
+
+    @cached_property
+    def world_factor(self) -> Ints:
+        """Each world's factor."""
+        return groups.owners(self.factor_worlds)
+
+    @cached_property
+    def cluster_world(self) -> Ints:
+        """Each cluster's world."""
+        return groups.owners(self.world_clusters)
+
+    @cached_property
+    def cluster_size(self) -> Ints:
+        """Each cluster's number of tuples."""
+        return np.bincount(self.row_cluster, minlength=self.n_clusters)
+
+    @cached_property
+    def world_rows(self) -> Ints:
+        """Each world's number of rows."""
+        return self.factor_tuples[self.world_factor]
+
+    @cached_property
+    def world_shift(self) -> Ints:
+        """What to add to a tuple to get its row in this world."""
+        first_tuple = groups.offsets(self.factor_tuples)[self.world_factor]
+        return groups.offsets(self.world_rows)[:-1] - first_tuple
+
+    @cached_property
+    def row_world(self) -> Ints:
+        """Each row's world."""
+        return groups.owners(self.world_rows)
+
+    @cached_property
+    def row_tuple(self) -> Ints:
+        """Each row's tuple."""
+        first_tuple = groups.offsets(self.factor_tuples)[self.world_factor]
+        return groups.ranges(first_tuple, self.world_rows)
+
+    def clusters_in(self, chosen: Ints) -> Ints:
+        """Return each tuple's cluster in the overall world that takes one world per factor."""
+        rows = np.repeat(self.world_shift[chosen], self.factor_tuples) + np.arange(self.n_tuples)
+        return self.row_cluster[rows]
+
+    def with_prob(self, prob: Floats) -> "Result":
+        """Reweigh the worlds: each factor is rescaled to 1, and worlds of weight 0 are removed."""
+        prob = prob / np.bincount(self.world_factor, prob)[self.world_factor]
+        keep = prob > 0
+        if keep.all():
+            return replace(self, world_prob=prob)
+        new_cluster = np.cumsum(np.repeat(keep, self.world_clusters)) - 1
+        return replace(
+            self,
+            factor_worlds=np.bincount(self.world_factor[keep]),
+            world_ids=self.world_ids.filter(keep),
+            world_prob=prob[keep],
+            world_clusters=self.world_clusters[keep],
+            row_cluster=new_cluster[self.row_cluster[np.repeat(keep, self.world_rows)]],
+        )
+
+    def select(self, keep: Bools) -> "Result":
+        """Keep some tuples. Worlds that become identical stay apart."""
+        if keep.all():
+            return self
+        sizes = np.bincount(self.tuple_factor[keep], minlength=self.n_factors)
+        factors = sizes > 0
+        worlds = factors[self.world_factor]
+        row_cluster, survivors = groups.dense_codes(self.row_cluster[keep[self.row_tuple]])
+        world_clusters = np.bincount(self.cluster_world[survivors], minlength=self.n_worlds)
+        return Result(
+            tuple_ids=self.tuple_ids.filter(keep),
+            factor_ids=self.factor_ids.filter(factors),
+            factor_tuples=sizes[factors],
+            factor_worlds=self.factor_worlds[factors],
+            factor_sampled=self.factor_sampled[factors],
+            world_ids=self.world_ids.filter(worlds),
+            world_prob=self.world_prob[worlds],
+            world_clusters=world_clusters[worlds],
+            row_cluster=row_cluster,
+        )
+
+    def split_by(self, tuple_group: Ints) -> "Result":
+        """Cut every cluster along a grouping of the tuples."""
+        row_cluster, parent, _ = groups.nested_codes(self.row_cluster, tuple_group[self.row_tuple])
+        world_clusters = np.bincount(self.cluster_world[parent], minlength=self.n_worlds)
+        return replace(self, row_cluster=row_cluster, world_clusters=world_clusters)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Write the long format, in an order that the input's row order does not affect."""
+        order = np.lexsort((ids.rank(self.tuple_ids)[self.row_tuple], self.row_world))
+        # Sorting moves rows only within their world.
+        world, factor = self.row_world, self.world_factor[self.row_world]
+        cluster = pd.factorize(self.row_cluster[order])[0]
+        frame = pd.DataFrame(
+            {
+                "tuple_id": ids.to_series(self.tuple_ids.take(self.row_tuple[order])),
+                "factor_id": ids.to_series(self.factor_ids.take(factor)),
+                "world_id": ids.to_series(self.world_ids.take(world)),
+                "cluster_id": cluster - groups.offsets(self.world_clusters)[world],
+                "prob": self.world_prob[world],
+            }
+        )
+        if self.factor_sampled.any():
+            frame["sampled"] = self.factor_sampled[factor]
+        return frame
+
+
+def label_frame(tuple_ids: Ids, clusters: Ints) -> pd.DataFrame:
+    """Write a deterministic frame, sorted by id, with clusters numbered as they appear."""
+    order = np.argsort(ids.rank(tuple_ids))
+    return pd.DataFrame(
+        {
+            "tuple_id": ids.to_series(tuple_ids.take(order)),
+            "cluster_id": pd.factorize(clusters[order])[0].astype(np.int64),
+        }
+    )
+
+
+def product(*results: Result) -> Result:
+    """Put results over different tuples side by side, and number their factors anew."""
+    first_cluster = groups.offsets(np.array([part.n_clusters for part in results]))
+    return Result(
+        tuple_ids=ids.concat(*(part.tuple_ids for part in results)),
+        factor_ids=pa.array(np.arange(sum(part.n_factors for part in results))),
+        factor_tuples=np.concatenate([part.factor_tuples for part in results]),
+        factor_worlds=np.concatenate([part.factor_worlds for part in results]),
+        factor_sampled=np.concatenate([part.factor_sampled for part in results]),
+        world_ids=ids.concat(*(part.world_ids for part in results)),
+        world_prob=np.concatenate([part.world_prob for part in results]),
+        world_clusters=np.concatenate([part.world_clusters for part in results]),
+        row_cluster=np.concatenate(
+            [part.row_cluster + first for part, first in zip(results, first_cluster, strict=False)]
+        ),
+    )

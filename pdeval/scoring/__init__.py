@@ -1,0 +1,1 @@
+"""Codes to a tally, and the tally to scores under each semantics."""
