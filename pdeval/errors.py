@@ -33,8 +33,8 @@ def offence(rule: str, count: int, noun: str, examples: Iterable[object], fix: s
     """Word a broken rule in the one form that all messages share."""
     shown = [str(example) for example, _ in zip(examples, range(SHOWN_OFFENDERS), strict=False)]
     more = ", ..." if count > len(shown) else ""
-    plural = "" if count == 1 else "s"
-    return DataError(f"{rule}. Broken by {count:,} {noun}{plural}: {', '.join(shown)}{more}. {fix}")
+    noun = noun if count == 1 else f"{noun}s".replace("stratums", "strata")
+    return DataError(f"{rule}. Broken by {count:,} {noun}: {', '.join(shown)}{more}. {fix}")
 
 
 def refuse_above(limit: int, size: float, what: str, instead: str) -> None:

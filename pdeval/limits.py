@@ -15,17 +15,23 @@ OUTPUT_ROWS = 50_000_000
 LISTED_WORLDS = 2_000_000
 """Overall worlds that `worlds` and `world_scores` list."""
 
-CERTAIN_STEPS = 5_000_000_000
+CERTAIN_STEPS = 2_000_000_000
 """Steps that the certain decisions of one factor may take."""
 
-TABLE_BYTES = 4_000_000_000
-"""Bytes of one table in memory, after decompression."""
+FACTOR_GROUPS = 10_000
+"""Undecided groups of records in one factor of `from_pairs`."""
+
+TEXT_BYTES = 1_000_000_000
+"""Bytes of a CSV, xlsx or SSSOM file, after decompression."""
+
+PARQUET_CELLS = 2_000_000_000
+"""Rows times columns of a Parquet table that is read into memory."""
 
 SHEET_CELLS = 20_000_000
 """Cells in an xlsx sheet."""
 
-ALIGNMENT_BYTES = 1_000_000_000
-"""Bytes of an alignment file, after entity expansion."""
+XML_BYTES = 300_000_000
+"""Bytes of an RDF alignment."""
 
 # Past these, a figure is bounded or simulated, and `error` says by how much.
 
@@ -43,3 +49,14 @@ CEAF_EXACT_WORLDS = 100_000
 
 SIMULATION_STEPS = 100_000_000
 """Draws times uncertain factors in a simulated distribution, unless `draws` is given."""
+
+# Work on Dask is cut to these sizes.
+
+PARTITION_ROWS = 1_000_000
+"""Rows in one partition."""
+
+IN_MEMORY_ROWS = 30_000_000
+"""Rows of Parquet input above which the command line goes through Dask."""
+
+UNSPILLED_ROWS = 3_000_000
+"""Rows up to which Dask shuffles in memory when there is no Client."""

@@ -52,6 +52,8 @@ def gold_frame(gold: Gold) -> pd.DataFrame:
     if isinstance(gold, pd.Series):
         tuples = pd.arrays.ArrowExtensionArray(index_ids(gold.index))
         return pd.DataFrame({"tuple_id": tuples, "cluster_id": gold.array})
+    if hasattr(gold, "npartitions"):
+        raise DataError("It is a Dask frame, so the result must be too: use pdeval.scan_parquet.")
     if not isinstance(gold, pd.DataFrame):
         raise DataError(
             f"It must be a DataFrame or a Series, not {type(gold).__name__}. Build one with "

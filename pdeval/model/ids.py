@@ -107,6 +107,11 @@ def qualify(sources: Ids, ids: Ids) -> Ids:
     return pc.binary_join_element_wise(sources.cast(TEXT), ids.cast(TEXT), separator)
 
 
+def has_sources(ids: Ids) -> bool:
+    """Tell whether all ids are two-part keys."""
+    return is_text(ids) and bool(pc.all(pc.match_substring(ids, SOURCE_SEPARATOR)).as_py())
+
+
 def encode(ids: Ids) -> tuple[Ints, Ids]:
     """Return dense codes and the distinct ids, in no promised order."""
     if is_text(ids):

@@ -32,6 +32,7 @@ def best_worlds(result: Result) -> Ints:
     return ranked[groups.run_starts(result.world_factor[ranked])]
 
 
-def best_clusters(result: Result) -> Ints:
-    """Return each tuple's cluster in the most probable world, as dense codes."""
-    return groups.dense_codes(result.clusters_in(best_worlds(result)))[0]
+def best_world(result: Result) -> Result:
+    """Return the most probable overall world, over the same tuples in the same order."""
+    clusters, _ = groups.dense_codes(result.clusters_in(best_worlds(result)))
+    return Result.deterministic(result.tuple_ids, clusters)

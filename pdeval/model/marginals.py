@@ -1,0 +1,157 @@
+"""What a result says about single pairs and clusters, and about itself."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from pdeval import limits
+from pdeval.errors import refuse_above
+from pdeval.model import groups, ids, together, twins
+from pdeval.model.groups import Bools, Floats, Ints
+from pdeval.model.result import Result, label_frame
+
+
+def pair_frame(result: Result, a: Ints, b: Ints, **columns: groups.Array) -> pd.DataFrame:
+    """Write pairs of tuples under their ids, the lower id first, in order."""
+    place = ids.rank(result.tuple_ids)
+    a, b = np.where(place[a] < place[b], (a, b), (b, a))
+    _, order = groups.sort_with_order(place[a] * result.n_tuples + place[b])
+    return pd.DataFrame(
+        {
+            "tuple_a": ids.to_series(result.tuple_ids.take(a[order])),
+            "tuple_b": ids.to_series(result.tuple_ids.take(b[order])),
+            **{name: values[order] for name, values in columns.items()},
+        }
+    )
+
+
+def list_pairs(
+    result: Result, wanted: Callable[[Floats, Floats], Bools]
+) -> tuple[Ints, Ints, Floats]:
+    """List the pairs that some world joins and whose masses for and against are wanted."""
+    atoms, tuple_atom = together.collapse(result)
+    inside = atoms.size * wanted(np.ones(1), np.zeros(1))
+    between = atoms.count(wanted)
+    refuse_above(
+        limits.OUTPUT_ROWS,
+        groups.choose2(inside).sum() + between.sum(),
+        "This would list {} pairs",
+        "Use clusters() or most_probable(), which list tuples, or certain_scores(gold) for counts.",
+    )
+    _, members = groups.sort_with_order(tuple_atom)
+    start = groups.offsets(atoms.size)
+    a, b = groups.pairs_within(inside)
+    parts = [(a, b, np.ones(len(a)))]
+    for left, right, prob, against in atoms.pairs(between > 0):
+        width = atoms.size[right]
+        sizes = atoms.size[left] * width * wanted(prob, against)
+        pair = groups.owners(sizes)
+        row, column = np.divmod(groups.ranges(0, sizes), width[pair])
+        parts.append((start[left[pair]] + row, start[right[pair]] + column, prob[pair]))
+    a, b, prob = map(np.concatenate, zip(*parts, strict=True))
+    return members[a], members[b], prob
+
+
+def pairs(result: Result) -> pd.DataFrame:
+    """List every pair that some world joins."""
+    return _pairs(result, lambda prob, against: prob > 0)
+
+
+def certain_pairs(result: Result, eps: float) -> pd.DataFrame:
+    """List the pairs that worlds of mass at most `eps` separate."""
+    slack = together.check_eps(eps)
+    return _pairs(result, lambda prob, against: against <= slack, inseparable_only=eps == 0)
+
+
+def uncertain_pairs(result: Result, eps: float) -> pd.DataFrame:
+    """List the pairs that are neither certain matches nor certain non-matches."""
+    slack = together.check_eps(eps)
+    return _pairs(result, lambda prob, against: (prob > slack) & (against > slack))
+
+
+def _pairs(
+    result: Result, wanted: Callable[[Floats, Floats], Bools], inseparable_only: bool = False
+) -> pd.DataFrame:
+    if inseparable_only:
+        result = Result.deterministic(result.tuple_ids, together.collapse(result)[1])
+    a, b, prob = list_pairs(result, wanted)
+    return pair_frame(result, a, b, prob=prob)
+
+
+def pair_prob(result: Result, a: Ints, b: Ints) -> Floats:
+    """Return the probability of each given pair."""
+    prob = np.zeros(len(a))
+    for block in groups.batches(result.factor_worlds[result.tuple_factor[a]], 4_000_000):
+        pair, world, joined = pair_by_world(result, a[block], b[block])
+        prob[block] = np.bincount(pair, result.world_prob[world] * joined, len(a[block]))
+    return prob.clip(max=1)
+
+
+def pair_by_world(result: Result, a: Ints, b: Ints) -> tuple[Ints, Ints, Bools]:
+    """For each pair within a factor and each world of it, tell whether the world joins the pair."""
+    factor = result.tuple_factor[a]
+    worlds = result.factor_worlds[factor] * (factor == result.tuple_factor[b])
+    pair = groups.owners(worlds)
+    world = groups.ranges(groups.offsets(result.factor_worlds)[factor], worlds)
+    shift = result.world_shift[world]
+    return pair, world, result.row_cluster[shift + a[pair]] == result.row_cluster[shift + b[pair]]
+
+
+def cluster_masses(result: Result) -> tuple[Floats, Floats]:
+    """Return the mass for and against each cluster; its repeats in later worlds get 0 and 1."""
+    first = twins.first_equal_cluster(result)
+    prob = together.split_prob(result.world_prob)
+    factor = result.world_factor[result.cluster_world]
+    mass = groups.sum_by(first, prob[result.cluster_world], result.n_clusters)
+    whole = groups.sum_by(result.world_factor, prob, result.n_factors)[factor]
+    times = np.bincount(first, minlength=result.n_clusters)
+    always = times == result.factor_worlds[factor]
+    return (
+        np.where(always, 1.0, together.join_prob(mass) * (times > 0)),
+        np.where(always, 0.0, together.join_prob(whole - mass)),
+    )
+
+
+def clusters(result: Result) -> pd.DataFrame:
+    """List each possible cluster, by lowest member and then by falling probability."""
+    prob, _ = cluster_masses(result)
+    rows = np.flatnonzero(prob[result.row_cluster] > 0)
+    cluster, tuples = result.row_cluster[rows], result.row_tuple[rows]
+    place = ids.rank(result.tuple_ids)[tuples]
+    lowest = -groups.max_by(cluster, -place, result.n_clusters)[cluster]
+    order = np.lexsort((place, result.cluster_world[cluster], -prob[cluster], lowest))
+    return pd.DataFrame(
+        {
+            "cluster_id": pd.factorize(cluster[order])[0],
+            "tuple_id": ids.to_series(result.tuple_ids.take(tuples[order])),
+            "cluster_prob": prob[cluster[order]],
+        }
+    )
+
+
+def certain_clusters(result: Result, eps: float) -> pd.DataFrame:
+    """List the clusters that worlds of mass at most `eps` lack."""
+    slack = together.check_eps(eps)
+    rows = (cluster_masses(result)[1] <= slack)[result.row_cluster]
+    return label_frame(result.tuple_ids.take(result.row_tuple[rows]), result.row_cluster[rows])
+
+
+def describe(result: Result) -> pd.Series:
+    """Measure a result's size and uncertainty. Every entry adds up over factors."""
+    starts = groups.offsets(result.factor_worlds)[:-1]
+    prob, counts = result.world_prob, result.world_clusters
+    return pd.Series(
+        {
+            "tuples": result.n_tuples,
+            "factors": result.n_factors,
+            "uncertain_factors": np.count_nonzero(result.factor_worlds > 1),
+            "sampled_factors": np.count_nonzero(result.factor_sampled),
+            "log10_worlds": np.log10(result.factor_worlds).sum(),
+            "entropy": 0.0 - (prob * np.log(prob)).sum(),
+            "min_clusters": np.minimum.reduceat(counts, starts).sum(),
+            "expected_clusters": (prob * counts).sum(),
+            "max_clusters": np.maximum.reduceat(counts, starts).sum(),
+        },
+        dtype=float,
+    )

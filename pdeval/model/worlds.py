@@ -1,0 +1,161 @@
+"""Overall worlds: listed, drawn, crossed, and conditioned on answers."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from pdeval import limits
+from pdeval.errors import offence, refuse_above
+from pdeval.model import groups, ids, marginals, ranking
+from pdeval.model.encode import encode
+from pdeval.model.groups import Bools, Floats, Ints
+from pdeval.model.ids import Ids
+from pdeval.model.result import Result, product
+from pdeval.model.rules import Rule
+
+Seed = int | np.random.Generator | None
+_FEW_SURVIVORS = 30
+
+
+def list_worlds(result: Result, k: int | None) -> pd.DataFrame:
+    """Write all overall worlds, or the k most probable, as one factor."""
+    count = ranking.count_listed(result, k)
+    _refuse_rows(result, count)
+    top = ranking.rank_worlds(result, count)
+    choices = top.choices(result.world_factor, np.arange(result.n_factors), slice(0, count))
+    prob = np.exp(top.log_prob - top.log_prob[0])
+    frame = _one_factor(result, choices, prob / prob.sum())
+    frame["log_prob"] = np.repeat(top.log_prob, result.n_tuples)
+    if result.factor_sampled.any():
+        frame["sampled"] = True
+    return frame
+
+
+def draw_worlds(factor_worlds: Ints, prob: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Draw a world of each factor (columns) `count` times (rows)."""
+    starts = groups.offsets(factor_worlds)
+    reach = np.append(0, np.cumsum(prob))
+    points = rng.random((len(factor_worlds), count))
+    points *= np.diff(reach[starts])[:, None]
+    points += reach[starts[:-1], None]
+    drawn = np.searchsorted(reach[1:], points, side="right")
+    return np.minimum(drawn, starts[1:, None] - 1).T
+
+
+def sample(result: Result, n: int, rng: Seed) -> pd.DataFrame:
+    """Write `n` independent draws as one factor."""
+    if n != int(n) or n < 1:
+        raise ValueError(f"n must be a whole number from 1 up, not {n}.")
+    n = int(n)
+    _refuse_rows(result, n)
+    choices = draw_worlds(result.factor_worlds, result.world_prob, n, np.random.default_rng(rng))
+    return _one_factor(result, choices, np.full(n, 1 / n)).assign(sampled=True)
+
+
+def cross(*results: pd.DataFrame) -> pd.DataFrame:
+    """Combine independent results over different tuples, keeping their factors apart.
+
+    Parameters
+    ----------
+    *results : pandas.DataFrame
+        Results in the long format, deterministic or not, that share no tuple.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Their cross product. Factors are numbered anew, in the order given.
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> result, _ = pdeval.datasets.paper_example()
+    >>> both = pdeval.cross(result, pdeval.from_labels([{11, 12}]))
+    >>> int(both.dedup.describe()["factors"])
+    5
+    """
+    if not results:
+        raise ValueError("cross needs at least one result.")
+    crossed = product(*map(encode, results))
+    codes, distinct = ids.encode(crossed.tuple_ids)
+    if len(distinct) < crossed.n_tuples:
+        raise Rule.TWO_FACTORS.broken_by(distinct.filter(np.bincount(codes) > 1))
+    return crossed.to_frame()
+
+
+def locate(result: Result, named: Ids) -> Ints:
+    """Return the tuples that reviewed pairs name."""
+    tuples = ids.find(named, result.tuple_ids)
+    if (tuples < 0).any():
+        unknown = named.filter(tuples < 0).unique()
+        raise offence(
+            "Every reviewed id must be in the result",
+            len(unknown),
+            "id",
+            map(repr, unknown[:5].to_pylist()),
+            "Use the result that the pairs were drawn from, and load ids with pdeval.read_table.",
+        )
+    return tuples
+
+
+def condition(result: Result, left: Ids, right: Ids, is_match: Bools) -> Result:
+    """Remove the worlds that contradict an answer, and rescale the others."""
+    a, b = locate(result, left), locate(result, right)
+    refuted = np.zeros(result.n_worlds, dtype=bool)
+    factor = result.tuple_factor[a]
+    # An answer across factors holds in every world or in none.
+    across = factor != result.tuple_factor[b]
+    possible = across & ~is_match
+    for block in groups.batches(result.factor_worlds[factor], 4_000_000):
+        pair, world, joined = marginals.pair_by_world(result, a[block], b[block])
+        agrees = joined == is_match[block][pair]
+        refuted[world[~agrees]] = True
+        possible[block][pair[agrees]] = True
+    survivors = np.bincount(result.world_factor[~refuted], minlength=result.n_factors)
+    impossible = (survivors[factor] == 0) & ~across if possible.all() else ~possible
+    if impossible.any():
+        shown = zip(*(side.filter(impossible).to_pylist() for side in (left, right)), strict=True)
+        raise offence(
+            "Some world of the result must allow all the answers",
+            int(impossible.sum()),
+            "pair",
+            shown,
+            "Build the result anew with pdeval.from_pairs(pairs, decisions=...), which can form "
+            "worlds that this one has ruled out.",
+        )
+    thin = result.factor_sampled & (survivors < result.factor_worlds.clip(max=_FEW_SURVIVORS))
+    if thin.any():
+        warnings.warn(
+            f"In {thin.sum()} sampled factor(s) fewer than {_FEW_SURVIVORS} worlds agree with the "
+            f"answers (the fewest: {survivors[thin].min()}), so their probabilities are rough. "
+            "pdeval.from_pairs(pairs, decisions=...) samples them anew.",
+            stacklevel=3,
+        )
+    return result.with_prob(result.world_prob * ~refuted)
+
+
+def _refuse_rows(result: Result, count: int) -> None:
+    refuse_above(
+        limits.OUTPUT_ROWS,
+        count * result.n_tuples,
+        f"{count:,} worlds of {result.n_tuples:,} tuples would take {{}} rows",
+        "Ask for fewer, as in worlds(k), or use world_scores(gold, k=...) or "
+        "score_distribution(gold), which list no tuples.",
+    )
+
+
+def _one_factor(result: Result, choices: Ints, prob: Floats) -> pd.DataFrame:
+    count, n = len(choices), result.n_tuples
+    order = np.argsort(ids.rank(result.tuple_ids))
+    rows = result.world_shift[choices][:, result.tuple_factor[order]] + order
+    keys = result.row_cluster[rows] + result.n_clusters * np.arange(count)[:, None]
+    clusters = pd.factorize(keys.ravel())[0].reshape(count, n)
+    return pd.DataFrame(
+        {
+            "tuple_id": ids.to_series(result.tuple_ids.take(np.tile(order, count))),
+            "factor_id": 0,
+            "world_id": np.repeat(np.arange(count), n),
+            "cluster_id": (clusters - clusters[:, :1]).ravel(),
+            "prob": np.repeat(prob, n),
+        }
+    )
