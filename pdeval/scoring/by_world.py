@@ -1,0 +1,69 @@
+"""The scores of single worlds."""
+
+import numpy as np
+import pandas as pd
+
+from pdeval.model import groups, ids, ranking
+from pdeval.model.gold import Matched
+from pdeval.model.groups import Array
+from pdeval.scoring.ceaf import CERTAIN, SIMILARITY
+from pdeval.scoring.formula import Plane
+from pdeval.scoring.measures import MEASURES, Measures, measure_names
+from pdeval.scoring.summary import Request, summarize, tally_worlds
+from pdeval.scoring.tally import Overlaps, Tally, world_totals
+
+
+def world_scores(matched: Matched, k: int | None, measures: Measures) -> pd.DataFrame:
+    """Score the most probable overall worlds."""
+    result, request = matched.result, Request(measure_names(measures))
+    count = ranking.count_listed(result, k)
+    top = ranking.rank_worlds(result, count)
+    summary = summarize(matched, request)
+    place = tally_worlds(result)
+    best = place[top.best]
+    top = ranking.Ranking(top.log_prob, best[best != CERTAIN], top.changed, place[top.replacement])
+
+    tally = summary.counts.tally
+    totals = _ranked_totals(tally, top)
+    if request.needs_ceaf:
+        ceaf = summary.counts.ceaf
+        totals.update(_ranked_totals(ceaf.tally, top))
+        for block in groups.batches(np.full(count, len(ceaf.linked) + 1), 2_000_000):
+            choices = top.choices(tally.world_factor, ceaf.linked, block)
+            totals[SIMILARITY][block] += ceaf.joint_similarity(choices)
+    table = {"prob": np.exp(top.log_prob), "log_prob": top.log_prob}
+    for name in request.measures:
+        formula = MEASURES[name].formula(summary.truth)
+        source = summary.counts.ceaf.tally if SIMILARITY in formula.totals else tally
+        table[name] = Plane(formula, source).scores(totals, count)
+    return pd.DataFrame(table).rename_axis("world_id")
+
+
+def _ranked_totals(tally: Tally, top: ranking.Ranking) -> dict[str, Array]:
+    replaced = top.best[tally.world_factor[top.replacement]]
+    return {
+        name: groups.sum_by(
+            top.changed, values[top.replacement] - values[replaced], len(top.log_prob)
+        )
+        + values[top.best].sum()
+        + tally.constant[name]
+        for name, values in tally.totals.items()
+    }
+
+
+def factor_scores(matched: Matched) -> pd.DataFrame:
+    """Count each world's pairs against the part of the gold standard within its factor."""
+    result = matched.result
+    overlaps = Overlaps.of(result, matched.tuple_gold, matched.gold_size, result.n_tuples)
+    totals = world_totals(result, overlaps, ["tp", "fp"])
+    factor, _, shared = groups.count_pairs(result.tuple_factor, matched.tuple_gold)
+    true_pairs = groups.sum_by(factor, groups.choose2(shared), result.n_factors)
+    return pd.DataFrame(
+        {
+            "factor_id": ids.to_series(result.factor_ids.take(result.world_factor)),
+            "world_id": ids.to_series(result.world_ids),
+            "prob": result.world_prob,
+            **totals,
+            "fn": true_pairs[result.world_factor] - totals["tp"],
+        }
+    )

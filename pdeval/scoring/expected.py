@@ -1,0 +1,120 @@
+"""Expected scores, as integrals whose integrand is a product over the factors.
+
+A power ``y ** -a`` is written as a sum of ``w * exp(-t * y)``. Since y adds up over independent
+factors, the expectation of each term is a product with one small sum per factor.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from pdeval.model import groups
+from pdeval.model.groups import Floats
+from pdeval.scoring.formula import Plane, Shape
+from pdeval.scoring.tally import Tally
+
+_RULE_TOLERANCE = 1e-12
+_GAUSS_NODES = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+# Hoeffding: a sum strays this many spreads from its mean with probability below 1e-17.
+_SPREADS = 9
+
+
+def expected(plane: Plane) -> float:
+    """Return the mean score over all overall worlds."""
+    tally, x0, y0, dx, dy = plane.tally, plane.x0, plane.y0, plane.dx, plane.dy
+    if plane.shape is Shape.HARMONIC:
+        return _harmonic(plane)
+    total = 0.0
+    if plane.shape is Shape.ROOT_OVER:
+        # sqrt(x) / y is x * x ** -0.5 / y: a double integral.
+        low, rise = _from_lowest(tally, x0, dx)
+        y_rule = _rule(tally, y0, dy, 1)
+        for s, x_weight in _rule(tally, low, rise, 0.5):
+            for t, y_weight in y_rule:
+                mass, tilted = _tilt(tally, s * low + t * y0, s * rise + t * dy)
+                total += x_weight * y_weight * mass * (low + (tilted * rise).sum())
+        return total
+    for t, weight in _rule(tally, y0, dy, 1 if plane.shape is Shape.RATIO else 0.5):
+        mass, tilted = _tilt(tally, t * y0, t * dy)
+        total += weight * mass * (x0 + (tilted * dx).sum())
+    if y0 == 0 and plane.shape is Shape.RATIO:
+        # Where y is 0 so is x: the integral counts nothing there, and 0/0 scores 1.
+        total += np.prod(1 - _per_factor(tally, tally.prob * (dy > 0)))
+    return float(total)
+
+
+def _harmonic(plane: Plane) -> float:
+    tally, dx, dy = plane.tally, plane.dx, plane.dy
+    low, rise = _from_lowest(tally, plane.x0 + plane.y0, dx + dy)
+    both = dx * dy
+    total = 0.0
+    for t, weight in _rule(tally, low, rise, 1):
+        mass, tilted = _tilt(tally, t * low, t * rise)
+        x, y = _per_factor(tally, tilted * dx), _per_factor(tally, tilted * dy)
+        covariance = (tilted * both).sum() - (x * y).sum()
+        total += 2 * weight * mass * ((plane.x0 + x.sum()) * (plane.y0 + y.sum()) + covariance)
+    return float(total)
+
+
+def _per_factor(tally: Tally, values: Floats) -> Floats:
+    return np.bincount(tally.world_factor, values)
+
+
+def _from_lowest(tally: Tally, start: float, steps: Floats) -> tuple[float, Floats]:
+    """Rewrite a sum as its smallest value and steps that are not negative."""
+    lowest = -groups.max_by(tally.world_factor, -steps, len(tally.factor_worlds))
+    return max(start + lowest.sum(), 0.0), steps - lowest[tally.world_factor]
+
+
+def _tilt(tally: Tally, start: float, steps: Floats) -> tuple[float, Floats]:
+    """Return the mean of exp(-sum), and the worlds' probabilities reweighted by it."""
+    if not steps.any():
+        return math.exp(-start), tally.prob
+    if steps.max() < 1:
+        # Millions of masses just below 1 must each keep their last digits.
+        lost = tally.prob * np.expm1(-steps)
+        shortfall = _per_factor(tally, lost)
+        weights, mass, log_mass = tally.prob + lost, 1 + shortfall, np.log1p(shortfall)
+    else:
+        weights = tally.prob * np.exp(-steps)
+        mass = _per_factor(tally, weights).clip(min=1e-300)
+        shortfall = _per_factor(tally, tally.prob * np.expm1(-steps))
+        log_mass = np.where(mass > 0.5, np.log1p(shortfall.clip(min=-0.9)), np.log(mass))
+    return math.exp(log_mass.sum() - start), weights / mass[tally.world_factor]
+
+
+def _rule(tally: Tally, start: float, steps: Floats, power: float) -> list[tuple[float, float]]:
+    """Return nodes and weights for ``y ** -power`` over the positive values that y can take."""
+    spans = groups.max_by(tally.world_factor, steps, len(tally.factor_worlds))
+    if not spans.any():
+        return [(0.0, start**-power)] if start > 0 else []
+    mean, spread = start + (tally.prob * steps).sum(), math.sqrt((spans * spans).sum()) / 2
+    low = max(start or steps[steps > 0].min(), mean - _SPREADS * spread)
+    high = max(low, min(start + spans.sum(), mean + _SPREADS * spread))
+    return list(zip(*power_rule(low, high, power), strict=True))
+
+
+def power_rule(low: float, high: float, power: float) -> tuple[Floats, Floats]:
+    """Return t and w with ``sum(w * exp(-t * y)) == y ** -power`` from `low` to `high`."""
+    middle = (low + high) / 2
+    ends = np.array([[low], [high]])
+    for count in _GAUSS_NODES:
+        nodes, weights = _gauss_laguerre(count, power)
+        nodes, weights = nodes / middle, weights / middle**power
+        # A Gauss rule's error grows with the distance from the middle, so the ends bound it.
+        found = (weights * np.exp(-nodes * ends)).sum(axis=1)
+        if np.abs(found * ends[:, 0] ** power - 1).max() <= _RULE_TOLERANCE:
+            return nodes, weights
+    # Over many orders of magnitude: the trapezoid rule after a double-exponential substitution.
+    step = 0.3
+    u = np.arange(-4.5, math.log(40 * high / low) + step, step)
+    nodes = np.exp(u - np.exp(-u)) / high
+    return nodes, step * nodes**power * (1 + np.exp(-u)) / math.gamma(power)
+
+
+@cache
+def _gauss_laguerre(count: int, power: float) -> tuple[Floats, Floats]:
+    nodes, weights = special.roots_genlaguerre(count, power - 1)
+    return nodes, weights * np.exp(nodes) / math.gamma(power)

@@ -1,0 +1,186 @@
+"""The table of measures. A new measure is one row of `MEASURES`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from pdeval.scoring.formula import Formula, Shape, Sum
+from pdeval.scoring.tally import Truth
+
+Measures = str | Iterable[str] | None
+
+ratio = partial(Formula, Shape.RATIO)
+root_over = partial(Formula, Shape.ROOT_OVER)
+over_root = partial(Formula, Shape.OVER_ROOT)
+
+TP, FP = Sum({"tp": 1}), Sum({"fp": 1})
+PROPOSED = TP + FP
+CLUSTERS, OVERLAPS, EXACT = Sum({"clusters": 1}), Sum({"overlaps": 1}), Sum({"exact": 1})
+BCUBED_P, BCUBED_R = Sum({"bcubed_precision": 1}), Sum({"bcubed_recall": 1})
+LEA_P, LEA_R = Sum({"lea_precision": 1}), Sum({"lea_recall": 1})
+SIMILARITY = Sum({"similarity": 1})
+ENTROPY = Sum({"entropy": 1})
+IMPURITY = Sum({"entropy_of_gold_given_result": 1})
+SCATTER = Sum({"entropy_of_result_given_gold": 1})
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A measure: what it says in plain words, and its formula given the gold standard."""
+
+    meaning: str
+    formula: Callable[[Truth], Formula]
+
+
+def _complement(wrong: Sum, whole: Sum | float) -> Formula:
+    return ratio(whole - wrong, whole)
+
+
+def _harmonic(precision: Sum, recall: Sum, g: Truth) -> Formula:
+    if g.tuples == 0:
+        return ratio(0 * precision, 0 * recall)
+    return Formula(Shape.HARMONIC, precision * (1 / g.tuples), recall * (1 / g.tuples))
+
+
+def _f1(g: Truth) -> Formula:
+    return ratio(2 * TP, PROPOSED + g.pairs)
+
+
+def _adjusted_rand(g: Truth) -> Formula:
+    chance = 2 * g.pairs * PROPOSED
+    return ratio(2 * g.all_pairs * TP - chance, g.all_pairs * (PROPOSED + g.pairs) - chance)
+
+
+MEASURES = {
+    "precision": Measure(
+        "the share of proposed pairs that are true", lambda g: ratio(TP, PROPOSED)
+    ),
+    "recall": Measure("the share of true pairs that are proposed", lambda g: ratio(TP, g.pairs)),
+    "f1": Measure("the harmonic mean of pairwise precision and recall", _f1),
+    "false_decisions": Measure(
+        "the number of false pairs plus missed pairs", lambda g: ratio(FP + g.pairs - TP)
+    ),
+    "twi": Measure(
+        "the Talburt-Wang index, which falls as the two clusterings cut each other into pieces",
+        lambda g: root_over(CLUSTERS * g.clusters, OVERLAPS),
+    ),
+    "rand": Measure(
+        "the share of all pairs that are rightly joined or rightly kept apart",
+        lambda g: _complement(FP + g.pairs - TP, g.all_pairs),
+    ),
+    "adjusted_rand": Measure("agreement on pairs, scaled so that chance gives 0", _adjusted_rand),
+    "fowlkes_mallows": Measure(
+        "the geometric mean of pairwise precision and recall",
+        lambda g: over_root(TP, PROPOSED * g.pairs) if g.pairs else _f1(g),
+    ),
+    "bcubed_precision": Measure(
+        "the share of a record's cluster that truly belongs with it, averaged over records",
+        lambda g: ratio(BCUBED_P, g.tuples),
+    ),
+    "bcubed_recall": Measure(
+        "the share of a record's true cluster that is found with it, averaged over records",
+        lambda g: ratio(BCUBED_R, g.tuples),
+    ),
+    "bcubed_f1": Measure(
+        "the harmonic mean of precision and recall per record, so large clusters do not dominate",
+        lambda g: _harmonic(BCUBED_P, BCUBED_R, g),
+    ),
+    "cluster_precision": Measure(
+        "the share of clusters that are exactly right", lambda g: ratio(EXACT, CLUSTERS)
+    ),
+    "cluster_recall": Measure(
+        "the share of true clusters that are found exactly", lambda g: ratio(EXACT, g.clusters)
+    ),
+    "cluster_f1": Measure(
+        "the harmonic mean of cluster precision and recall",
+        lambda g: ratio(2 * EXACT, CLUSTERS + g.clusters),
+    ),
+    "muc_precision": Measure(
+        "the share of the links that span the clusters that can be true",
+        lambda g: ratio(g.tuples - OVERLAPS, g.tuples - CLUSTERS),
+    ),
+    "muc_recall": Measure(
+        "the share of the links that span the true clusters that are found",
+        lambda g: ratio(g.tuples - OVERLAPS, g.tuples - g.clusters),
+    ),
+    "muc_f1": Measure(
+        "the harmonic mean of MUC precision and recall",
+        lambda g: ratio(2 * (g.tuples - OVERLAPS), 2 * g.tuples - g.clusters - CLUSTERS),
+    ),
+    "lea_precision": Measure(
+        "the share of each cluster's pairs that are true, weighted by its size",
+        lambda g: ratio(LEA_P, g.tuples),
+    ),
+    "lea_recall": Measure(
+        "the share of each true cluster's pairs that are found, weighted by its size",
+        lambda g: ratio(LEA_R, g.tuples),
+    ),
+    "lea_f1": Measure(
+        "the harmonic mean of LEA precision and recall", lambda g: _harmonic(LEA_P, LEA_R, g)
+    ),
+    "ceaf_precision": Measure(
+        "how like its one-to-one partner in the gold standard the average cluster is",
+        lambda g: ratio(SIMILARITY, CLUSTERS),
+    ),
+    "ceaf_recall": Measure(
+        "how like its one-to-one partner in the result the average true cluster is",
+        lambda g: ratio(SIMILARITY, g.clusters),
+    ),
+    "ceaf_f1": Measure(
+        "the harmonic mean of CEAF precision and recall",
+        lambda g: ratio(2 * SIMILARITY, CLUSTERS + g.clusters),
+    ),
+    "homogeneity": Measure(
+        "how far each cluster holds one entity only", lambda g: _complement(IMPURITY, g.entropy)
+    ),
+    "completeness": Measure(
+        "how far each entity lies in one cluster only", lambda g: _complement(SCATTER, ENTROPY)
+    ),
+    "v_measure": Measure(
+        "the harmonic mean of homogeneity and completeness",
+        lambda g: _complement(IMPURITY + SCATTER, ENTROPY + g.entropy),
+    ),
+    "variation_of_information": Measure(
+        "the information, in nats, that the two clusterings do not share",
+        lambda g: ratio(IMPURITY + SCATTER, g.tuples),
+    ),
+    "merge_distance": Measure(
+        "the number of splits and merges that turn the result into the gold standard",
+        lambda g: ratio(2 * OVERLAPS - CLUSTERS - g.clusters),
+    ),
+    "n_clusters": Measure("the number of clusters", lambda g: ratio(CLUSTERS)),
+    # A single world decides everything; the certain semantics fills these two in itself.
+    "pair_coverage": Measure("the share of true pairs that are decided", lambda g: ratio(1)),
+    "tuple_coverage": Measure("the share of records in certain clusters", lambda g: ratio(1)),
+}
+
+DEFAULT = (
+    "precision",
+    "recall",
+    "f1",
+    "twi",
+    "bcubed_f1",
+    "adjusted_rand",
+    "pair_coverage",
+    "tuple_coverage",
+)
+
+
+def measure_names(measures: Measures) -> list[str]:
+    """Resolve None, "all", one name or several to a list of known names."""
+    if measures is None:
+        return list(DEFAULT)
+    names = [measures] if isinstance(measures, str) else list(dict.fromkeys(measures))
+    if names == ["all"]:
+        return list(MEASURES)
+    unknown = [name for name in names if name not in MEASURES]
+    if unknown or not names:
+        problem = f"Unknown measure {unknown[0]!r}" if unknown else "No measure was named"
+        raise ValueError(f"{problem}. Choose from {', '.join(MEASURES)}, or 'all'.")
+    return names
+
+
+def totals_for(names: Iterable[str]) -> list[str]:
+    """Return the totals that these measures read."""
+    any_truth = Truth(tuples=2, pairs=1, clusters=1, entropy=0.0)
+    return sorted({total for name in names for total in MEASURES[name].formula(any_truth).totals})

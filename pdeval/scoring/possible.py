@@ -1,0 +1,111 @@
+"""The possible-world semantics: every score that a measure can take, with its probability."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pdeval import limits
+from pdeval.errors import refuse_above
+from pdeval.model import groups
+from pdeval.model.groups import Array, Floats
+from pdeval.model.worlds import Seed, draw_worlds
+from pdeval.scoring.ceaf import SIMILARITY, Ceaf
+from pdeval.scoring.convolve import convolve
+from pdeval.scoring.formula import Formula, Plane
+from pdeval.scoring.measures import MEASURES
+from pdeval.scoring.reachable import reachable
+from pdeval.scoring.summary import Summary
+from pdeval.scoring.tally import Tally
+
+SAME_SCORE = 1e-12
+_FEWEST_DRAWS, _MOST_DRAWS = 2_000, 100_000
+_MISS_RATE = 0.001
+# With more factors than this, listing sums nearly always ends at the limit.
+_FEW_FACTORS = 2_000
+
+
+class PossibleScores(NamedTuple):
+    """Distinct scores in ascending order, their probabilities, and how they were found."""
+
+    scores: Floats
+    prob: Floats
+    method: str
+    error: float
+
+
+def possible_scores(summary: Summary, measure: str, draws: int | None, rng: Seed) -> PossibleScores:
+    """Find the distribution exactly if the limits allow, and simulate it otherwise."""
+    if draws is not None and draws < 1:
+        raise ValueError(f"draws must be at least 1, not {draws}.")
+    formula = MEASURES[measure].formula(summary.truth)
+    tally, ceaf = summary.counts.tally, None
+    if SIMILARITY in formula.totals:
+        tally, upper = summary.counts.ceaf.bounds(tally.prob)
+        if upper is not tally:
+            ceaf = summary.counts.ceaf
+            tally = ceaf.tally
+    plane = Plane(formula, tally)
+    if ceaf is None and (exact := _exact(plane)) is not None:
+        return PossibleScores(*_merge(*exact), "exact", 0.0)
+    totals, draws = _simulate(formula, tally, ceaf, draws, np.random.default_rng(rng))
+    error = math.sqrt(math.log(2 / _MISS_RATE) / (2 * draws))  # Dvoretzky, Kiefer and Wolfowitz
+    return PossibleScores(*_merge(plane.scores(totals, draws), np.ones(draws)), "simulation", error)
+
+
+def _exact(plane: Plane) -> tuple[Floats, Floats] | None:
+    tally, formula = plane.tally, plane.formula
+    moves = np.bincount(tally.world_factor, (plane.dx != 0) | (plane.dy != 0)) > 0
+    if not moves.any():
+        return np.array([formula.at(plane.origin)]), np.ones(1)
+    rows = moves[tally.world_factor]
+    whole = all(tally.totals[name].dtype.kind == "i" for name in formula.totals)
+    # If the score is linear in its totals, one axis holds them all.
+    linear = not formula.y.terms and all(c == int(c) for c in formula.x.terms.values())
+    if linear:
+        columns = [plane.dx[rows].astype(np.int64) if whole else plane.dx[rows]]
+    else:
+        columns = [tally.totals[name][rows] for name in formula.totals]
+
+    factor, prob = (np.cumsum(moves) - 1)[tally.world_factor[rows]], tally.prob[rows]
+    found = reachable((factor, columns, prob)) if moves.sum() <= _FEW_FACTORS else None
+    if found is None and whole and len(columns) <= 2:
+        found = convolve(factor, columns, prob)
+    if found is None:
+        return None
+    sums, prob = found
+    if linear:
+        return plane.shape.value(plane.x0 + sums[0], plane.y0), prob
+    totals = {
+        name: values + tally.totals[name][tally.starts[~moves]].sum() + tally.constant[name]
+        for name, values in zip(formula.totals, sums, strict=True)
+    }
+    return plane.scores(totals, len(prob)), prob
+
+
+def _simulate(
+    formula: Formula, tally: Tally, ceaf: Ceaf | None, draws: int | None, rng: np.random.Generator
+) -> tuple[dict[str, Array], int]:
+    steps = len(tally.factor_worlds)
+    if ceaf is not None:
+        # Matching an edge costs several times as much as drawing a world.
+        steps += 5 * len(ceaf.edges.gold) * len(tally.factor_worlds) // len(tally.prob)
+    draws = draws or min(max(limits.SIMULATION_STEPS // steps, _FEWEST_DRAWS), _MOST_DRAWS)
+    refuse_above(limits.OUTPUT_ROWS, draws, "This would hold {} draws", "Ask for fewer draws.")
+    parts: dict[str, list[Array]] = {name: [] for name in formula.totals}
+    for block in groups.batches(np.full(draws, steps), 4_000_000):
+        choices = draw_worlds(tally.factor_worlds, tally.prob, block.stop - block.start, rng)
+        for name, sums in parts.items():
+            sums.append(tally.totals[name][choices].sum(axis=1) + tally.constant[name])
+        if ceaf is not None:
+            parts[SIMILARITY][-1] += ceaf.joint_similarity(choices[:, ceaf.linked])
+    return {name: np.concatenate(sums) for name, sums in parts.items()}, draws
+
+
+def _merge(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Sort scores, and join those that differ by rounding alone."""
+    order = np.argsort(scores)
+    scores = scores[order]
+    starts = np.flatnonzero(np.diff(scores, prepend=-np.inf) > SAME_SCORE / 100)
+    prob = np.add.reduceat(weights[order], starts)
+    return scores[starts], prob / prob.sum()

@@ -1,0 +1,160 @@
+"""The totals that add up over factors, counted once for each world."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from pdeval.model import groups
+from pdeval.model.groups import Array, Bools, Floats, Ints, choose2
+from pdeval.model.result import Result
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What the measures need of the gold standard as a whole."""
+
+    tuples: int
+    pairs: int
+    clusters: int
+    entropy: float
+
+    @classmethod
+    def of(cls, sizes: Ints, tuples: int) -> "Truth":
+        """Sum up gold clusters of these sizes, which may be some of those over `tuples` tuples."""
+        times = np.bincount(sizes, minlength=1)
+        size = np.flatnonzero(times[1:]) + 1
+        times = times[size]
+        entropy = float((times * size * np.log(tuples / size)).sum())
+        return cls(tuples, int((times * choose2(size)).sum()), int(times.sum()), entropy)
+
+    @classmethod
+    def combine(cls, parts: Sequence["Truth"]) -> "Truth":
+        """Add up disjoint sets of gold clusters."""
+        pairs, clusters, entropy = map(
+            sum, zip(*((part.pairs, part.clusters, part.entropy) for part in parts), strict=True)
+        )
+        return cls(parts[0].tuples, pairs, clusters, entropy)
+
+    @property
+    def all_pairs(self) -> int:
+        """Number of pairs of tuples, true or not."""
+        return self.tuples * (self.tuples - 1) // 2
+
+
+@dataclass(frozen=True, eq=False)
+class Overlaps:
+    """The contingency table: a `cluster` of `m` tuples shares `n` with a `gold` cluster of `s`.
+
+    `leads` marks one overlap of each cluster, and `tuples` is the size of the whole data set.
+    """
+
+    cluster: Ints
+    gold: Ints
+    n: Ints
+    m: Ints
+    s: Ints
+    leads: Bools
+    tuples: int
+
+    @classmethod
+    def of(cls, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int) -> "Overlaps":
+        """Cross every world's clusters with the gold clusters, in the order of the clusters."""
+        row_gold = tuple_gold if result.is_certain else tuple_gold[result.row_tuple]
+        cluster, gold, n = groups.count_pairs(result.row_cluster, row_gold)
+        m = result.cluster_size[cluster]
+        return cls(cluster, gold, n, m, gold_size[gold], groups.run_starts(cluster), tuples)
+
+    @cached_property
+    def true_pairs(self) -> Ints:
+        """Pairs within each overlap."""
+        return choose2(self.n)
+
+    def lea(self, size: Ints) -> Floats:
+        """Weigh the share of a cluster's links that an overlap holds by the cluster's size."""
+        # A cluster of one has a link to itself, which only a cluster of one can find.
+        both_alone = (self.m == 1) & (self.s == 1)
+        return 2 * self.true_pairs / np.maximum(size - 1, 1) + both_alone
+
+
+# What each overlap adds to a total. Entropies are in nats, times the number of tuples.
+TOTALS: dict[str, Callable[[Overlaps], Array]] = {
+    "tp": lambda o: o.true_pairs,
+    "fp": lambda o: o.leads * choose2(o.m) - o.true_pairs,
+    "clusters": lambda o: o.leads.astype(np.int64),
+    "overlaps": lambda o: np.ones(len(o.n), dtype=np.int64),
+    "exact": lambda o: ((o.n == o.m) & (o.n == o.s)).astype(np.int64),
+    "bcubed_precision": lambda o: o.n * o.n / o.m,
+    "bcubed_recall": lambda o: o.n * o.n / o.s,
+    "lea_precision": lambda o: o.lea(o.m),
+    "lea_recall": lambda o: o.lea(o.s),
+    "entropy": lambda o: o.n * np.log(o.tuples / o.m),
+    "entropy_of_gold_given_result": lambda o: o.n * np.log(o.m / o.n),
+    "entropy_of_result_given_gold": lambda o: o.n * np.log(o.s / o.n),
+}
+
+
+def world_totals(result: Result, overlaps: Overlaps, names: Iterable[str]) -> dict[str, Array]:
+    """Count these totals in every world of every factor."""
+    starts = np.searchsorted(overlaps.cluster, groups.offsets(result.world_clusters)[:-1])
+    return {name: np.add.reduceat(TOTALS[name](overlaps), starts) for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The totals of each world of each uncertain factor, and the `constant` of all others."""
+
+    constant: dict[str, float]
+    factor_worlds: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    prob: Floats = field(default_factory=lambda: np.zeros(0))
+    totals: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def fold(
+        cls,
+        world_factor: Ints,
+        prob: Floats,
+        totals: dict[str, Array],
+        constant: dict[str, float] | None = None,
+    ) -> "Tally":
+        """Drop the worlds of probability 0, and fold the factors that then have one world."""
+        exists = prob > 0
+        worlds = np.bincount(world_factor[exists])
+        sure = np.zeros(len(prob), dtype=bool)
+        sure[exists] = worlds[world_factor[exists]] == 1
+        unsure = exists & ~sure
+        return cls(
+            {
+                name: values[sure].sum().item() + (constant or {}).get(name, 0)
+                for name, values in totals.items()
+            },
+            worlds[worlds > 1],
+            prob[unsure],
+            {name: values[unsure] for name, values in totals.items()},
+        )
+
+    @classmethod
+    def combine(cls, parts: Sequence["Tally"]) -> "Tally":
+        """Put the tallies of independent results together."""
+        first = parts[0]
+        return cls(
+            {name: sum(part.constant[name] for part in parts) for name in first.constant},
+            np.concatenate([part.factor_worlds for part in parts]),
+            np.concatenate([part.prob for part in parts]),
+            {name: np.concatenate([part.totals[name] for part in parts]) for name in first.totals},
+        )
+
+    @cached_property
+    def world_factor(self) -> Ints:
+        """Each world's factor."""
+        return groups.owners(self.factor_worlds)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Each factor's first world."""
+        return groups.offsets(self.factor_worlds)[:-1]
+
+    def reweigh(self, prob: Floats) -> "Tally":
+        """Give the worlds other probabilities."""
+        return Tally.fold(self.world_factor, prob, self.totals, self.constant)
