@@ -1,0 +1,114 @@
+"""Finding and reading the columns of other tools' tables."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.errors import DataError, offence
+from pdeval.io import names
+from pdeval.io.cells import parse_numbers
+from pdeval.model import ids
+from pdeval.model.gold import index_ids
+from pdeval.model.groups import Bools, Floats
+from pdeval.model.ids import Ids
+
+Key = Hashable | Sequence[Hashable]
+UNSURE = 0.5
+_VERDICTS = {
+    **dict.fromkeys(["yes", "y", "true"], 1.0),
+    **dict.fromkeys(["no", "n", "false"], 0.0),
+    **dict.fromkeys(["unsure", "?"], UNSURE),
+}
+
+
+def known_columns(table: pd.DataFrame, known: Sequence[str]) -> list[Hashable]:
+    """Return the columns that have one of these names, in any spelling."""
+    return [column for column in table.columns if names.usual(column) in known]
+
+
+def optional_column(
+    table: pd.DataFrame, known: Sequence[str], keyword: str | None, given: Hashable = None
+) -> Hashable:
+    """Return the column given for `keyword`, or the one with a known name, or None."""
+    if given is not None and given not in table.columns:
+        raise DataError(f"There is no column {given!r} for {keyword}. {_listing(table)}")
+    found = [given] if given is not None else known_columns(table, known)
+    if len(found) > 1:
+        fix = f"Name one with {keyword}=, or drop" if keyword else "Keep one, and drop"
+        raise DataError(
+            f"Several columns have the same role: {found}. {fix} the others. {_listing(table)}"
+        )
+    return found[0] if found else None
+
+
+def required_column(
+    table: pd.DataFrame, known: Sequence[str], keyword: str | None, given: Hashable = None
+) -> Hashable:
+    """Return the column given for `keyword`, or the one with a known name."""
+    found = optional_column(table, known, keyword, given)
+    if found is None:
+        fix = f"Name yours with {keyword}=" if keyword else "Rename yours"
+        raise DataError(f"No column is called {' or '.join(known)}. {fix}. {_listing(table)}")
+    return found
+
+
+def _listing(table: pd.DataFrame) -> str:
+    more = " and more" if table.shape[1] > 30 else ""
+    return f"The columns are {list(table.columns[:30])}{more}."
+
+
+def present_ids(values: Any, what: object) -> Ids:
+    """Read ids that may not be null."""
+    found = ids.as_ids(values, str(what))
+    if found.null_count:
+        rows = np.flatnonzero(found.is_null().to_numpy(zero_copy_only=False)) + 1
+        rule = f"{what} may not be null or blank"
+        raise offence(rule, len(rows), "row", rows, "Rows count from 1. Fill them in or drop them.")
+    return found
+
+
+def record_ids(table: pd.DataFrame, id: Key = None) -> Ids:
+    """Read each row's id, joined to its source if the table has several sources."""
+    source, id = id if isinstance(id, list | tuple) else (None, id)
+    if id is None and not known_columns(table, names.ID) and any(table.index.names):
+        return present_ids(ids.to_series(index_ids(table.index)), "The index")
+    source = optional_column(table, names.SOURCE, "id" if source else None, source)
+    column = required_column(table, names.ID, "id", id)
+    tuples = present_ids(table[column], column)
+    if source is None or table[source].nunique(dropna=False) < 2:
+        return tuples
+    return ids.qualify(present_ids(table[source], source), tuples)
+
+
+def is_verdict_word(column: pd.Series) -> Bools:
+    """Mark the cells that hold a word such as yes or no."""
+    return column.astype("string").str.strip().str.lower().isin(_VERDICTS).to_numpy(dtype=bool)
+
+
+def verdicts(column: pd.Series) -> Floats:
+    """Read reviewers' answers as 1, 0 or UNSURE."""
+    text = column.astype("string").fillna("").str.strip()
+    if blanks := int((text == "").sum()):
+        raise offence(
+            f"Every row needs an answer in {column.name!r}, and {blanks:,} of {len(text):,} "
+            "are blank",
+            blanks,
+            "row",
+            np.flatnonzero(text == "") + 1,
+            "Rows count from 1. Fill in yes, no or ?: leaving out the hard cases would bias "
+            "the result.",
+        )
+    number = parse_numbers(text)
+    words = text.str.lower().map(_VERDICTS).to_numpy(dtype=float, na_value=np.nan)
+    answers = np.where((number == 0) | (number == 1), number, words)
+    if len(unknown := text[np.isnan(answers)]):
+        raise offence(
+            f"Answers in {column.name!r} must be 1/0, yes/no, y/n, true/false, unsure or ?",
+            len(unknown),
+            "row",
+            map(repr, unknown.unique()),
+            "Correct these cells.",
+        )
+    return answers

@@ -1,0 +1,133 @@
+"""From a Bayesian matcher's posterior draws to a result."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdeval import limits
+from pdeval.convert.columns import known_columns, present_ids
+from pdeval.errors import DataError, refuse_above
+from pdeval.io import cells, names
+from pdeval.model import ids
+from pdeval.model.encode import encode
+from pdeval.model.factorize import factorize
+from pdeval.model.groups import Ints
+from pdeval.model.ids import Ids
+
+
+def from_draws(draws: Any, *, burn_in: int = 0) -> pd.DataFrame:
+    """Build a result from posterior draws of a clustering, keeping their joint distribution.
+
+    Parameters
+    ----------
+    draws : pandas.DataFrame or 2-D array
+        Either labels, with a row for each draw and a column for each tuple (columns named
+        ``draw``, ``iteration`` and ``chain`` are not tuples); or dblink's chain, with columns
+        ``iteration`` and ``linkageStructure``.
+    burn_in : int, default 0
+        How many draws to leave out at the start of each chain.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A result in the long format, with every factor marked ``sampled``.
+
+    Warns
+    -----
+    UserWarning
+        If no draw repeats: all then tie for most probable.
+
+    Examples
+    --------
+    >>> import pandas as pd, pdeval
+    >>> draws = pd.DataFrame({"a": [1, 1, 1, 1], "b": [1, 1, 1, 2], "c": [3, 3, 3, 3]})
+    >>> pdeval.from_draws(draws).dedup.pairs()
+      tuple_a tuple_b  prob
+    0       a       b  0.75
+    """
+    if not isinstance(draws, pd.DataFrame) and np.ndim(draws) != 2:
+        raise DataError("Draws must be a table or a matrix. Load a file with pdeval.read_table.")
+    table = pd.DataFrame(draws)
+    linkage = known_columns(table, [names.LINKAGE])
+    draw = _number_draws(table, burn_in, several_rows=bool(linkage))
+    table, draw = table[draw >= 0], draw[draw >= 0]
+    count = len(np.unique(draw))
+    if linkage:
+        tuples, world, labels = _from_lists(table[linkage[0]], draw)
+    else:
+        tuples, world, labels = _from_matrix(table, draw)
+    frame = pd.DataFrame(
+        {
+            "tuple_id": ids.to_series(tuples),
+            "world_id": world,
+            "cluster_id": labels,
+            "prob": 1 / count,
+            "sampled": True,
+        }
+    )
+    result = encode(frame)
+    if result.n_worlds == count > 1:
+        warnings.warn(
+            f"None of the {count:,} draws repeats, so all tie for most probable: that score is "
+            "their mean, and most_probable() is just one of them.",
+            stacklevel=2,
+        )
+    return factorize(result).to_frame()
+
+
+def _number_draws(table: pd.DataFrame, burn_in: int, several_rows: bool) -> Ints:
+    """Number each row's draw in the order of the chains, or -1 within the burn-in."""
+    if burn_in != int(burn_in) or burn_in < 0:
+        raise ValueError(f"burn_in must be a number of draws from 0 up, not {burn_in}.")
+    chains, steps = known_columns(table, ["chain"]), known_columns(table, ["draw", "iteration"])
+    if several_rows and not steps:
+        raise DataError("dblink's chain needs its iteration column beside linkageStructure.")
+    keys = pd.DataFrame({"step": cells.numbers(table[steps[0]]) if steps else range(len(table))})
+    keys["chain"] = ids.encode_sorted(present_ids(table[chains[0]], "chain"))[0] if chains else 0
+    if keys["step"].hasnans or (not several_rows and keys.duplicated().any()):
+        raise DataError(
+            f"Each row needs its own number in {steps[0]!r}. If these are several chains, add a "
+            "column named chain."
+        )
+    kept = keys.groupby("chain")["step"].rank(method="dense") > burn_in
+    if not kept.any():
+        raise DataError(f"No draw is left after a burn_in of {burn_in:,}. It counts draws.")
+    return np.where(kept, keys.groupby(["chain", "step"]).ngroup(), -1)
+
+
+def _from_matrix(table: pd.DataFrame, draw: Ints) -> tuple[Ids, Ints, Any]:
+    saved_index = [name for name in table.columns if name == "Unnamed: 0"]
+    table = table.drop(columns=[*known_columns(table, names.DRAW), *saved_index])
+    _refuse_size(table.size)
+    tuples = present_ids(table.columns, "A column's name")
+    labels = table.to_numpy(dtype=None if table.dtypes.nunique() == 1 else object)
+    if (np.isin(labels, [-1] if labels.dtype.kind in "if" else [-1, "-1"]).sum(axis=1) > 1).any():
+        raise DataError(
+            "The label -1 on several tuples of a draw is ambiguous. Give each a label of its own "
+            "if it means that they are alone, or another label if it is an ordinary cluster."
+        )
+    every_draw = np.tile(np.arange(len(tuples)), len(table))
+    return tuples.take(every_draw), np.repeat(draw, len(tuples)), labels.ravel()
+
+
+def _from_lists(structures: pd.Series, draw: Ints) -> tuple[Ids, Ints, Any]:
+    try:
+        rows = pa.array([[list(cluster) for cluster in row] for row in structures])
+        clusters = pc.list_flatten(rows)
+        members = pc.list_flatten(clusters)
+    except (pa.ArrowException, TypeError):
+        members = None
+    if members is None or isinstance(structures.iloc[0], str):
+        raise DataError("linkageStructure must hold lists of lists of ids. Read it from Parquet.")
+    _refuse_size(len(members))
+    cluster = pc.list_parent_indices(clusters).to_numpy()
+    world = draw[pc.list_parent_indices(rows).to_numpy()[cluster]]
+    return present_ids(members.to_pandas(), "An id"), world, cluster
+
+
+def _refuse_size(labels: int) -> None:
+    refuse_above(limits.OUTPUT_ROWS, labels, "The draws hold {} labels", "Thin the chain.")

@@ -1,0 +1,135 @@
+"""From cluster labels to a deterministic result."""
+
+from collections.abc import Hashable, Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from pdeval.convert.columns import Key, present_ids, record_ids, required_column
+from pdeval.errors import DataError, offence
+from pdeval.io import names
+from pdeval.io.cells import parse_numbers
+from pdeval.model import groups, ids
+from pdeval.model.columns import require_rows
+from pdeval.model.encode import encode_labels, refuse_minus_one
+from pdeval.model.gold import index_ids
+from pdeval.model.groups import Bools
+from pdeval.model.ids import Ids
+from pdeval.model.rules import Rule
+
+# How R, SQL, spreadsheets and pandas write "no value", or -1, among numbers.
+_NO_LABEL = r"(?i)^\s*(#?n/?a|<na>|nan|null|none|\\N|\.|-|\?|-1[.,]0+)\s*$"
+
+
+def from_labels(
+    data: Any, *, id: Key = None, cluster: Hashable = None, unassigned: Any = None
+) -> pd.DataFrame:
+    """Build a deterministic result or a gold standard from cluster labels.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame, pandas.Series, dict or list
+        A table with an id and a label in each row; a Series or dict from id to label; a list of
+        labels, whose ids are their positions; a list of sets of ids; or what dedupe's
+        ``partition()`` returns.
+    id : str or (str, str), optional
+        The table's id column, or its source and id columns. By default they are found by name.
+    cluster : str, optional
+        The table's label column. By default it is found by name.
+    unassigned : label or list of labels, optional
+        Labels, such as -1 or NaN, that mean that a record is alone. ``[]`` says that -1 is an
+        ordinary label.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns ``tuple_id`` and ``cluster_id``, in the order given. Labels are kept, unless
+        `unassigned` is passed: then the clusters are numbered anew.
+
+    Examples
+    --------
+    >>> import pandas as pd, pdeval
+    >>> pdeval.from_labels(pd.Series({"a": 7, "b": 7, "c": -1, "d": -1}), unassigned=-1)
+      tuple_id  cluster_id
+    0        a           0
+    1        b           0
+    2        c           1
+    3        d           2
+    """
+    tuples, labels = _read(data, id, cluster)
+    require_rows(len(tuples))
+    marks = unassigned if isinstance(unassigned, list | tuple | set) else [unassigned]
+    alone = np.zeros(len(tuples), dtype=bool) if unassigned is None else _marked(labels, marks)
+    null = labels.is_null().to_numpy(zero_copy_only=False) & ~alone
+    if null.any():
+        raise Rule.NULL.broken_by_rows(tuples.filter(null), "cluster_id")
+    if unassigned is None or len(marks):
+        refuse_minus_one(tuples.filter(~alone), labels.filter(~alone))
+        _refuse_no_label(labels.filter(~alone))
+    if unassigned is not None:
+        codes = -1 - np.arange(len(tuples))
+        codes[~alone] = ids.encode(labels.filter(~alone))[0]
+        labels = ids.as_ids(pd.factorize(codes)[0], "cluster_id")
+    encode_labels(tuples, labels)
+    return pd.DataFrame({"tuple_id": ids.to_series(tuples), "cluster_id": ids.to_series(labels)})
+
+
+def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
+    if isinstance(data, pd.DataFrame):
+        column = required_column(data, names.CLUSTER, "cluster", cluster)
+        return record_ids(data, id), ids.as_ids(data[column], str(column))
+    if isinstance(data, str) or not hasattr(data, "__iter__"):
+        raise DataError(
+            f"Labels must be a table, a Series or a list, not {type(data).__name__}. Load a file "
+            "with pdeval.read_table first."
+        )
+    if not isinstance(data, pd.Series | Mapping | np.ndarray):
+        data = list(data)
+        if data and all(map(pd.api.types.is_list_like, data)):
+            members = [list(_members(group)) for group in data]
+            sizes = np.array([len(group) for group in members])
+            tuples = present_ids(pd.Series(chain.from_iterable(members), dtype=object), "An id")
+            return tuples, ids.as_ids(groups.owners(sizes), "cluster_id")
+    series = pd.Series(data)
+    tuples = present_ids(ids.to_series(index_ids(series.index)), "The index")
+    return tuples, ids.as_ids(series, "cluster_id")
+
+
+def _members(group: Any) -> Any:
+    """Return a cluster's ids. dedupe gives each cluster as (ids, confidence scores)."""
+    scored = isinstance(group, tuple | list) and len(group) == 2
+    return group[0] if scored and pd.api.types.is_list_like(group[0]) else group
+
+
+def _marked(labels: Ids, marks: Any) -> Bools:
+    marked = np.zeros(len(labels), dtype=bool)
+    for mark in marks:
+        if pd.isna(mark) or mark == "":
+            marked |= labels.is_null().to_numpy(zero_copy_only=False)
+        else:
+            marked |= ids.equal_to(labels, mark)
+    return marked
+
+
+def _refuse_no_label(labels: Ids) -> None:
+    """Refuse a repeated NA among labels that are otherwise numbers."""
+    if not ids.is_text(labels):
+        return
+    suspect = pc.match_substring_regex(labels, _NO_LABEL)
+    marks = ids.to_series(labels.filter(suspect))
+    repeated = marks[marks.duplicated(keep=False)]
+    if (
+        len(repeated)
+        and not np.isnan(parse_numbers(ids.to_series(labels.filter(pc.invert(suspect))))).any()
+    ):
+        raise offence(
+            "Among labels that are numbers, a mark for 'no value' on several tuples is ambiguous",
+            len(repeated),
+            "tuple",
+            map(repr, repeated.unique()),
+            f"Use pdeval.from_labels(data, unassigned={repeated.iloc[0]!r}) if it means that "
+            "each is alone, or unassigned=[] if it is an ordinary cluster.",
+        )

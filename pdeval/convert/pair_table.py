@@ -1,0 +1,182 @@
+"""Tables of pairs, in the forms that matchers and reviewers write."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdeval.convert import columns
+from pdeval.convert.columns import UNSURE, known_columns, optional_column, present_ids
+from pdeval.errors import DataError, offence
+from pdeval.io import cells, names
+from pdeval.model import groups, ids
+from pdeval.model.gold import index_ids
+from pdeval.model.groups import Floats, Ints
+from pdeval.model.ids import Ids
+
+Sources = tuple[str, str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class PairTable:
+    """Pairs as they were written. `labelled` says that the scores are a reviewer's answers."""
+
+    left: Ids
+    right: Ids
+    score: Floats | None
+    labelled: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Distinct pairs of different tuples, as codes with ``a < b``, in order."""
+
+    a: Ints
+    b: Ints
+    score: Floats
+
+    def take(self, which: groups.Bools | Ints) -> "Links":
+        """Keep some pairs."""
+        return Links(self.a[which], self.b[which], self.score[which])
+
+
+def read_pairs(
+    pairs: Any,
+    left: Hashable = None,
+    right: Hashable = None,
+    prob: Hashable = None,
+    sources: Sources = None,
+) -> PairTable:
+    """Read scored, labelled or plain pairs."""
+    table = _as_table(pairs, left)
+    a, b, used = _read_ids(table, left, right, sources)
+    if prob is False:
+        return PairTable(a, b, None)
+    column = optional_column(table, (*names.PROBABILITY, *names.VERDICT), "prob", prob)
+    if column is None:
+        _refuse_unknown_scores(table.drop(columns=used))
+        return PairTable(a, b, None)
+    values = table[column]
+    labelled = names.usual(column) in names.VERDICT or pd.api.types.is_bool_dtype(values)
+    if labelled and np.isnan(cells.parse_numbers(values)).any():
+        return PairTable(a, b, columns.verdicts(values), labelled)
+    score = cells.numbers(values)
+    if len(blank := np.flatnonzero(np.isnan(score))):
+        rule, fix = f"Every pair needs a score in {column!r}", "Fill them in, or drop these rows."
+        raise offence(rule, len(blank), "pair", name_pairs(a, b, blank), fix)
+    return PairTable(a, b, score, labelled)
+
+
+def read_decisions(decisions: Any, sources: Sources = None) -> PairTable:
+    """Read reviewed pairs. An unsure answer says nothing, and is left out."""
+    table = _as_table(decisions, None, third="match")
+    a, b, _ = _read_ids(table, None, None, sources)
+    answers = columns.verdicts(table[columns.required_column(table, names.VERDICT, None)])
+    sure = answers != UNSURE
+    return PairTable(a.filter(sure), b.filter(sure), answers[sure], labelled=True)
+
+
+def read_tuples(tuples: Any) -> Ids:
+    """Read the ids of all records from a table, an index or a sequence."""
+    if isinstance(tuples, pd.DataFrame):
+        return columns.record_ids(tuples)
+    if isinstance(tuples, pd.Index):
+        tuples = ids.to_series(index_ids(tuples))
+    return present_ids(tuples if hasattr(tuples, "dtype") else list(tuples), "An id in tuples")
+
+
+def name_pairs(a: Ids, b: Ids, which: Ints) -> list[tuple[Any, Any]]:
+    """Spell the first few of some pairs for a message."""
+    return list(zip(a.take(which[:5]).to_pylist(), b.take(which[:5]).to_pylist(), strict=True))
+
+
+def to_links(table: PairTable, tuple_ids: Ids) -> Links:
+    """Code the pairs, and drop self-pairs and repeats, which say nothing new."""
+    a, b = ids.find(table.left, tuple_ids), ids.find(table.right, tuple_ids)
+    score = np.ones(len(a)) if table.score is None else table.score
+    links = Links(np.minimum(a, b), np.maximum(a, b), score).take(a != b)
+    pair, a, b = groups.nested_codes(links.a, links.b)
+    high, low = np.full(len(a), -np.inf), np.full(len(a), np.inf)
+    np.maximum.at(high, pair, links.score)
+    np.minimum.at(low, pair, links.score)
+    # Scoring a pair from either end may differ in the last digits.
+    if len(torn := np.flatnonzero(~np.isclose(high, low, rtol=1e-12, atol=0))):
+        raise offence(
+            f"A pair may have only one {'answer' if table.labelled else 'probability'}",
+            len(torn),
+            "pair",
+            name_pairs(tuple_ids.take(a), tuple_ids.take(b), torn),
+            "Keep one row for each. If the two columns hold ids of different sources, add "
+            "source_dataset_l and source_dataset_r, or pass sources=.",
+        )
+    return Links(a, b, high)
+
+
+def _as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
+    sides = list(names.PAIRS[0])
+    if isinstance(pairs, pd.MultiIndex):
+        pairs = pd.DataFrame(index=pairs)
+    elif isinstance(pairs, pd.Series):
+        pairs = pairs.to_frame(third)
+    elif isinstance(pairs, str) or not hasattr(pairs, "__iter__"):
+        raise DataError(
+            f"Pairs must be a table, a MultiIndex or a list, not {type(pairs).__name__}. Load a "
+            "file with pdeval.read_table first."
+        )
+    elif not isinstance(pairs, pd.DataFrame):
+        # dedupe writes ((a, b), score).
+        rows = [
+            (*row[0], row[1]) if pd.api.types.is_list_like(row[0]) else row
+            for row in map(tuple, pairs)
+        ]
+        widths = {len(row) for row in rows} or {3}
+        if widths not in ({2}, {3}):
+            raise DataError("A list of pairs must hold only (a, b), or only (a, b, score).")
+        return pd.DataFrame(rows, columns=[*sides, third][: widths.pop()], dtype=object)
+    if pairs.index.nlevels == 2 and left is None and not known_columns(pairs, names.LEFT):
+        return pairs.rename_axis(sides).reset_index()
+    return pairs
+
+
+def _read_ids(
+    table: pd.DataFrame, left: Hashable, right: Hashable, sources: Sources
+) -> tuple[Ids, Ids, list[Hashable]]:
+    """Return the two sides' ids, and the columns that they came from."""
+    used = [
+        columns.required_column(table, names.LEFT, "left", left),
+        columns.required_column(table, names.RIGHT, "right", right),
+    ]
+    a, b = (present_ids(table[column], column) for column in used)
+    found = [
+        *known_columns(table, [names.SOURCE_LEFT]),
+        *known_columns(table, [names.SOURCE_RIGHT]),
+    ]
+    if sources is not None and not ids.has_sources(a):
+        origins = [pa.repeat(pa.scalar(str(source), ids.TEXT), len(table)) for source in sources]
+    elif len(found) not in (0, 2):
+        raise DataError(f"Pairs need a source column for both sides or none, and have {found}.")
+    else:
+        origins = [present_ids(table[column], column) for column in found]
+    if origins and len(ids.concat(*origins).unique()) > 1:
+        a, b = ids.qualify(origins[0], a), ids.qualify(origins[1], b)
+    a, b = ids.unify(a, b)
+    return a, b, used + found
+
+
+def _refuse_unknown_scores(others: pd.DataFrame) -> None:
+    """Refuse to link every pair when some column may say which of them are matches."""
+    suspects = []
+    for name, values in others.items():
+        given = values.dropna().head(1000)
+        numeric = ~np.isnan(cells.parse_numbers(given))
+        if len(given) and (numeric | columns.is_verdict_word(given)).all():
+            suspects.append(name)
+    if suspects:
+        raise DataError(
+            f"The pairs have columns of numbers or answers that are not known by name: {suspects}."
+            " If one is the probability or label, name it with prob=. If every pair is a match, "
+            "pass prob=False."
+        )

@@ -1,0 +1,113 @@
+"""Typed columns from cells of text, without harm to ids."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdeval.errors import DataError, offence
+from pdeval.io import names
+from pdeval.model.groups import Floats
+
+_NUMBER = r"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)"
+_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d+)?[eE]\+\d\d$"
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def spell_usually(columns: Sequence[Any], only: Sequence[str] = ()) -> list[Any]:
+    """Respell the known names, or `only` some of them, unless two columns would then share one."""
+    wanted = [names.usual(name) or name for name in columns]
+    if only:
+        wanted = [new if new in only else old for old, new in zip(columns, wanted, strict=True)]
+    return [
+        new if wanted.count(new) == 1 else old for old, new in zip(columns, wanted, strict=True)
+    ]
+
+
+def parse_numbers(column: pd.Series) -> Floats:
+    """Read numbers, with a decimal point or comma or as percentages; anything else gives NaN."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    text = column.astype("string").fillna("").str.strip().str.replace(",", ".")
+    percent = text.str.endswith("%").to_numpy(dtype=bool)
+    text = text.str.removesuffix("%").str.rstrip()
+    digits = pa.array(text.where(text.str.fullmatch(_NUMBER), "nan"))
+    return digits.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(percent, 100, 1)
+
+
+def numbers(column: pd.Series) -> Floats:
+    """Read a column of numbers. Blanks give NaN, and other text is an error."""
+    values = parse_numbers(column)
+    unread = column[np.isnan(values)].dropna().astype(str).str.strip()
+    if len(bad := unread[unread != ""]):
+        rule = f"The column {column.name!r} must hold numbers"
+        raise offence(rule, len(bad), "row", map(repr, bad.unique()), "Correct these cells.")
+    return values
+
+
+def typed(cells: pd.DataFrame) -> pd.DataFrame:
+    """Turn a grid of text whose first row is the header into a table."""
+    header = [name.strip() for name in cells.iloc[0]]
+    columns = [pa.array(cells[at].iloc[1:], pa.large_string()) for at in cells]
+    filled = [pc.not_equal(pc.utf8_trim_whitespace(column), "") for column in columns]
+    # Files that were joined end to end repeat their header.
+    repeats = [pc.equal(column, name) for column, name in zip(columns, cells.iloc[0], strict=True)]
+    rows = np.any(filled, axis=0) & ~np.all(repeats, axis=0)
+    kept = [at for at, name in enumerate(header) if name or pc.any(filled[at]).as_py()]
+    header = spell_usually([header[at] or f"Unnamed: {at}" for at in kept])
+    if len(set(header)) < len(header):
+        repeated = next(name for name in header if header.count(name) > 1)
+        raise DataError(f"Several columns are named {repeated!r}. Rename all but one.")
+    text = {
+        name: pc.if_else(filled[at], columns[at], None).filter(rows)
+        for name, at in zip(header, kept, strict=True)
+    }
+    _check_ids([name for name in names.IDENTIFIERS if name in text], text)
+    for name in (*names.LABELS, *names.SOURCE, "stratum"):
+        _check_ids([name] if name in text else [], text)
+    return pd.DataFrame({name: _typed_column(name, column) for name, column in text.items()})
+
+
+def _typed_column(name: str, column: pa.Array) -> pd.Series:
+    # Only numbers that print back as the same text become integers, so 007 stays 007.
+    if name not in names.NUMBERS and pc.all(pc.match_substring_regex(column, _WHOLE)).as_py():
+        mapper = {pa.int64(): pd.Int64Dtype()}.get if column.null_count else None
+        return column.cast(pa.int64()).to_pandas(types_mapper=mapper)
+    text = column.to_pandas().rename(name)
+    if name in names.NUMBERS:
+        return pd.Series(numbers(text))
+    if name == "sampled" and (flags := text.str.strip().str.lower().map(_FLAGS)).notna().all():
+        return flags.astype(bool)
+    return text
+
+
+def _check_ids(columns: list[str], text: dict[str, pa.Array]) -> None:
+    """Refuse ids that a spreadsheet has rounded, or that differ only in the spaces around them."""
+    if not columns:
+        return
+    ids = pa.chunked_array([text[name] for name in columns]).combine_chunks().drop_null()
+    where = " and ".join(columns)
+    rounded = ids.filter(pc.match_substring_regex(ids, _ROUNDED_BY_SPREADSHEET))
+    if len(rounded):
+        raise offence(
+            f"Ids in {where} may not be in scientific notation, which has lost their last digits",
+            len(rounded),
+            "row",
+            map(repr, rounded.unique()[:5].to_pylist()),
+            "Export the file again from its source, with the column formatted as text.",
+        )
+    if not pc.utf8_trim_whitespace(ids).equals(ids):
+        distinct = ids.unique().to_pandas()
+        alike = distinct[distinct.str.strip().duplicated(keep=False)]
+        if len(alike):
+            raise offence(
+                f"Ids in {where} may not differ only in the spaces around them",
+                len(alike),
+                "id",
+                map(repr, alike.sort_values(key=lambda ids: ids.str.strip())),
+                "Remove the spaces if they are one id, or rename one if they are two.",
+            )

@@ -1,0 +1,74 @@
+"""Excel workbooks."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pdeval import limits
+from pdeval.errors import DataError, TooLargeError, refuse_above
+from pdeval.extras import require
+from pdeval.io.header import SEARCHED_ROWS, find_header
+
+# Excel keeps 15 digits of a number.
+EXACT_BELOW = 10**15
+
+
+def read_cells(path: Path, sheet: str | None) -> pd.DataFrame:
+    """Read the one sheet that holds a table, as a grid of text that starts at the header."""
+    openpyxl = require("openpyxl", "excel")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        refuse_above(limits.TEXT_BYTES, size, "It unpacks to {} bytes", "Save it as Parquet.")
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            pages = {
+                page.title: list(_rows(page))
+                for page in book.worksheets
+                if sheet in (None, page.title)
+            }
+    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
+        if isinstance(error, DataError):
+            raise
+        raise DataError(f"It is not a whole xlsx file ({error}). Save it again.") from None
+    headers = {name: find_header(rows[:SEARCHED_ROWS]) for name, rows in pages.items() if rows}
+    tables = [name for name, (_, known) in headers.items() if known] or list(headers)
+    if not tables:
+        raise DataError(f"It has no sheet {f'named {sheet!r} ' if sheet else ''}with any cells.")
+    if len(tables) > 1:
+        raise DataError(
+            f"It has several sheets with tables: {tables}. Keep one, or name it with "
+            "pdeval.read_table(path, sheet=...)."
+        )
+    rows = pages[tables[0]][headers[tables[0]][0] :]
+    width = max(map(len, rows))
+    return pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
+
+
+def _rows(page: Any) -> Iterator[list[str]]:
+    # Some writers state a wrong size, and rows beyond it would be lost.
+    page.reset_dimensions()
+    rows = width = 0
+    for row in page.iter_rows(values_only=True):
+        cells = [_as_text(value) for value in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows, width = rows + 1, max(width, len(cells))
+            if rows * width > limits.SHEET_CELLS:
+                raise TooLargeError(
+                    f"A sheet has more than the limit of {limits.SHEET_CELLS:,} cells. Save it "
+                    "as CSV or Parquet."
+                )
+            yield cells
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if abs(value) >= EXACT_BELOW:
+            return f"{value:.14E}"
+        return str(int(value) if value % 1 == 0 else value)
+    return "" if value is None else str(value)

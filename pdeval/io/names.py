@@ -1,0 +1,55 @@
+"""The column names that pdeval knows: its own, and those of Splink, dedupe, Zingg and others."""
+
+import re
+
+ID = ("tuple_id", "unique_id", "record_id", "rec_id", "id")
+SOURCE = ("source_dataset", "source_file", "z_source", "z_zsource")
+CLUSTER = ("cluster_id", "entity_id", "z_cluster", "cluster", "entity", "true_id")
+PAIRS = (
+    ("tuple_a", "tuple_b"),
+    ("unique_id_l", "unique_id_r"),
+    ("record_id_l", "record_id_r"),
+    ("id_l", "id_r"),
+    ("id1", "id2"),
+    ("rec_id_1", "rec_id_2"),
+    ("left_id", "right_id"),
+    ("ltable_id", "rtable_id"),
+)
+LEFT, RIGHT = zip(*PAIRS, strict=True)
+SOURCE_LEFT, SOURCE_RIGHT = "source_dataset_l", "source_dataset_r"
+PROBABILITY = ("match_probability", "prob", "probability")
+VERDICT = ("clerical_match_score", "match", "is_match", "correct")
+DRAW = ("draw", "iteration", "chain")
+LINKAGE = "linkageStructure"
+
+IDENTIFIERS = (*ID, *LEFT, *RIGHT)
+LABELS = (*CLUSTER, "factor_id", "world_id")
+NUMBERS = (*PROBABILITY, "match_weight", "log_prob", "confidence")
+_SHEET = (
+    "stratum",
+    "stratum_size",
+    "population_size",
+    "duplicates",
+    "entity1",
+    "entity2",
+    "relation",
+)
+_SSSOM = ("subject_id", "predicate_id", "object_id", "predicate_modifier")
+
+
+def _letters(name: object) -> str:
+    return re.sub(r"[\W_]", "", str(name)).casefold()
+
+
+_USUAL = {
+    _letters(name): name
+    for name in (
+        *(*IDENTIFIERS, *LABELS, *NUMBERS, *SOURCE, *VERDICT, *DRAW, *_SHEET, *_SSSOM),
+        *(SOURCE_LEFT, SOURCE_RIGHT, LINKAGE, "sampled"),
+    )
+}
+
+
+def usual(name: object) -> str | None:
+    """Return the usual spelling of a known name, whatever its case, spaces and punctuation."""
+    return _USUAL.get(_letters(name))

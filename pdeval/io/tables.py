@@ -1,0 +1,53 @@
+"""One reader for tables in any supported file format."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from pdeval.io import cells, excel, names, parquet, text
+from pdeval.io.files import FilePath, reading
+
+
+def is_parquet(path: Path) -> bool:
+    """Tell a Parquet file or folder from other tables."""
+    return path.is_dir() or path.suffix.lower() in (".parquet", ".parq", ".pq")
+
+
+def read_table(
+    path: FilePath, *, sheet: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
+    """Read a CSV, TSV, xlsx or Parquet table without altering its ids.
+
+    Known column names get their usual spelling, and probabilities become numbers. In text files
+    and workbooks, title rows and empty rows are passed over, and a column becomes integers only
+    if they print back as the same text: ``007`` and ``NA`` stay as they are.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The format follows from the ending: ``.parquet`` (or a folder), ``.xlsx``, and otherwise
+        text that is delimited by commas, semicolons, tabs or bars, and may end in ``.gz``.
+    sheet : str, optional
+        The sheet of a workbook that has several tables.
+    encoding : str, optional
+        The encoding of text that is not UTF-8, UTF-16 with a byte order mark, or Windows-1252.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> pdeval.read_table("data/gold.csv").columns.tolist()
+    ['unique_id', 'entity_id']
+    """
+    with reading(path) as file:
+        if is_parquet(file):
+            frame = parquet.read_frame(file)
+            frame = frame.set_axis(cells.spell_usually(list(frame.columns)), axis=1)
+            spelled = [name for name in frame if name in names.NUMBERS]
+            return frame.assign(**{name: cells.numbers(frame[name]) for name in spelled})
+        if file.suffix.lower() in (".xlsx", ".xlsm"):
+            return cells.typed(excel.read_cells(file, sheet))
+        return cells.typed(text.split_cells(text.read_text(file, encoding)))

@@ -1,0 +1,91 @@
+"""Delimited text files."""
+
+import csv
+import gzip
+import io
+import zlib
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+from bs4.dammit import UnicodeDammit
+
+from pdeval import limits
+from pdeval.errors import DataError, TooLargeError
+from pdeval.io.header import SEARCHED_ROWS, find_header
+
+_DELIMITERS = ",;\t|"
+_BLOCK_BYTES = 1 << 24
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Read a file, unpacking it if its name ends in .gz, but no more than `limit` bytes."""
+    packed = path.suffix.lower() == ".gz"
+    size = 0 if packed else path.stat().st_size
+    try:
+        # Measured before it is held, so that a small file cannot unpack into all of memory.
+        with gzip.open(path) if packed else path.open("rb") as file:
+            while packed and size <= limit and (block := file.read(_BLOCK_BYTES)):
+                size += len(block)
+            if size <= limit:
+                file.seek(0)
+                return file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DataError(f"It is not a whole gzip file ({error}). Copy it again.") from None
+    raise TooLargeError(
+        f"It holds more than the limit of {limit:,} bytes. Split it, or convert a table to "
+        "Parquet, which pdeval.scan_parquet reads at any size."
+    )
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Read a file in UTF-8, Windows-1252, or the encoding that it or the caller names."""
+    content = read_bytes(path, limits.TEXT_BYTES)
+    if not content:
+        return ""
+    decoded = UnicodeDammit(
+        content,
+        known_definite_encodings=[encoding] if encoding else [],
+        user_encodings=["utf-8", "windows-1252"],
+    )
+    text = decoded.unicode_markup
+    if text is None or decoded.contains_replacement_characters or "\0" in text:
+        raise DataError(
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV (UTF-8), as xlsx or "
+            "as Parquet, under a name with that ending."
+        )
+    return text
+
+
+def split_cells(text: str) -> pd.DataFrame:
+    """Cut text into a grid of cells that starts at the header."""
+    if not text.strip():
+        raise DataError("It is empty. It needs a header and rows.")
+    lines = list(islice(io.StringIO(text[: 1 << 24], newline=""), SEARCHED_ROWS))
+    _, at, delimiter = max((_try(lines, one) for one in _DELIMITERS), key=lambda found: found[0])
+    try:
+        return pd.read_csv(
+            # Blank lines in place of the titles keep the line numbers in errors true.
+            io.StringIO("\n" * at + text[sum(map(len, lines[:at])) :]),
+            sep=delimiter,
+            header=None,
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=f"{delimiter} " in lines[at],
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise DataError(
+            f"Its rows do not fit its header: {cause}. Quote the cells that hold {delimiter!r}, "
+            "and close every quote."
+        ) from None
+
+
+def _try(lines: list[str], delimiter: str) -> tuple[tuple[int, bool, int], int, str]:
+    """Rate a delimiter, and find the header's line under it."""
+    try:
+        rows = [next(csv.reader([line], delimiter=delimiter), []) for line in lines]
+    except csv.Error:
+        return (-1, False, 0), 0, delimiter
+    at, known = find_header(rows)
+    return (known, len(rows[at]) > 1, -at), at, delimiter
