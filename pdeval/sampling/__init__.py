@@ -1,1 +1,30 @@
-"""Evaluation from a labelled sample."""
+"""Evaluation from a labelled sample: plan it, draw it, estimate, and compare."""
+
+from pdeval.io.sheets import write_sheet
+from pdeval.sampling.comparisons import compare, compare_paired, sign_test
+from pdeval.sampling.designs import draw
+from pdeval.sampling.difference import draw_difference, estimate_difference
+from pdeval.sampling.estimates import estimate, estimate_by_stratum
+from pdeval.sampling.intervals import f1, proportion
+from pdeval.sampling.planning import detectable_difference, margin_of_error, sample_size
+from pdeval.sampling.results import Comparison, Estimate, SignTest
+
+__all__ = [
+    "Comparison",
+    "Estimate",
+    "SignTest",
+    "compare",
+    "compare_paired",
+    "detectable_difference",
+    "draw",
+    "draw_difference",
+    "estimate",
+    "estimate_by_stratum",
+    "estimate_difference",
+    "f1",
+    "margin_of_error",
+    "proportion",
+    "sample_size",
+    "sign_test",
+    "write_sheet",
+]

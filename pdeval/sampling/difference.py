@@ -1,0 +1,136 @@
+"""Comparing two systems' precision by reviewing mainly where they differ."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.convert.columns import known_columns
+from pdeval.convert.pair_table import read_pairs
+from pdeval.errors import DataError
+from pdeval.io import names
+from pdeval.io.alignments import KEY
+from pdeval.model import ids, marginals
+from pdeval.model.encode import encode
+from pdeval.model.likeliest import best_world
+from pdeval.model.worlds import Seed
+from pdeval.sampling.comparisons import signed_sum
+from pdeval.sampling.designs import apportion, as_items, draw_counts
+from pdeval.sampling.estimates import read_strata
+from pdeval.sampling.intervals import check_labels
+from pdeval.sampling.results import Alternative, Comparison, Level
+
+_STRATA = pd.Index(["only_a", "only_b", "shared"])
+
+
+def draw_difference(a: Any, b: Any, n: int, *, rng: Seed = None) -> pd.DataFrame:
+    """Draw one sheet that compares two systems' precision.
+
+    What both found says little about which is better, so most labels go to the rest.
+
+    Parameters
+    ----------
+    a, b : pandas.DataFrame, pandas.Series or list
+        What each system found: two results (the pairs of their most probable worlds), tables of
+        pairs (every row, in either direction), alignments, or any other items.
+    n : int
+        How many to draw.
+    rng : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    pandas.DataFrame
+        A sheet as from `draw`, with the strata ``shared``, ``only_a`` and ``only_b``.
+
+    Examples
+    --------
+    >>> from pdeval import sampling
+    >>> sheet = sampling.draw_difference(range(1000), range(20, 1020), 41, rng=0)
+    >>> sheet.groupby("stratum").size().to_dict()
+    {'only_a': 20, 'only_b': 20, 'shared': 1}
+    """
+    first, second = _items(a), _items(b)
+    if first.empty or second.empty:
+        raise DataError("A system that found nothing has no precision to compare.")
+    if set(first.columns) != set(second.columns):
+        raise DataError(
+            f"Both systems' items need the same columns, and have {list(first.columns)} and "
+            f"{list(second.columns)}. Keep just those that identify an item."
+        )
+    both = pd.concat([first, second], ignore_index=True)
+    if tuple(both.columns) == names.PAIRS[0]:
+        both = _unordered(both)
+    item = both.groupby(list(both.columns), sort=False, dropna=False, observed=True).ngroup()
+    in_a, in_b = (
+        np.bincount(side, minlength=item.max() + 1) > 0
+        for side in np.split(item.to_numpy(), [len(first)])
+    )
+    stratum = in_a + 2 * in_b - 1
+    sizes = np.bincount(stratum, minlength=3)
+    counts = apportion(check_labels(n), np.abs(_coefficients(sizes)), sizes)
+    table = both[~item.duplicated()].reset_index(drop=True)
+    return draw_counts(table, stratum, _STRATA, counts, np.random.default_rng(rng))
+
+
+def estimate_difference(
+    sheet: pd.DataFrame, *, confidence_level: float = 0.95, alternative: Alternative = "two-sided"
+) -> Comparison:
+    """Estimate a's precision minus b's from a filled sheet of `draw_difference`.
+
+    Parameters
+    ----------
+    sheet : pandas.DataFrame
+    confidence_level : float, default 0.95
+    alternative : {"two-sided", "less", "greater"}, default "two-sided"
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from pdeval import sampling
+    >>> sheet = sampling.draw_difference(range(1000), range(20, 1020), 41, rng=0)
+    >>> sampling.estimate_difference(sheet.assign(correct=sheet["item"] < 1000)).difference
+    0.02
+    """
+    strata = read_strata(sheet)
+    place = _STRATA.get_indexer(strata.names.astype(str))
+    sizes = np.bincount(place.clip(min=0), strata.size, 3)
+    if (place < 0).any() or not (sizes[:2] + sizes[2]).all():
+        raise DataError(
+            f"The strata must be {_STRATA.tolist()}, and are {strata.names.tolist()}. Use a sheet "
+            "from draw_difference."
+        )
+    weights = _coefficients(sizes)[place]
+    terms = [(weights[at], strata.rate[at], strata.limits_of(at)) for at in range(len(place))]
+    return signed_sum(terms, Level(confidence_level, alternative))
+
+
+def _coefficients(sizes: np.ndarray) -> np.ndarray:
+    """Return what each stratum's rate adds to a's precision minus b's."""
+    only_a, only_b, shared = sizes
+    all_a, all_b = only_a + shared, only_b + shared
+    return np.array([only_a / all_a, -only_b / all_b, shared / all_a - shared / all_b])
+
+
+def _items(found: Any) -> pd.DataFrame:
+    """Return just the columns that identify an item."""
+    table = as_items(found)
+    if "cluster_id" in table.columns and "tuple_id" in table.columns:
+        return marginals.pairs(best_world(encode(table))).drop(columns="prob")
+    if isinstance(found, pd.MultiIndex) or known_columns(table, names.LEFT):
+        pairs = read_pairs(found, prob=False)
+        left, right = ids.to_series(pairs.left), ids.to_series(pairs.right)
+        return pd.DataFrame({"tuple_a": left, "tuple_b": right})[left != right]
+    if set(KEY[:2]) <= set(table.columns):
+        return table[[name for name in KEY if name in table.columns]]
+    return table
+
+
+def _unordered(pairs: pd.DataFrame) -> pd.DataFrame:
+    codes, distinct = ids.encode_sorted(ids.concat(*(ids.as_ids(pairs[s], s) for s in pairs)))
+    ends = np.sort(codes.reshape(2, -1), axis=0)
+    return pd.DataFrame(
+        {s: ids.to_series(distinct.take(e)) for s, e in zip(pairs, ends, strict=True)}
+    )

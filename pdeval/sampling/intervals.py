@@ -1,0 +1,173 @@
+"""Confidence limits for a share."""
+
+import math
+from bisect import bisect_left
+from functools import lru_cache, partial
+
+import numpy as np
+from scipy import special
+
+from pdeval.errors import DataError
+from pdeval.model.groups import Floats
+from pdeval.sampling.results import Alternative, Estimate, Level, check_choice
+
+METHODS = ("exact", "normal", "bound")
+
+
+def proportion(
+    k: int,
+    n: int,
+    *,
+    population: int | None = None,
+    method: str = "exact",
+    confidence_level: float = 0.95,
+    alternative: Alternative = "two-sided",
+) -> Estimate:
+    """Estimate a share from a simple random sample.
+
+    Parameters
+    ----------
+    k, n : int
+        `k` of `n` labels are correct.
+    population : int, optional
+        The number of items that they were drawn from, without replacement.
+    method : {"exact", "normal", "bound"}, default "exact"
+        Clopper-Pearson limits, or hypergeometric ones if `population` is given. The other two
+        are van Hage et al.'s, and ignore `population`: two standard errors, which covers far too
+        rarely near 0 and 1, and ``1 / sqrt(n)``.
+    confidence_level : float, default 0.95
+    alternative : {"two-sided", "less", "greater"}, default "two-sided"
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> from pdeval import sampling
+    >>> found = sampling.proportion(98, 100, population=200)
+    >>> found.low, found.high
+    (0.945, 0.99)
+    """
+    check_choice("method", method, METHODS)
+    level = Level(confidence_level, alternative)
+    n = check_labels(n)
+    if k % 1 != 0 or not 0 <= k <= n:
+        raise DataError(f"k counts the correct labels: a whole number from 0 to {n}, not {k}.")
+    if population is not None and (population % 1 != 0 or population < n):
+        raise DataError(f"population must be a whole number of at least n = {n}, not {population}.")
+    if method == "exact":
+        limits = partial(exact_limits, int(k), int(k), n, population and int(population))
+    else:
+        share = k / n if method == "normal" else 0.5
+        limits = partial(slide_limits, k / n, math.sqrt(share * (1 - share) / n))
+    return level.estimate(k / n, limits, n, method)
+
+
+def f1(precision: Estimate, recall: Estimate) -> Estimate:
+    """Combine estimates of precision and recall. The limits are the F1 of their limits.
+
+    Parameters
+    ----------
+    precision, recall : Estimate
+        At the same confidence level.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> from pdeval import sampling
+    >>> round(sampling.f1(sampling.proportion(90, 100), sampling.proportion(60, 100)).value, 2)
+    0.72
+    """
+    return Estimate(
+        _harmonic(precision.value, recall.value),
+        _harmonic(precision.low, recall.low),
+        _harmonic(precision.high, recall.high),
+        precision.n + recall.n,
+        "f1 of limits",
+        shared_level(precision, recall),
+        partial(_f1_limits, precision, recall),
+    )
+
+
+def shared_level(a: Estimate, b: Estimate) -> float:
+    """Return the confidence level of two estimates."""
+    if not (isinstance(a, Estimate) and isinstance(b, Estimate)):
+        raise TypeError("Pass two Estimate objects, as sampling.proportion and estimate return.")
+    if a.confidence_level != b.confidence_level:
+        raise ValueError(
+            f"The estimates have confidence levels {a.confidence_level} and "
+            f"{b.confidence_level}. Make both at one level."
+        )
+    return a.confidence_level
+
+
+def check_labels(n: float) -> int:
+    """Refuse a sample size that is not a whole number from 1 up."""
+    if not n >= 1 or n % 1 != 0:
+        raise DataError(f"n must be a whole number of labels from 1 up, not {n}.")
+    return int(n)
+
+
+@lru_cache(maxsize=4096)
+def exact_limits(
+    sure: int, perhaps: int, n: int, population: int | None, tail: float
+) -> tuple[float, float]:
+    """Return the lower limit for `sure` correct labels of `n`, and the upper for `perhaps`."""
+    if population is None:
+        low = special.betaincinv(sure, n - sure + 1, tail) if sure else 0.0
+        high = 1 - special.betaincinv(n - perhaps, perhaps + 1, tail) if perhaps < n else 1.0
+        return float(low), float(high)
+    most = population - _fewest(n - perhaps, n, population, tail)
+    return _fewest(sure, n, population, tail) / population, most / population
+
+
+def _fewest(k: int, n: int, population: int, tail: float) -> int:
+    """Return the fewest correct items that would still yield `k` or more often enough."""
+    from scipy import stats  # Slow to import, and most programs never get here.
+
+    counts = range(k, population - (n - k) + 1)
+
+    def plausible(count: int) -> bool:
+        return bool(stats.hypergeom.sf(k - 1, population, count, n) > tail)
+
+    return counts[bisect_left(counts, True, hi=len(counts) - 1, key=plausible)]
+
+
+def slide_limits(centre: float, standard_error: float, tail: float) -> tuple[float, float]:
+    """Return van Hage et al.'s limits, which round 1.96 standard errors up to 2."""
+    margin = 2 * standard_error * special.ndtri(tail) / special.ndtri(0.025)
+    return round(centre - margin, 14), round(centre + margin, 14)
+
+
+def weighted_limits(
+    weight: Floats, sure: Floats, perhaps: Floats, extra: float, tail: float
+) -> tuple[float, float]:
+    """Return the weighted-beta limits for a weighted mean of scores between 0 and 1.
+
+    One more label, of weight `extra`, stands for what the sample may have missed.
+    """
+    weight = np.append(weight, extra)
+    low = _beta_quantile(weight, np.append(sure, 0), tail)
+    return low, 1 - _beta_quantile(weight, np.append(1 - perhaps, 0), tail)
+
+
+def _beta_quantile(weight: Floats, score: Floats, tail: float) -> float:
+    if not (weight * score).any():
+        return 0.0
+    share = weight / weight.sum()
+    mean = (share * score).sum()
+    size = mean * (1 - mean) / ((share * (score - mean)) ** 2).sum()
+    return float(special.betaincinv(size * mean, size * (1 - mean), tail))
+
+
+def _harmonic(a: float, b: float) -> float:
+    return 0.0 if a == 0 or b == 0 else 2 * a * b / (a + b)
+
+
+def _f1_limits(precision: Estimate, recall: Estimate, tail: float) -> tuple[float, float]:
+    low, high = map(_harmonic, precision._limits(tail), recall._limits(tail))
+    return low, high

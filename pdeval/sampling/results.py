@@ -1,0 +1,170 @@
+"""Estimates and comparisons."""
+
+import html
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
+from typing import Literal, get_args
+
+from scipy import special
+
+Alternative = Literal["two-sided", "less", "greater"]
+Limits = Callable[[float], tuple[float, float]]
+"""From the probability that each limit may miss, to the lower and upper limit."""
+
+
+class _Shown:
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(str(self))}</p>"
+
+
+@dataclass(frozen=True)
+class Estimate(_Shown):
+    """A share, estimated from `n` labels, with its confidence interval.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The estimate and its limits.
+    n : int
+        The number of labels.
+    method : str
+        How the limits were found.
+    confidence_level : float
+        The share of samples whose interval holds the true value.
+
+    Examples
+    --------
+    >>> from pdeval import sampling
+    >>> print(sampling.proportion(98, 100))
+    0.980 (95% interval 0.930 to 0.998; 100 labels; exact)
+    """
+
+    value: float
+    low: float
+    high: float
+    n: int
+    method: str
+    confidence_level: float = 0.95
+    source: InitVar[Limits | None] = None
+
+    def __post_init__(self, source: Limits | None) -> None:
+        vars(self)["_source"] = source
+
+    def __str__(self) -> str:
+        return (
+            f"{self.value:.3f} ({100 * self.confidence_level:g}% interval {self.low:.3f} to "
+            f"{self.high:.3f}; {self.n:,} labels; {self.method})"
+        )
+
+    def _limits(self, tail: float) -> tuple[float, float]:
+        """Return the limits at another level; a typed-in interval is rescaled as if normal."""
+        if source := vars(self)["_source"]:
+            return source(tail)
+        scale = special.ndtri(tail) / special.ndtri((1 - self.confidence_level) / 2)
+        below, above = scale * (self.value - self.low), scale * (self.high - self.value)
+        return max(self.value - below, 0), min(self.value + above, 1)
+
+
+@dataclass(frozen=True)
+class Comparison(_Shown):
+    """How much better system a is than system b.
+
+    Attributes
+    ----------
+    difference, low, high : float
+        a minus b, and its confidence limits.
+    pvalue : float
+        For the hypothesis that they are equally good.
+    better : {"a", "b", None}
+        The better system, or None if the sample cannot tell.
+
+    Examples
+    --------
+    >>> from pdeval import sampling
+    >>> sampling.compare(sampling.proportion(99, 100), sampling.proportion(80, 100)).better
+    'a'
+    """
+
+    difference: float
+    low: float
+    high: float
+    pvalue: float
+    better: Literal["a", "b"] | None
+
+    def __str__(self) -> str:
+        verdict = f"{self.better} is better" if self.better else "the sample cannot tell them apart"
+        return (
+            f"a - b = {self.difference:+.3f} ({self.low:+.3f} to {self.high:+.3f}; "
+            f"p = {self.pvalue:.2g}): {verdict}"
+        )
+
+
+@dataclass(frozen=True)
+class SignTest(Comparison):
+    """A comparison by queries. `difference` is (wins - losses) / (wins + losses).
+
+    Attributes
+    ----------
+    wins, losses, ties : int
+        The queries on which a scores higher than b, lower, and the same.
+    z : float
+        (wins - losses) / sqrt(wins + losses).
+
+    Examples
+    --------
+    >>> from pdeval import sampling
+    >>> sampling.sign_test([3, 2, 1], [1, 2, 0]).wins
+    2
+    """
+
+    wins: int
+    losses: int
+    ties: int
+    z: float
+
+    def __str__(self) -> str:
+        return f"{self.wins} wins, {self.losses} losses, {self.ties} ties; {super().__str__()}"
+
+
+@dataclass(frozen=True)
+class Level:
+    """A confidence level and its sidedness."""
+
+    confidence: float
+    alternative: Alternative = "two-sided"
+
+    def __post_init__(self) -> None:
+        if not 0.5 < self.confidence < 1:
+            raise ValueError(
+                f"confidence_level must lie between 0.5 and 1, such as 0.95, not {self.confidence}."
+            )
+        check_choice("alternative", self.alternative, get_args(Alternative))
+
+    @property
+    def sides(self) -> int:
+        """The number of limits that can miss."""
+        return 2 if self.alternative == "two-sided" else 1
+
+    @property
+    def tail(self) -> float:
+        """The probability that one limit may miss."""
+        return (1 - self.confidence) / self.sides
+
+    def interval(self, limits: Limits, floor: float = 0.0) -> tuple[float, float]:
+        """Evaluate limits at this level, for a quantity between `floor` and 1."""
+        low, high = limits(self.tail)
+        return (
+            floor if self.alternative == "less" else max(float(low), floor),
+            1.0 if self.alternative == "greater" else min(float(high), 1.0),
+        )
+
+    def estimate(self, value: float, limits: Limits, n: int, method: str) -> Estimate:
+        """Build an estimate at this level."""
+        low, high = self.interval(limits)
+        return Estimate(float(value), low, high, int(n), method, self.confidence, limits)
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Refuse an unknown option."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
