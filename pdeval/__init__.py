@@ -1,6 +1,53 @@
 """Score duplicate detection, uncertainty included. Importing it adds ``DataFrame.dedup``."""
 
-from pdeval import datasets, limits
-from pdeval.errors import DataError, TooLargeError
+import importlib
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["DataError", "TooLargeError", "datasets", "limits"]
+from pdeval import alignments, datasets, limits, plot, sampling
+from pdeval.accessor import DedupAccessor
+from pdeval.analysis.comparison import compare_results
+from pdeval.analysis.distribution import ScoreDistribution
+from pdeval.analysis.sweep import threshold_sweep
+from pdeval.convert.draws import from_draws
+from pdeval.convert.labels import from_labels
+from pdeval.convert.pairs import from_pairs
+from pdeval.distributed import DaskDedupAccessor, scan_parquet
+from pdeval.errors import DataError, TooLargeError
+from pdeval.io.parquet import read_parquet
+from pdeval.io.tables import read_table
+from pdeval.model.worlds import cross
+
+if TYPE_CHECKING:
+    from pdeval import schemas
+
+__version__ = metadata.version("pdeval")
+__all__ = [
+    "DaskDedupAccessor",
+    "DataError",
+    "DedupAccessor",
+    "ScoreDistribution",
+    "TooLargeError",
+    "alignments",
+    "compare_results",
+    "cross",
+    "datasets",
+    "from_draws",
+    "from_labels",
+    "from_pairs",
+    "limits",
+    "plot",
+    "read_parquet",
+    "read_table",
+    "sampling",
+    "scan_parquet",
+    "schemas",
+    "threshold_sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # pandera is slow to import, and only the schemas need it.
+    if name == "schemas":
+        return importlib.import_module("pdeval.schemas")
+    raise AttributeError(f"module 'pdeval' has no attribute {name!r}")

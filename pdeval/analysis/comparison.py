@@ -1,0 +1,86 @@
+"""Score tables side by side: for several results, or for subgroups of one."""
+
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from pdeval.errors import DataError, offence
+from pdeval.model import ids
+from pdeval.model.encode import encode
+from pdeval.model.gold import Gold, Matched, Missing, index_ids, match
+from pdeval.scoring.measures import Measures
+from pdeval.scoring.summary import Request, summarize
+from pdeval.scoring.tables import evaluation_request, evaluation_table
+
+
+def compare_results(
+    results: Mapping[Hashable, pd.DataFrame],
+    gold: Gold,
+    *,
+    measures: Measures = None,
+    eps: float = 0,
+    missing: Missing = "raise",
+) -> pd.DataFrame:
+    """Evaluate several results against one gold standard.
+
+    Parameters
+    ----------
+    results : dict
+        From a name to a result.
+    gold : pandas.DataFrame or pandas.Series
+    measures, eps, missing : optional
+        As for ``df.dedup.evaluate``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The ``evaluate`` tables, stacked under the index levels ``result`` and ``measure``.
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> result, gold = pdeval.datasets.paper_example()
+    >>> table = pdeval.compare_results({"ours": result, "perfect": gold}, gold, measures="f1")
+    >>> table["expected"].round(3).to_dict()
+    {('ours', 'f1'): 0.592, ('perfect', 'f1'): 1.0}
+    """
+    if not isinstance(results, Mapping) or not results:
+        raise ValueError("results must be a dict from a name to a result, with at least one.")
+    request, tables = evaluation_request(measures, eps), {}
+    for name, result in results.items():
+        try:
+            tables[name] = _evaluate(match(encode(result), gold, missing), request)
+        except DataError as error:
+            raise type(error)(f"For the result {name!r}: {error}") from None
+    return _stack(tables, "result")
+
+
+def by_subgroup(matched: Matched, by: pd.Series, request: Request) -> pd.DataFrame:
+    """Score each group as if the other records did not exist."""
+    if not isinstance(by, pd.Series) or by.index.has_duplicates:
+        raise DataError("by must be a Series from tuple id to group, with each id once.")
+    codes, labels = pd.factorize(by, sort=True)
+    tuple_ids = matched.result.tuple_ids
+    group = np.append(codes, -1)[ids.find(tuple_ids, index_ids(by.index))]
+    if len(lacking := tuple_ids.filter(group < 0)):
+        raise offence(
+            "by needs a group for every tuple",
+            len(lacking),
+            "tuple",
+            map(repr, lacking.sort()[:5].to_pylist()),
+            "Index it by tuple id, and name the blanks, as in by.fillna('unknown').",
+        )
+    tables = {
+        labels[at]: _evaluate(matched.select(group == at), request) for at in np.unique(group)
+    }
+    return _stack(tables, "group" if by.name is None else by.name)
+
+
+def _evaluate(matched: Matched, request: Request) -> pd.DataFrame:
+    return evaluation_table(summarize(matched, request), request)
+
+
+def _stack(tables: dict[Hashable, pd.DataFrame], level: Hashable) -> pd.DataFrame:
+    keys = pd.Index(list(tables), tupleize_cols=False)
+    return pd.concat(tables.values(), keys=keys, names=[level, "measure"])

@@ -1,0 +1,137 @@
+"""Scores at every threshold."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from pdeval.convert.pair_table import Links, Sources, read_pairs, to_links
+from pdeval.errors import DataError
+from pdeval.model import groups, ids
+from pdeval.model.gold import Gold, Missing, check_missing, encode_gold, nothing_shared
+from pdeval.model.groups import Ints
+from pdeval.model.rules import Rule
+from pdeval.scoring.formula import Shape
+
+_UNKNOWN = -1
+
+
+def threshold_sweep(
+    pairs: Any,
+    gold: Gold,
+    *,
+    thresholds: ArrayLike | None = None,
+    missing: Missing = "raise",
+    left: Hashable = None,
+    right: Hashable = None,
+    prob: Hashable = None,
+    sources: Sources = None,
+) -> pd.DataFrame:
+    """Score the links at or above each threshold, and the clusters that they form.
+
+    True pairs that the matcher never scored count as missed at every threshold.
+
+    Parameters
+    ----------
+    pairs : pandas.DataFrame or pandas.Series
+        Scored pairs, as for `from_pairs`. The score may be on any scale.
+    gold : pandas.DataFrame or pandas.Series
+        The gold standard. Its records that are in no pair are alone in the result.
+    thresholds : array-like, optional
+        By default, every distinct score.
+    missing : {"raise", "singleton", "drop"}, default "raise"
+        What to do with ids of `pairs` that `gold` lacks.
+    left, right, prob, sources : optional
+        As for `from_pairs`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Index ``threshold``; ``precision, recall, f1`` of the transitive closure, and
+        ``link_precision, link_recall, link_f1`` of the links alone.
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> gold = pdeval.from_labels([{"a", "b", "c"}])
+    >>> sweep = pdeval.threshold_sweep([("a", "b", 0.9), ("b", "c", 0.6)], gold)
+    >>> sweep[["recall", "link_recall"]].round(2)
+               recall  link_recall
+    threshold
+    0.6          1.00         0.67
+    0.9          0.33         0.33
+    """
+    check_missing(missing)
+    table = read_pairs(pairs, left, right, prob, sources)
+    if table.score is None:
+        raise DataError("A sweep needs a score for each pair. Name its column with prob=.")
+    truth = encode_gold(gold)
+    paired = ids.concat(table.left, table.right).unique()
+    position = ids.find(paired, truth.tuple_ids)
+    unknown = position < 0
+    if len(paired) and unknown.all():
+        raise nothing_shared(pc.min(paired).as_py(), pc.min(truth.tuple_ids).as_py())
+    if unknown.any() and missing == "raise":
+        raise Rule.NOT_IN_GOLD.broken_by(paired.filter(unknown))
+    alone = truth.n_clusters + np.arange(len(paired)) if missing == "singleton" else _UNKNOWN
+    label = np.where(unknown, alone, truth.row_cluster[position])
+
+    links = to_links(table, paired)
+    links = links.take(np.argsort(-links.score))
+    cuts = np.unique(links.score) if thresholds is None else np.atleast_1d(thresholds).astype(float)
+    if np.isnan(cuts).any():
+        raise ValueError("thresholds must be numbers, not NaN.")
+    entered = np.searchsorted(-links.score, -cuts, side="right")
+    scored = (label[links.a] != _UNKNOWN) & (label[links.b] != _UNKNOWN)
+    gains = {
+        "": _closure_gains(links, label),
+        "link_": (scored & (label[links.a] == label[links.b]), scored),
+    }
+    true_pairs = groups.choose2(truth.cluster_size).sum()
+    columns = {}
+    for prefix, gain in gains.items():
+        tp, proposed = (groups.offsets(step)[entered] for step in gain)
+        columns[f"{prefix}precision"] = Shape.RATIO.value(tp, proposed)
+        columns[f"{prefix}recall"] = Shape.RATIO.value(tp, true_pairs)
+        columns[f"{prefix}f1"] = Shape.RATIO.value(2 * tp, proposed + true_pairs)
+    return pd.DataFrame(columns, index=pd.Index(cuts, name="threshold"))
+
+
+def _closure_gains(links: Links, label: Ints) -> tuple[Ints, Ints]:
+    """Return the true pairs and all pairs that each link adds to the closure of those before."""
+    true, proposed = np.zeros((2, len(links.a)), dtype=np.int64)
+    if len(links.a) == 0:
+        return true, proposed
+    # Only the links of the spanning forest merge anything: fewer than there are records.
+    turn = np.arange(1.0, len(links.a) + 1)
+    graph = sparse.csr_matrix((turn, (links.a, links.b)), shape=(len(label), len(label)))
+    merges = np.sort(csgraph.minimum_spanning_tree(graph).data).astype(np.int64) - 1
+
+    # Each merge depends on those before it, so this is the one pass that is a loop.
+    parent, size = list(range(len(label))), (label != _UNKNOWN).astype(int).tolist()
+    entities = [{} if entity == _UNKNOWN else {entity: 1} for entity in label.tolist()]
+    gains = []
+    for a, b in zip(links.a[merges].tolist(), links.b[merges].tolist(), strict=True):
+        while parent[a] != a:
+            parent[a] = parent[parent[a]]
+            a = parent[a]
+        while parent[b] != b:
+            parent[b] = parent[parent[b]]
+            b = parent[b]
+        if size[a] < size[b]:
+            a, b = b, a
+        joined, larger = 0, entities[a]
+        for entity, count in entities[b].items():
+            there = larger.get(entity, 0)
+            joined += there * count
+            larger[entity] = there + count
+        gains.append((joined, size[a] * size[b]))
+        parent[b] = a
+        size[a] += size[b]
+    true[merges], proposed[merges] = np.array(gains).T
+    return true, proposed

@@ -1,0 +1,39 @@
+"""A result and its scores in plain words, for the command line and the report."""
+
+import pandas as pd
+
+
+def size_line(described: pd.Series) -> str:
+    """Say how large and how uncertain a result is."""
+    tuples = f"{described['tuples']:,.0f} records"
+    if not described["uncertain_factors"]:
+        return f"{tuples} in {described['max_clusters']:,.0f} clusters, with no uncertainty."
+    digits = described["log10_worlds"]
+    worlds = f"{10**digits:,.0f}" if digits < 9 else f"about 10^{digits:,.0f}"
+    return (
+        f"{tuples} in {described['factors']:,.0f} factors, {described['uncertain_factors']:,.0f} "
+        f"of them uncertain: {worlds} possible clusterings."
+    )
+
+
+def caveats(described: pd.Series, scores: pd.DataFrame) -> list[str]:
+    """Say what a reader of the scores must know."""
+    notes = []
+    if sampled := described["sampled_factors"]:
+        notes.append(
+            f"In {sampled:,.0f} factor(s) the worlds are a sample: min, max and certain hold for "
+            "that sample, and error does not cover the sampling."
+        )
+    if scores["error"].any():
+        notes.append("Where error is above 0, the figures in that row can be off by that much.")
+    if scores["certain"].hasnans:
+        notes.append("n/a: too little is certain to give that score.")
+    return notes
+
+
+def spell_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    """Round a table of scores to text. A small error is not rounded to 0."""
+    text = scores.map(lambda value: "n/a" if pd.isna(value) else f"{value:,.4f}")
+    if "error" in scores:
+        text["error"] = scores["error"].map("{:.2g}".format)
+    return text

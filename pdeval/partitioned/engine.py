@@ -1,0 +1,84 @@
+"""Where Dask's tasks run, and how rows get to the partition that needs them."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from pdeval import limits
+
+Task = Any
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A client, or None for Dask's threads, and the number of partitions to shuffle into."""
+
+    client: Any
+    partitions: int
+
+    def shuffle(self, parts: Sequence[Task], meta: pd.DataFrame, on: str) -> list[Task]:
+        """Bring together the rows that agree in one column."""
+        import dask.dataframe as dd
+
+        frame = dd.from_delayed(list(parts), meta=meta, verify_meta=False)
+        method = "tasks" if self.client is None else "p2p"
+        frame = frame.shuffle(on, True, self.partitions, method)
+        # Unoptimized, the tasks before the shuffle keep their keys, and so run once for all uses.
+        return frame.optimize(fuse=False).to_delayed(optimize_graph=False)
+
+    def compute(self, what: str, *stages: Sequence[Task]) -> list[list[Any]]:
+        """Run lists of tasks as one graph, with a progress bar on a terminal."""
+        import dask
+        import distributed
+
+        if self.client is None:
+            return list(dask.compute(*stages, optimize_graph=False))
+        futures = self.client.compute([t for stage in stages for t in stage], optimize_graph=False)
+        done = distributed.as_completed(futures, loop=self.client.loop)
+        for future in tqdm(done, what, len(futures), leave=False, delay=2, disable=None):
+            if future.status != "finished":
+                future.result()
+        results = iter(self.client.gather(futures))
+        return [[next(results) for _ in stage] for stage in stages]
+
+
+def current_client() -> Any:
+    """Return the user's client, or None."""
+    import distributed
+
+    try:
+        return distributed.get_client()
+    except ValueError:
+        return None
+
+
+@contextlib.contextmanager
+def engine_for(rows: int) -> Iterator[Engine]:
+    """Use the user's cluster; else threads for little data, and for more a worker that spills."""
+    import dask
+    import distributed
+
+    partitions = -(-rows // limits.PARTITION_ROWS)
+    with dask.config.set({"dataframe.convert-string": False}), contextlib.ExitStack() as stack:
+        client = current_client()
+        if client is None and rows > limits.UNSPILLED_ROWS:
+            # Dask's threaded scheduler holds a shuffle in memory. A worker within this process
+            # shuffles through the disk, opens no port, and needs no __main__ guard.
+            cluster = distributed.LocalCluster(
+                n_workers=1,
+                processes=False,
+                dashboard_address=None,
+                worker_dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.ERROR,
+            )
+            stack.enter_context(cluster)
+            client = stack.enter_context(distributed.Client(cluster))
+        if client is not None:
+            partitions = max(partitions, min(sum(client.nthreads().values()), rows))
+        yield Engine(client, partitions)

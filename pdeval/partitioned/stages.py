@@ -1,0 +1,310 @@
+"""What happens to one partition between the shuffles.
+
+Rows travel to their tuple, then to their gold cluster, and then to their factor (in a
+deterministic result, their cluster). No stage raises a `DataError`: it reports it, so that the
+offenders of all partitions can be counted.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdeval.errors import DataError
+from pdeval.model import groups, ids, marginals, twins
+from pdeval.model.columns import read_columns
+from pdeval.model.encode import encode, encode_labels, factor_of_tuples
+from pdeval.model.gold import Missing
+from pdeval.model.groups import Array, Bools, Ints
+from pdeval.model.ids import Ids
+from pdeval.model.result import Result
+from pdeval.model.rules import Rule
+from pdeval.scoring import summary
+from pdeval.scoring.certain import Decisions
+from pdeval.scoring.summary import Counts, Request
+from pdeval.scoring.tally import Overlaps, Truth
+
+# A row's `side`: which inputs have its tuple. A row of RESULT_ONLY is a gold cluster of its own,
+# a row of GOLD_ONLY a cluster of its own, and a DROPPED row is validated but not scored.
+BOTH, RESULT_ONLY, GOLD_ONLY, DROPPED = range(4)
+# Codes that must differ between partitions carry the partition's number above this bit.
+_PARTITION_BIT = 40
+# Integer ids travel under their text, if the other input has text ids.
+ID_AS_TEXT = "tuple_text"
+
+
+@dataclass
+class Report:
+    """What a stage found in one partition. Each stage fills in its own fields."""
+
+    error: DataError | None = None
+    gold_error: DataError | None = None
+    unmatched: DataError | None = None
+    rows: int = 0
+    shared: int = 0
+    tuples: int = 0
+    text_columns: set[str] = field(default_factory=set)
+    lowest_ids: tuple[Any, Any] = (None, None)
+    truth: Truth | None = None
+    counts: Counts | None = None
+    uncertain_factors: Ids | None = None
+    decisions: Decisions | None = None
+    certain_tuples: list[int] = field(default_factory=list)
+    described: pd.Series | None = None
+
+
+def survey(frame: pd.DataFrame) -> Report:
+    """Check the rules on single rows, and learn which id columns hold text."""
+    try:
+        found = read_columns(frame).ids if len(frame) else {}
+    except DataError as error:
+        return Report(error, rows=len(frame))
+    return Report(rows=len(frame), text_columns={n for n in found if ids.is_text(found[n])})
+
+
+def standardize(
+    frame: pd.DataFrame, text_columns: set[str], add_text: bool = False
+) -> pd.DataFrame:
+    """Give each column the type that it has in every partition."""
+    columns = read_columns(frame)
+    table: dict[str, Any] = {
+        name: values.cast(ids.TEXT if name in text_columns else pa.int64())
+        for name, values in columns.ids.items()
+    }
+    if add_text:
+        table[ID_AS_TEXT] = table["tuple_id"].cast(ids.TEXT)
+    if columns.prob is not None:
+        table.setdefault("factor_id", np.zeros(len(frame), dtype=np.int64))
+        table["prob"] = columns.prob
+        if columns.sampled is not None:
+            table["sampled"] = columns.sampled
+    return _frame(table)
+
+
+def check_tuples(rows: pd.DataFrame) -> Report:
+    """Check the rules on a tuple's rows."""
+    return Report(_encode_tuples(rows)[2])
+
+
+def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.DataFrame, Report]:
+    """Give each row its tuple's gold label. `counted` marks one row of each scored tuple."""
+    rows, gold = (side.drop(columns=ID_AS_TEXT, errors="ignore") for side in (rows, gold))
+    tuples, tuple_ids, error = _encode_tuples(rows)
+    gold_tuples, gold_ids, gold_error = _encode_tuples(gold)
+    report = Report(error, gold_error)
+    gold_row = groups.first_by(gold_tuples, len(gold_ids))
+    position = ids.find(tuple_ids, gold_ids)
+    shared = position >= 0
+    left_out = np.ones(len(gold_ids), dtype=bool)
+    left_out[position[shared]] = False
+    report.shared = report.tuples = int(np.count_nonzero(shared))
+    if not report.shared:
+        report.lowest_ids = pc.min(tuple_ids).as_py(), pc.min(gold_ids).as_py()
+    if missing == "raise" and not shared.all():
+        report.unmatched = Rule.NOT_IN_GOLD.broken_by(tuple_ids.filter(~shared))
+    elif missing == "raise" and left_out.any():
+        report.unmatched = Rule.NOT_IN_RESULT.broken_by(gold_ids.filter(left_out))
+
+    labels = _ids(gold, "cluster_id").take(gold_row)
+    if not shared.all():
+        position[~shared] = len(labels) + np.arange(np.count_nonzero(~shared))
+        labels = pa.concat_arrays([labels, _stand_ins(tuple_ids.filter(~shared), labels)])
+    side = np.where(shared, BOTH, RESULT_ONLY if missing == "singleton" else DROPPED).astype(
+        np.int8
+    )
+    counted = np.zeros(len(rows), dtype=bool)
+    counted[groups.first_by(tuples, len(tuple_ids))] = side != DROPPED
+    table = {name: pa.array(rows[name]) for name in rows}
+    table.update(gold=labels.take(position[tuples]), side=side[tuples], counted=counted)
+    parts = [_frame(table)]
+    if missing == "singleton":
+        alone = gold_ids.filter(left_out)
+        report.tuples = len(tuple_ids) + len(alone)
+        extra = {name: _stand_ins(alone, _ids(rows, name)) for name in rows}
+        extra.update(
+            gold=labels[: len(gold_ids)].filter(left_out), counted=np.ones(len(alone), bool)
+        )
+        parts.append(_frame({**extra, "side": np.full(len(alone), GOLD_ONLY, dtype=np.int8)}))
+    joined = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
+    return joined if "prob" in joined else joined.drop(columns="tuple_id"), report
+
+
+def size_gold(rows: pd.DataFrame, number: int, tuples: int) -> tuple[pd.DataFrame, Report]:
+    """Replace gold labels by codes that hold in all partitions, and add the clusters' sizes."""
+    side = rows["side"].to_numpy()
+    gold = _codes(_ids(rows, "gold"), (side == RESULT_ONLY) | (side == DROPPED))
+    sizes = np.bincount(gold[rows["counted"].to_numpy()], minlength=gold.max(initial=-1) + 1)
+    rows = rows.drop(columns="counted").assign(
+        gold=gold + (number << _PARTITION_BIT), gold_size=sizes[gold]
+    )
+    return rows, Report(truth=Truth.of(sizes, tuples))
+
+
+def describe(rows: pd.DataFrame) -> Report:
+    """Check the rules on a factor's rows, and describe these factors."""
+    try:
+        return Report(described=marginals.describe(_encode(rows)) if len(rows) else None)
+    except DataError as error:
+        return Report(error)
+
+
+def certain_pairs(rows: pd.DataFrame, eps: float) -> pd.DataFrame:
+    """List the certain pairs of these factors."""
+    if len(rows):
+        return marginals.certain_pairs(_encode(rows), eps)
+    none = ids.to_series(_ids(rows, "tuple_id"))
+    return pd.DataFrame({"tuple_a": none, "tuple_b": none, "prob": np.zeros(0)})
+
+
+def count_clusters(rows: pd.DataFrame, number: int, tuples: int, request: Request) -> Report:
+    """Count whole clusters of a deterministic result."""
+    side = rows["side"].to_numpy()
+    if (side == DROPPED).any():
+        rows, side = rows[side != DROPPED], side[side != DROPPED]
+    if len(rows) == 0:
+        return Report()
+    clusters = _codes(_ids(rows, "cluster_id"), side == GOLD_ONLY)
+    result = Result.deterministic(pa.nulls(len(rows)), clusters)
+    return _count(result, rows[["gold", "gold_size"]], number, tuples, request)[1]
+
+
+def count_factors(
+    rows: pd.DataFrame, number: int, tuples: int, request: Request
+) -> tuple[pd.DataFrame, Report]:
+    """Validate and count whole factors; also return the overlaps of their certain clusters."""
+    side = rows["side"].to_numpy()
+    own, parts = rows[side != GOLD_ONLY], []
+    try:
+        if len(own):
+            result = encode(own)
+            codes, distinct = ids.encode(_ids(own, "tuple_id"))
+            first = groups.first_by(codes, len(distinct))[ids.find(result.tuple_ids, distinct)]
+            facts = own[["gold", "gold_size", "side"]].iloc[first]
+            scored = facts["side"].to_numpy() != DROPPED
+            if scored.any():
+                result = result if scored.all() else twins.merge_worlds(result.select(scored))
+                parts.append(_count(result, facts[scored], 2 * number, tuples, request))
+    except DataError as error:
+        return no_overlaps(), Report(error)
+    if len(alone := rows[side == GOLD_ONLY]):
+        result = Result.deterministic(pa.nulls(len(alone)), np.arange(len(alone)))
+        parts.append(_count(result, alone, 2 * number + 1, tuples, request))
+    if not parts:
+        return no_overlaps(), Report()
+    overlaps, reports = zip(*parts, strict=True)
+    return pd.concat(overlaps, ignore_index=True), combine_counts(list(reports))
+
+
+def combine_counts(reports: list[Report]) -> Report:
+    """Add up the reports of `count_clusters` or `count_factors`, at least one with counts."""
+    counted = [report for report in reports if report.counts is not None]
+    decisions = [report.decisions for report in counted if report.decisions is not None]
+    factors = [report.uncertain_factors for report in counted]
+    return Report(
+        counts=Counts.combine([report.counts for report in counted if report.counts]),
+        uncertain_factors=ids.concat(*([part for part in factors if len(part)] or factors)),  # type: ignore[arg-type]
+        decisions=Decisions.combine(decisions) if decisions else None,
+        certain_tuples=[sum(n) for n in zip(*(r.certain_tuples for r in counted), strict=True)],
+    )
+
+
+def count_certain(rows: pd.DataFrame, tuples: list[int], request: Request) -> list[summary.Summary]:
+    """Count, for each tolerance, the certain clusters' overlaps with whole gold clusters."""
+    found = []
+    for at, total in enumerate(tuples):
+        part = rows[rows["eps"].to_numpy() == at]
+        cluster, gold, n, m, leads = (
+            part[c].to_numpy() for c in ("cluster", "gold", "n", "m", "leads")
+        )
+        overlaps = Overlaps(cluster, gold, n, m, n, leads, total)
+        found.append(summary.summarize_one_world(request, overlaps, total))
+    return found
+
+
+def no_overlaps() -> pd.DataFrame:
+    """Return an empty table of the overlaps that `count_factors` gives."""
+    types = {
+        "eps": np.int32,
+        **dict.fromkeys(["cluster", "gold", "n", "m"], np.int64),
+        "leads": bool,
+    }
+    return pd.DataFrame({name: np.zeros(0, dtype) for name, dtype in types.items()})
+
+
+def _count(
+    result: Result, facts: pd.DataFrame, number: int, tuples: int, request: Request
+) -> tuple[pd.DataFrame, Report]:
+    """Count a result, given each of its tuples' gold code and gold size."""
+    tuple_gold, gold_code = groups.dense_codes(facts["gold"].to_numpy())
+    gold_size = np.empty(len(gold_code), dtype=np.int64)
+    gold_size[tuple_gold] = facts["gold_size"].to_numpy()
+    overlaps = Overlaps.of(result, tuple_gold, gold_size, tuples)
+    counts = Counts.of(request, result, overlaps)
+    shift = number << _PARTITION_BIT
+    if (edges := counts.edges) is not None:
+        edges = replace(edges, cluster=edges.cluster + shift, gold=gold_code[edges.gold])
+        counts = replace(counts, edges=edges)
+    decisions, kept = summary.certain_facts(request, result, tuple_gold, overlaps)
+    parts = [summary.restrict(overlaps, keep) for keep in kept]
+    tables = [
+        pd.DataFrame(
+            {"eps": np.int32(at), "cluster": o.cluster + shift, "gold": gold_code[o.gold]}
+            | {"n": o.n, "m": o.m, "leads": o.leads}
+        )
+        for at, o in enumerate(parts)
+    ]
+    return pd.concat(tables or [no_overlaps()], ignore_index=True), Report(
+        counts=counts,
+        uncertain_factors=result.factor_ids.filter(result.factor_worlds > 1),
+        decisions=decisions,
+        certain_tuples=[int(part.n.sum()) for part in parts],
+    )
+
+
+def _encode(rows: pd.DataFrame) -> Result:
+    if "prob" in rows:
+        return encode(rows)
+    return encode_labels(_ids(rows, "tuple_id"), _ids(rows, "cluster_id"))
+
+
+def _encode_tuples(rows: pd.DataFrame) -> tuple[Ints, Ids, DataError | None]:
+    """Code the tuples, and check the rules that need all of a tuple's rows."""
+    named = _ids(rows, "tuple_id")
+    tuples, tuple_ids = ids.encode(named)
+    try:
+        if "prob" in rows:
+            factor_of_tuples(tuples, tuple_ids, ids.encode(_ids(rows, "factor_id"))[0])
+        elif len(tuple_ids) < len(tuples):
+            raise Rule.TWICE.broken_by(tuple_ids.filter(np.bincount(tuples) > 1))
+        elif (marked := ids.equal_to(_ids(rows, "cluster_id"), -1)).any():
+            raise Rule.MINUS_ONE.broken_by(named.filter(marked))
+    except DataError as error:
+        return tuples, tuple_ids, error
+    return tuples, tuple_ids, None
+
+
+def _codes(labels: Ids, alone: Bools) -> Ints:
+    """Code labels densely, with a code of its own for each row that is alone."""
+    codes, distinct = ids.encode(labels)
+    if not alone.any():
+        return codes
+    return groups.dense_codes(np.where(alone, len(distinct) + np.arange(len(codes)), codes))[0]
+
+
+def _stand_ins(tuple_ids: Ids, like: pa.Array) -> pa.Array:
+    """Fill a column for rows that have no value in it, so that they spread over the partitions."""
+    hashes = pd.util.hash_array(tuple_ids.to_numpy(zero_copy_only=False), categorize=False)
+    return pa.array((hashes >> np.uint64(12)).astype(np.int64)).cast(like.type)
+
+
+def _ids(rows: pd.DataFrame, name: str) -> Ids:
+    values = pa.array(rows[name])
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _frame(columns: dict[str, pa.Array | Array]) -> pd.DataFrame:
+    text = {ids.TEXT: pd.ArrowDtype(ids.TEXT)}
+    return pa.table(columns).to_pandas(types_mapper=text.get, split_blocks=True)
