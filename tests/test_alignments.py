@@ -1,0 +1,114 @@
+"""Reading and scoring ontology alignments."""
+
+import gzip
+
+import pandas as pd
+import pytest
+from examples import assert_close
+
+from pdeval import DataError, alignments, sampling
+
+KEY = ["entity1", "entity2", "relation"]
+
+
+def rdf(cell, doctype=""):
+    return f"""<?xml version="1.0"?>{doctype}
+<rdf:RDF xmlns="http://knowledgeweb.semanticweb.org/heterogeneity/alignment#"
+  xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:e="http://ns.inria.org/edoal/1.0/">
+<Alignment><map><Cell>{cell}</Cell></map></Alignment></rdf:RDF>"""
+
+
+def read(tmp_path, name, content, **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return alignments.read(tmp_path / name, **options)
+
+
+def table(*rows):
+    return pd.DataFrame([row.split() for row in rows], columns=KEY)
+
+
+def test_rdf_with_its_own_entities_and_named_edoal_classes(tmp_path):
+    cell = """<entity1 rdf:resource="&a;Book"/><entity2><e:Class rdf:about="b#Text"/></entity2>
+    <relation> &lt; </relation><measure>0.5</measure>"""
+    content = rdf(cell, '<!DOCTYPE rdf:RDF [<!ENTITY a "a#">]>')
+    for found in (
+        read(tmp_path, "a.rdf", content),
+        read(tmp_path, "a.xml.gz", gzip.compress(content.encode())),
+    ):
+        assert found.values.tolist() == [["a#Book", "b#Text", "<", 0.5]]
+
+
+def test_entity_expansion_is_refused(tmp_path):
+    steps = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    doctype = f'<!DOCTYPE rdf:RDF [<!ENTITY e0 "word">{steps}]>'
+    for cell in ("<relation>&e10;</relation>", '<entity1 rdf:resource="&e10;"/>'):
+        with pytest.raises(DataError, match=r"a\.rdf.*entity expansion"):
+            read(tmp_path, "a.rdf", rdf(cell, doctype))
+
+
+def test_external_entities_are_not_fetched(tmp_path):
+    (tmp_path / "other.txt").write_text("private")
+    doctype = f'<!DOCTYPE rdf:RDF [<!ENTITY x SYSTEM "{(tmp_path / "other.txt").as_uri()}">]>'
+    with pytest.raises(DataError, match="never fetched") as caught:
+        read(tmp_path, "a.rdf", rdf("<relation>&x;</relation>", doctype))
+    assert "private" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("<html/>", "no Alignment"),
+        ("a\tb", "as XML"),
+        (rdf('<entity1 rdf:resource="a"/>'), "two entities"),
+    ],
+)
+def test_bad_rdf(tmp_path, content, message):
+    with pytest.raises(DataError, match=message):
+        read(tmp_path, "a.rdf", content)
+
+
+def test_sssom_negations_repeats_and_hashes(tmp_path):
+    lines = [
+        '#title: "an unclosed, quote',
+        "subject_id\tpredicate_id\tobject_id\tpredicate_modifier\tconfidence\tcomment",
+        "a:1\tis\tb:1\t\t0.5\tsee #12",
+        "a:1\tis\tb:1\t\t0.9",
+        "a:2\tis\tb:2\tNot\t1",
+        "a:3\tis\tsssom:NoTermFound",
+        "#4\tis\tb#4",
+    ]
+    found = read(tmp_path, "a.sssom.tsv", "\r\n".join(lines))
+    assert found.fillna(-1).values.tolist() == [["a:1", "b:1", "is", 0.9], ["#4", "b#4", "is", -1]]
+
+
+FOUND = table("a x =", "a x =", "b y <", "c z =", "x a =")
+REFERENCE = table("a x =", "b y =", "c z =", "d w <")
+
+
+def test_scores_overall_by_group_and_weighted():
+    assert_close(alignments.score(FOUND, REFERENCE), [[2, 2, 2, 0.5, 0.5, 0.5]])
+    by_relation = alignments.score(FOUND, REFERENCE, by="relation")
+    assert by_relation[["tp", "fp", "fn"]].to_dict("split")["data"] == [[0, 1, 1], [2, 1, 1]]
+    topics = dict(zip("abcdx", ["art", "art", "law", "law", "law"], strict=True))
+    assert alignments.score(FOUND, REFERENCE, by=topics)["fn"].to_dict() == {"art": 1, "law": 1}
+    relevance = pd.Series({"a": 3, "b": 0, "c": 1, "d": 4, "x": 0.5})
+    for found, reference, weights in [
+        (FOUND, REFERENCE, relevance),
+        (FOUND, REFERENCE, lambda rows: rows["entity1"].map(relevance)),
+        (*(side.assign(w=side["entity1"].map(relevance)) for side in (FOUND, REFERENCE)), "w"),
+    ]:
+        assert_close(alignments.score(found, reference, weights=weights).iloc[0, :3], [4, 0.5, 4])
+    with pytest.raises(DataError, match=r"weights needs a value.*\('x', 'a', '='\)"):
+        alignments.score(FOUND, REFERENCE, weights=relevance.drop("x"))
+    assert_close(alignments.score(FOUND.iloc[:0], REFERENCE), [[0, 0, 4, 1, 0, 0]])
+
+
+def test_different_spelling_warns():
+    with pytest.warns(UserWarning, match="'http://onto#X'.*'http://Onto#X'"):
+        alignments.score(table("a http://onto#X =", "b y ="), table("a http://Onto#X =", "b y ="))
+
+
+def test_alignments_feed_sampling():
+    assert set(sampling.draw(REFERENCE, 3, strata="relation")["stratum"]) == {"<", "="}
+    sheet = sampling.draw_difference(FOUND.assign(confidence=0.5), REFERENCE, 9)
+    assert sheet.groupby("stratum").size().tolist() == [2, 2, 2]

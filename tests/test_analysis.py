@@ -1,0 +1,159 @@
+"""Errors, sweeps, calibration, subgroups, plots and the report."""
+
+import itertools
+
+import lxml.html
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+from examples import assert_close, labels, random_case, runaway, score
+from matplotlib.figure import Figure
+from sklearn.metrics import brier_score_loss
+
+import pdeval
+from pdeval import DataError
+
+PAIRWISE = ["precision", "recall", "f1"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_errors_are_exactly_the_wrong_pairs(seed):
+    result, gold = random_case(seed)
+    best = result.dedup.most_probable()
+    proposed, true = (oracle.pairs_of(oracle.partition_of(side)) for side in (best, gold))
+    masses = oracle.masses(oracle.all_worlds(result), oracle.pairs_of)
+    wanted = {
+        p: "false" if p in proposed else "missed" if p in masses else "unreachable"
+        for p in proposed ^ true
+    }
+    errors = result.dedup.errors(gold).set_index(["tuple_a", "tuple_b"])
+    assert len(errors) == len(wanted) and errors["kind"].to_dict() == wanted
+    assert_close(errors["prob"], [masses.get(pair, [0])[0] for pair in errors.index])
+
+    clusters = result.dedup.cluster_errors(gold)
+    assert clusters["wrong_pairs"].is_monotonic_decreasing
+    for kind, pairs in (("merge", proposed - true), ("split", true - proposed)):
+        assert clusters.loc[clusters["kind"] == kind, "wrong_pairs"].sum() == len(pairs)
+    assert (clusters["parts"] - 1).sum() == score(best, gold, "merge_distance")
+
+
+def test_errors_show_the_records(paper):
+    records = pd.DataFrame({"name": list("abcdefghij")}, index=range(1, 11))
+    for given in (records, records.rename_axis("Unique ID").reset_index()[::-1]):
+        assert paper[0].dedup.errors(paper[1], records=given).iloc[0, -2:].tolist() == ["c", "e"]
+    with pytest.raises(DataError, match="a row for every tuple"):
+        paper[0].dedup.errors(paper[1], records=records[:3])
+
+
+def test_a_runaway_cluster_is_one_short_row():
+    result, gold = runaway(50_000, together=0.9), labels(np.arange(50_000) // 5)
+    [row] = result.dedup.cluster_errors(gold).itertuples()
+    assert (row.kind, row.size, row.parts) == ("merge", 50_000, 10_000)
+    assert row.members.startswith("0, 1, 2, 3, ... | 5, 6") and row.members.endswith("| ...")
+    assert result.dedup.calibration(gold)["pairs"].tolist() == [50_000 * 49_999 // 2]
+
+
+@pytest.mark.parametrize("missing", ["raise", "singleton", "drop"])
+@pytest.mark.parametrize("seed", range(6))
+def test_sweep_equals_a_fresh_evaluation(seed, missing):
+    rng = np.random.default_rng(seed)
+    pairs = [
+        (a, b, rng.integers(-3, 4))
+        for a, b in itertools.combinations(range(14), 2)
+        if rng.random() < 0.2
+    ]
+    gold = labels(rng.integers(0, 4, 16))[0 if missing == "raise" else 3 :]
+    true = oracle.pairs_of(oracle.partition_of(gold))
+    sweep = pdeval.threshold_sweep(pairs, gold, missing=missing)
+    assert sweep.index.tolist() == sorted({pair[2] for pair in pairs})
+    for threshold, row in sweep.iterrows():
+        closure = pdeval.from_pairs(pairs, threshold=threshold, tuples=gold["tuple_id"])
+        assert_close(
+            row[PAIRWISE], closure.dedup.evaluate(gold, missing=missing)["expected"][PAIRWISE]
+        )
+        links = {(a, b) for a, b, s in pairs if s >= threshold and (missing != "drop" or a >= 3)}
+        assert_close(row["link_f1"], 2 * len(links & true) / (len(links) + len(true)))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_calibration_equals_that_of_the_listed_pairs(seed):
+    result, gold = random_case(seed)
+    pairs, true = result.dedup.pairs(), oracle.pairs_of(oracle.partition_of(gold))
+    pairs["true"] = [pair in true for pair in zip(pairs["tuple_a"], pairs["tuple_b"], strict=True)]
+    table = result.dedup.calibration(gold, bins=4)
+    bins = pairs.groupby(np.ceil(pairs["prob"].round(12) * 4))
+    assert table["pairs"].tolist() == bins.size().tolist()
+    assert_close(table[["stated", "observed"]], bins[["prob", "true"]].mean())
+    assert (table["low"] <= table["observed"]).all() and (table["observed"] <= table["high"]).all()
+    if len(pairs):
+        assert_close(
+            table.attrs["brier"], brier_score_loss(pairs["true"], pairs["prob"], pos_label=True)
+        )
+
+
+def test_subgroups_are_scored_on_their_own(paper):
+    result, gold = paper
+    by = pd.Series(list("xyxxyyyyxx"), index=range(1, 11), name="region")
+    table = result.dedup.evaluate(gold, by=by[::-1], eps=0.2)
+    assert table.index.names == ["region", "measure"]
+    for group, members in by.groupby(by):
+        part = (side[side["tuple_id"].isin(members.index)] for side in paper)
+        found = table.loc[group].drop(columns="error")
+        assert_close(found, oracle.evaluate(*part, eps=0.2).loc[found.index])
+    with pytest.raises(DataError, match="a group for every tuple"):
+        result.dedup.evaluate(gold, by=by[1:])
+
+
+def test_compare_results(paper):
+    result, gold = paper
+    table = pdeval.compare_results({"z": result, "a": gold}, gold)
+    assert table.index.get_level_values("result").unique().tolist() == ["z", "a"]
+    pd.testing.assert_frame_equal(table.loc["z"], result.dedup.evaluate(gold))
+    with pytest.raises(DataError, match="For the result 'short'"):
+        pdeval.compare_results({"short": gold[1:]}, gold)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize(
+    "name", ["semantics", "distribution", "certain", "calibration", "cluster_sizes", "factor"]
+)
+def test_plots_draw_labelled_data_on_the_given_axes(paper, name, deterministic):
+    result, gold = (
+        side.assign(tuple_id="$\\" + side["tuple_id"].astype(str) + "$") for side in paper
+    )
+    ax, arguments = Figure().subplots(), [] if name == "factor" else [gold]
+    assert getattr((gold if deterministic else result).dedup.plot, name)(*arguments, ax=ax) is ax
+    assert ax.has_data() and ax.get_xlabel() and ax.get_ylabel()
+    ax.figure.draw_without_rendering()
+
+
+def test_semantics_plot_shows_the_table(paper):
+    lines = paper[0].dedup.plot.semantics(paper[1], measures=["f1"], eps=0.2).get_lines()
+    drawn = {line.get_label(): line.get_xdata()[0] for line in lines}
+    assert drawn == pytest.approx(
+        {"expected": 0.591898, "most probable": 0.733333, "certain": 0.8}, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_report_is_self_contained_and_keeps_text_as_text(paper, tmp_path, deterministic):
+    markup = '<b id="mine">{{ 1 + 1 }}</b>'
+    result, gold = (side.assign(tuple_id=markup + side["tuple_id"].astype(str)) for side in paper)
+    result = result.dedup.most_probable() if deterministic else result
+    records = gold[["tuple_id"]].assign(**{markup: markup})
+    result.dedup.report(gold, tmp_path / "report.html", records=records, title=markup)
+    page = lxml.html.parse(tmp_path / "report.html").getroot()
+    assert not page.xpath("//*[@id='mine'] | //script | //link")
+    assert page.findtext(".//h1") == markup and f"{markup}3" in page.text_content()
+    assert ("0.8000" if deterministic else "0.5919") in page.text_content()
+    sources = page.xpath("//@src")
+    assert len(sources) == (1 if deterministic else 6)
+    assert all(source.startswith("data:image/png") for source in sources)
+
+
+def test_result_objects_display_in_a_notebook(paper):
+    estimate = pdeval.sampling.proportion(9, 10)
+    assert "0.900" in estimate._repr_html_()
+    assert "cannot tell" in pdeval.sampling.compare(estimate, estimate)._repr_html_()
+    assert "0.591898" in paper[0].dedup.score_distribution(paper[1])._repr_html_()

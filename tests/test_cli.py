@@ -1,0 +1,125 @@
+"""The command line."""
+
+import json
+import sys
+
+import pandas as pd
+import pytest
+from examples import assert_close
+
+import pdeval
+from pdeval.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys, paper):
+    monkeypatch.chdir(tmp_path)
+    paper[0].dedup.to_parquet("long.parquet")
+    paper[1].to_csv("gold.csv", index=False)
+    files = {
+        "pairs.csv": "id1,id2,prob\n1,4,0.9\n7,8,0.6\n9,10,0.7",
+        "true_pairs.csv": "id1,id2\n1,4\n3,5\n7,8",
+        "strangers.csv": "id1,id2,prob\nx,y,0.9",
+        "labels.csv": "who,group\n1,a\n4,a\n2,-1\n3,-1",
+        "draws.csv": "draw,1,4,2\n1,0,1,2\n2,0,0,1\n3,0,0,1",
+        "records.csv": "unique_id,name\n" + "\n".join(f"{at},n{at}" for at in range(1, 11)),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+
+    def call(command, code=0):
+        assert main(command.split()) == code
+        captured = capsys.readouterr()
+        return (
+            captured.err
+            if code
+            else json.loads(captured.out)
+            if "json" in command
+            else captured.out
+        )
+
+    return call
+
+
+def test_table_and_json(run, paper):
+    lines = run("evaluate long.parquet --gold gold.csv --eps 0.2").splitlines()
+    assert lines[0] == "10 records in 4 factors, 3 of them uncertain: 12 possible clusterings."
+    assert lines[5].split() == ["f1", "0.7333", "0.8000", "0.2857", "0.5919", "0.8000", "0"]
+    found = run("evaluate long.parquet --gold gold.csv --format json --measures all")
+    wanted = paper[0].dedup.evaluate(paper[1], measures="all")
+    assert_close(pd.DataFrame(found).T, wanted)
+    assert found["muc_f1"]["certain"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "f1"),
+    [
+        ("pairs.csv --gold gold.csv", 2 / 3),
+        ("pairs.csv --gold gold.csv --dask", 2 / 3),
+        ("pairs.csv --gold gold.csv --threshold 0.8", 0.5),
+        ("pairs.csv --gold true_pairs.csv --missing singleton", 2 / 3),
+        ("true_pairs.csv --gold gold.csv", 1),
+        (
+            "labels.csv --gold gold.csv --id who --cluster group --unassigned=-1 --missing singleton",
+            0.5,
+        ),
+        ("draws.csv --gold gold.csv --burn-in 1 --missing drop", 1),
+    ],
+)
+def test_kinds_of_input(run, arguments, f1):
+    assert_close(run(f"evaluate {arguments} --format json")["f1"]["most_probable"], f1)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("evaluate absent.csv --gold gold.csv", "absent.csv: No such file"),
+        ("evaluate pairs.csv --gold true_pairs.csv", "--missing singleton"),
+        ("evaluate gold.csv --gold pairs.csv --missing singleton", "must be sure"),
+        ("evaluate strangers.csv --gold gold.csv --missing singleton", "share no id"),
+        ("evaluate labels.csv --gold gold.csv", "Name yours with --cluster"),
+        ("evaluate gold.csv --gold labels.csv", "Name yours with --gold-cluster"),
+        ("evaluate labels.csv --gold gold.csv --id who --cluster group", "--unassigned=-1"),
+        ("evaluate draws.csv --gold gold.csv", "--missing singleton"),
+        ("evaluate gold.csv --gold gold.csv --threshold 0.5", "--threshold is for a file of pairs"),
+        ("evaluate gold.csv --gold gold.csv --eps 0.5", "below 0.5"),
+        ("evaluate gold.csv --gold gold.csv --measures f2", "Unknown measure"),
+        ("report long.parquet --gold gold.csv -o gold.csv", "one of the inputs"),
+        ("sample pairs.csv --unit records", "--records"),
+        ("estimate gold.csv", "--result"),
+    ],
+)
+def test_bad_input_gets_one_line(run, command, message):
+    [line] = run(command, code=2).splitlines()
+    assert line.startswith("pdeval: error: ") and message in line
+
+
+def test_review_loop(run):
+    assert "3 pairs" in run("sample pairs.csv --records records.csv --stratify equal --seed 1")
+    assert "3 of 3 are blank" in run("estimate review.xlsx", code=2)
+    sheet = pdeval.read_table("review.xlsx")
+    sheet.assign(correct=sheet["name_b"] != "n9").to_csv("filled.csv", index=False)
+    for result in ("", "--result pairs.csv"):
+        assert_close(run(f"estimate filled.csv {result} --format json")["precision"]["value"], 1)
+    found = run(
+        "estimate gold.csv --result pairs.csv --records records.csv --design uniform --format json"
+    )
+    assert_close(found["recall"]["value"], 2 / 3)
+
+
+def test_report(run, tmp_path):
+    assert run("report pairs.csv --gold gold.csv --records records.csv") == "Wrote report.html\n"
+    assert "n10" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("module", "command", "extra"),
+    [
+        ("matplotlib", "report pairs.csv --gold gold.csv", "plot"),
+        ("openpyxl", "sample pairs.csv", "excel"),
+        ("distributed", "evaluate long.parquet --gold gold.csv --dask", "dask"),
+    ],
+)
+def test_a_missing_extra_names_its_command(run, monkeypatch, module, command, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f'pip install ".[{extra}]"' in run(command, code=2)

@@ -1,0 +1,176 @@
+"""Dask gives what memory gives."""
+
+import logging
+
+import dask
+import dask.dataframe as dd
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+from examples import assert_close, coin_flips, labels, random_case
+from rule_cases import BROKEN
+
+import pdeval
+from pdeval import DataError, limits
+from pdeval.cli import main
+
+
+@pytest.fixture(autouse=True)
+def small_partitions(monkeypatch):
+    monkeypatch.setattr(limits, "PARTITION_ROWS", 8)
+
+
+def scattered(frame, seed=0):
+    """Deal the rows out over partitions, some of them empty."""
+    part = np.random.default_rng(seed).integers(1, 4, len(frame))
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(lambda at: frame[part == at], range(5), meta=frame.iloc[:0])
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_scores_equal_those_in_memory(seed):
+    result, gold = random_case(seed, most_factors=7)
+    result = result.dedup.most_probable() if seed % 4 == 3 else result
+    missing = ["raise", "singleton", "drop"][seed % 3]
+    if missing != "raise":
+        gold = pd.concat([gold.iloc[len(gold) // 3 :], labels([0, 0, 1], ["x", "y", "z"])])
+    options = {"measures": "all", "missing": missing}
+    lazy, lazy_gold = scattered(result, seed).dedup, scattered(gold, seed) if seed % 2 else gold
+    assert_close(
+        lazy.evaluate(lazy_gold, eps=0.2, **options),
+        result.dedup.evaluate(gold, eps=0.2, **options),
+    )
+    if seed < 8:
+        found = lazy.certain_scores(lazy_gold, [0, 0.3], **options)
+        pd.testing.assert_frame_equal(found, result.dedup.certain_scores(gold, [0, 0.3], **options))
+        assert_close(lazy.describe(), result.dedup.describe())
+        pairs = lazy.certain_pairs(0.2).compute().sort_values(["tuple_a", "tuple_b"])
+        assert (
+            pairs.values[:, :2].tolist() == result.dedup.certain_pairs(0.2).values[:, :2].tolist()
+        )
+
+
+@pytest.mark.parametrize("measure", ["f1", "ceaf_f1"])
+def test_distribution_is_the_same_even_when_simulated(measure, monkeypatch):
+    result, gold = random_case(7, most_factors=9)
+    for reachable in (limits.REACHABLE_TOTALS, 0):
+        monkeypatch.setattr(limits, "REACHABLE_TOTALS", reachable)
+        found, wanted = (
+            frame.dedup.score_distribution(gold, measure, draws=300).to_frame()
+            for frame in (scattered(result), result)
+        )
+        assert_close(found, wanted)
+
+
+def message(call):
+    with pytest.raises(DataError) as caught:
+        call()
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_broken_results_give_the_same_error(case, paper):
+    frame = BROKEN[case][0]
+    wanted = message(frame.dedup.validate)
+    assert message(scattered(frame).dedup.validate) == wanted
+    assert message(lambda: scattered(frame).dedup.evaluate(paper[1])) == wanted
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        labels(range(3), [1, 2, 3]),
+        labels(range(30)),
+        labels(range(3), ["a", "b", "c"]),
+        labels(0, [*range(1, 11)] * 2),
+        labels(-1, list(range(1, 11))),
+        labels([None] * 10, list(range(1, 11))),
+    ],
+    ids=["too few", "too many", "none shared", "twice", "minus one", "null"],
+)
+def test_broken_gold_gives_the_same_error(gold, paper):
+    found = message(lambda: scattered(paper[0]).dedup.evaluate(scattered(gold)))
+    assert found == message(lambda: paper[0].dedup.evaluate(gold))
+
+
+def test_one_minus_one_and_mixed_ids_are_fine():
+    result = labels([-1, 0, 0, 1], [1, "2", 3, "x"])
+    assert_close(scattered(result).dedup.evaluate(result), result.dedup.evaluate(result))
+
+
+def test_folders_and_large_row_groups(tmp_path, capsys):
+    result, gold = coin_flips(10)
+    (tmp_path / "parts").mkdir()
+    for at, part in result.groupby(np.arange(40) % 3):
+        part.to_parquet(tmp_path / "parts" / f"{at}.parquet")
+    gold.set_axis(["Unique ID", "entity_id"], axis=1).to_parquet(tmp_path / "gold.parquet")
+    lazy = pdeval.scan_parquet(tmp_path / "parts")
+    assert lazy.npartitions == 6
+    lazy.dedup.to_parquet(tmp_path / "one.parquet")
+    assert_close(
+        pdeval.read_parquet(tmp_path / "one.parquet").dedup.evaluate(gold),
+        result.dedup.evaluate(gold),
+    )
+
+    command = ["evaluate", str(tmp_path / "parts"), "--gold", str(tmp_path / "gold.parquet")]
+    assert main(command) == 0
+    in_memory = capsys.readouterr()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(limits, "IN_MEMORY_ROWS", 10)
+        assert main(command) == 0
+    in_parts = capsys.readouterr()
+    assert in_parts.out == in_memory.out and "Dask" in in_parts.err and not in_memory.err
+
+    damaged = bytearray((tmp_path / "one.parquet").read_bytes())
+    damaged[40] ^= 1
+    (tmp_path / "one.parquet").write_bytes(damaged)
+    with pytest.raises(DataError, match=r"one\.parquet: It is truncated, corrupted"):
+        pdeval.scan_parquet(tmp_path / "one.parquet").dedup.validate()
+
+
+def test_large_input_spills_through_a_worker_of_its_own(paper, monkeypatch):
+    monkeypatch.setattr(limits, "UNSPILLED_ROWS", 1)
+    result, gold = (side.astype({"tuple_id": str}) for side in paper)
+    assert_close(scattered(result).dedup.evaluate(gold), result.dedup.evaluate(gold))
+    with pytest.raises(ValueError, match="No global client"):
+        distributed.get_client()
+
+
+def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(limits, "PARTITION_ROWS", 2000)
+    result, gold = coin_flips(3000)
+    result.sample(frac=1, random_state=0).to_parquet(tmp_path / "result.parquet")
+    gold.to_parquet(tmp_path / "gold.parquet")
+    marker = str(tmp_path / "killed")
+
+    class DieOnce(distributed.WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            import os
+
+            if "size_gold" in str(key) and finish == "memory" and not os.path.exists(marker):
+                os.mkdir(marker)
+                os.kill(os.getpid(), 9)
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        client.register_plugin(DieOnce())
+        lazy, lazy_gold = (
+            pdeval.scan_parquet(tmp_path / f"{name}.parquet") for name in ("result", "gold")
+        )
+        assert_close(lazy.dedup.evaluate(lazy_gold), result.dedup.evaluate(gold))
+        assert (tmp_path / "killed").exists()
+        client.wait_for_workers(2)
+        paths = [str(tmp_path / "result.parquet"), "--gold", str(tmp_path / "gold.parquet")]
+        assert main(["evaluate", *paths, "--scheduler", cluster.scheduler_address]) == 0
+        assert "6,000 records in 3,000 factors" in capsys.readouterr().out

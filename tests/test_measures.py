@@ -1,0 +1,66 @@
+"""The table of measures on deterministic results, against other libraries and its invariants."""
+
+import numpy as np
+import oracle
+import pytest
+from examples import assert_close, labels, score
+from scorch import scores as scorch
+from sklearn import metrics
+
+from pdeval.scoring.measures import MEASURES
+
+DISTANCES = ("false_decisions", "variation_of_information", "merge_distance")
+
+
+def random_labels(seed, size=40):
+    rng = np.random.default_rng(seed)
+    return [labels(rng.integers(0, rng.integers(2, size), size)) for _ in range(2)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_other_libraries_agree(seed):
+    result, gold = random_labels(seed)
+    true, found = gold["cluster_id"], result["cluster_id"]
+    (_, fp), (fn, tp) = metrics.pair_confusion_matrix(true, found)
+    wanted = {
+        "precision": tp / (tp + fp),
+        "recall": tp / (tp + fn),
+        "rand": metrics.rand_score(true, found),
+        "adjusted_rand": metrics.adjusted_rand_score(true, found),
+        "fowlkes_mallows": metrics.fowlkes_mallows_score(true, found),
+        "homogeneity": metrics.homogeneity_score(true, found),
+        "completeness": metrics.completeness_score(true, found),
+        "v_measure": metrics.v_measure_score(true, found),
+    }
+    key, response = ([set(c) for c in oracle.partition_of(side)] for side in (gold, result))
+    for name, measure in (("muc", scorch.muc), ("bcubed", scorch.b_cubed), ("ceaf", scorch.ceaf_e)):
+        parts = (f"{name}_{part}" for part in ("recall", "precision", "f1"))
+        wanted.update(zip(parts, measure(key, response), strict=True))
+    assert_close(result.dedup.evaluate(gold, measures=wanted)["expected"], list(wanted.values()))
+
+
+def test_ceaf_on_a_large_tangle_equals_dense_matching():
+    rng = np.random.default_rng(0)
+    result, gold = (labels(rng.integers(0, 300, 2500)) for _ in range(2))
+    key, response = ([set(c) for c in oracle.partition_of(side)] for side in (gold, result))
+    assert_close(score(result, gold, "ceaf_f1"), scorch.ceaf_e(key, response)[2])
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_invariants(name):
+    for seed in range(3):
+        result, gold = random_labels(seed)
+        value = score(result, gold, name)
+        renamed = result.assign(cluster_id="c" + (99 - result["cluster_id"]).astype(str))
+        assert_close(score(renamed.sample(frac=1, random_state=seed), gold[::-1], name), value)
+        low = -0.5 if name == "adjusted_rand" else 0
+        assert low <= value <= (780 if name in (*DISTANCES, "n_clusters") else 1)
+        mirror = (
+            name.replace("precision", "@").replace("recall", "precision").replace("@", "recall")
+        )
+        mirror = {"homogeneity": "completeness", "completeness": "homogeneity"}.get(name, mirror)
+        if name != "n_clusters":
+            assert_close(score(gold, result, mirror), value)
+    for same in (gold, labels([0]), labels([0] * 4), labels(range(4))):
+        perfect = same["cluster_id"].nunique() if name == "n_clusters" else name not in DISTANCES
+        assert same.dedup.evaluate(same, measures=name).values.tolist() == [[perfect] * 5 + [0]]

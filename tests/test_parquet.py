@@ -1,0 +1,132 @@
+"""Stored results: whole or refused."""
+
+import json
+import subprocess
+import sys
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from examples import LONG, labels
+
+import pdeval
+from pdeval import DataError
+
+
+@pytest.fixture
+def stored(tmp_path, paper):
+    paper[0].dedup.to_parquet(tmp_path / "result.parquet")
+    return tmp_path / "result.parquet"
+
+
+def test_format_version_1_opens(paper):
+    path = "tests/files/format_version_1.parquet"
+    assert json.loads(pq.read_metadata(path).metadata[b"pdeval"])["format_version"] == 1
+    pd.testing.assert_frame_equal(pdeval.read_parquet(path), paper[0])
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        "int16",
+        "uint64",
+        "Int64",
+        "int64[pyarrow]",
+        "float64",
+        "category",
+        "object",
+        "str",
+        "string",
+    ],
+)
+def test_dtypes_other_columns_and_index_round_trip(tmp_path, paper, dtype):
+    result = paper[0].astype(dict.fromkeys(LONG[:4], dtype)).assign(Source_Dataset="x")
+    result = result.sample(frac=1, random_state=0)
+    result.dedup.to_parquet(tmp_path / "a.parquet")
+    pd.testing.assert_frame_equal(pdeval.read_parquet(tmp_path / "a.parquet"), result)
+
+
+def test_ids_round_trip(tmp_path):
+    labels([0] * 4, ["007", 7, "NA", 2**70]).dedup.to_parquet(tmp_path / "a.parquet")
+    assert pdeval.read_parquet(tmp_path / "a.parquet")["tuple_id"].tolist() == [
+        "007",
+        "7",
+        "NA",
+        str(2**70),
+    ]
+
+
+def test_other_tools_read_ours_and_we_read_theirs(stored, paper, tmp_path):
+    pd.testing.assert_frame_equal(pd.read_parquet(stored), paper[0])
+    pd.testing.assert_frame_equal(duckdb.read_parquet(str(stored)).df(), paper[0])
+    duckdb.read_parquet(str(stored)).write_parquet(str(tmp_path / "duck.parquet"))
+    paper[0].to_parquet(tmp_path / "pandas.parquet")
+    for name in ("duck.parquet", "pandas.parquet"):
+        pd.testing.assert_frame_equal(pdeval.read_parquet(tmp_path / name), paper[0])
+
+
+def test_no_changed_byte_reads_as_other_data(tmp_path):
+    result = pd.DataFrame(
+        {"tuple_id": [5, 6, 7], "cluster_id": [1, 1, 2], "world_id": 0, "prob": 1.0}
+    )
+    result = result.assign(sampled=True)
+    path = tmp_path / "result.parquet"
+    result.dedup.to_parquet(path)
+    whole, refused = path.read_bytes(), 0
+    schemas = whole.index(b'{"index_columns"')
+    for at in [*range(schemas), *range(schemas, len(whole), 23)]:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ (1 << at % 8)]) + whole[at + 1 :])
+        try:
+            found = pdeval.read_parquet(path)
+        except DataError as error:
+            assert "result.parquet" in str(error)
+            refused += 1
+        else:
+            assert found.to_dict("list") == result.to_dict("list"), at
+    assert refused > 100
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.999])
+def test_truncated_files_are_refused_by_name(stored, kept):
+    stored.write_bytes(stored.read_bytes()[: int(kept * stored.stat().st_size)])
+    with pytest.raises(DataError, match=r"result\.parquet: It is truncated"):
+        pdeval.read_parquet(stored)
+
+
+def test_a_file_that_arrow_derives_from_ours_opens(stored):
+    pq.write_table(pq.read_table(stored).slice(0, 6), stored)
+    assert len(pdeval.read_parquet(stored)) == 6
+
+
+def test_a_newer_version_is_refused_by_every_reader(tmp_path, paper):
+    table = pa.table(paper[0]).replace_schema_metadata({"pdeval": '{"format_version": 2}'})
+    pq.write_table(table, tmp_path / "new.parquet")
+    for read in (pdeval.read_parquet, pdeval.read_table, pdeval.scan_parquet):
+        with pytest.raises(DataError, match=r"new\.parquet: It has format version 2.*Upgrade"):
+            read(tmp_path / "new.parquet")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX resource limits")
+@pytest.mark.parametrize("handler", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
+def test_a_failed_write_leaves_the_old_file(stored, paper, handler):
+    program = f"""
+import resource, signal, pandas as pd, pdeval
+signal.signal(signal.SIGXFSZ, signal.{handler})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+pd.DataFrame({{"tuple_id": range(500_000), "cluster_id": 0}}).dedup.to_parquet({str(stored)!r})
+"""
+    run = subprocess.run([sys.executable, "-B", "-c", program], capture_output=True, text=True)
+    assert "too large" in run.stderr if handler == "SIG_IGN" else run.returncode < 0
+    assert len(list(stored.parent.iterdir())) == (1 if handler == "SIG_IGN" else 2)
+    for path in (stored, stored.parent):
+        pd.testing.assert_frame_equal(pdeval.read_parquet(path), paper[0])
+
+
+def test_replacing_keeps_permissions(stored, paper):
+    stored.chmod(0o600)
+    paper[1].dedup.to_parquet(stored)
+    assert stored.stat().st_mode & 0o777 == 0o600
+    assert len(pdeval.read_parquet(stored)) == 10

@@ -1,0 +1,113 @@
+"""Real matcher output with its gold standards."""
+
+import functools
+import warnings
+
+import oracle
+import pytest
+from examples import SPLINK_SETS, assert_close, score, splink_set
+
+import pdeval
+from pdeval import DataError, alignments
+
+F1_OF_TRIAL = {
+    "cddb": 0.68,
+    "cora": 0.85,
+    "dblp_acm": 0.91,
+    "fake_1000": 0.90,
+    "historical_50k": 0.84,
+}
+load = functools.cache(splink_set)
+
+
+@pytest.mark.parametrize("name", SPLINK_SETS)
+def test_closure_and_sweep_equal_splinks_clusters(shared_data, name):
+    pairs, gold = load(shared_data, name)
+    theirs = pdeval.from_labels(
+        pdeval.read_table(shared_data / name / "splink_clusters_0.5.parquet")
+    )
+    ours = pdeval.from_pairs(pairs, tuples=gold["tuple_id"], threshold=0.5)
+    assert oracle.partition_of(ours) == oracle.partition_of(theirs)
+    sweep = pdeval.threshold_sweep(pairs, gold, thresholds=[0.5])
+    assert_close(sweep.iloc[0, :3], theirs.dedup.evaluate(gold)["expected"][:3])
+
+
+@pytest.mark.parametrize("name", SPLINK_SETS)
+def test_model_scores(shared_data, name):
+    pairs, gold = load(shared_data, name)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Every scored pair crosses")
+        result = pdeval.from_pairs(pairs, tuples=gold["tuple_id"])
+    table = result.dedup.evaluate(gold, measures="all")
+    assert table.loc["f1", "most_probable"] >= F1_OF_TRIAL[name] - 0.03
+    assert table["error"].max() < 1e-4
+    counts = result.dedup.most_probable().dedup.certain_scores(gold).iloc[0]
+    assert len(result.dedup.errors(gold)) == counts["fp"] + counts["fn"]
+
+
+def test_one_to_one_on_two_sources(shared_data):
+    pairs, gold = load(shared_data, "dblp_acm")
+    result = pdeval.from_pairs(pairs, tuples=gold, one_to_one=True)
+    assert result.dedup.evaluate(gold).loc["f1", "most_probable"] >= 0.97
+
+
+def test_gold_pairs_and_clerical_labels(shared_data):
+    pairs = pdeval.from_pairs(pdeval.read_table(shared_data / "cddb" / "gold_pairs.csv"))
+    assert score(pairs, load(shared_data, "cddb")[1], "f1", missing="singleton") == 1
+    labelled = pdeval.from_pairs(
+        pdeval.read_table(shared_data / "fake_1000" / "fake_1000_labels.csv")
+    )
+    assert score(labelled, load(shared_data, "fake_1000")[1], "f1", missing="singleton") == 1
+
+
+def test_posterior(shared_data):
+    folder = shared_data / "posterior_dblink"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "None of the 1,000 draws repeats")
+        result = pdeval.from_draws(pdeval.read_table(folder / "draws_every_100th.csv.gz"))
+    table = result.dedup.evaluate(pdeval.from_labels(pdeval.read_table(folder / "gold.csv")))
+    assert_close(table.loc["f1", ["min", "expected", "max"]], [0.0453, 0.8910, 0.9365], 5e-5)
+
+
+@pytest.mark.parametrize(
+    ("system", "counts"),
+    [
+        ("AML", [1419, 80, 97]),
+        ("DOME", [932, 4, 584]),
+        ("LogMap", [1282, 125, 234]),
+        ("LogMapLt", [1103, 52, 413]),
+    ],
+)
+def test_counts_equal_melts(shared_data, system, counts):
+    found, reference = (
+        alignments.read(shared_data / "oaei_anatomy" / f"{n}.rdf") for n in (system, "reference")
+    )
+    assert alignments.score(found, reference).iloc[0, :3].tolist() == counts
+
+
+def test_conference_alignments(shared_data):
+    folder = shared_data / "oaei_conference"
+    with pytest.warns(UserWarning, match="confof#.*confOf#"):
+        table = alignments.score(
+            alignments.read(folder / "AML-cmt-confof.rdf"),
+            alignments.read(folder / "reference.rdf"),
+        )
+    assert table["tp"].item() == 0
+    with pytest.raises(DataError, match="complex EDOAL"):
+        alignments.read(folder / "cmt-ekaw.edoal.rdf")
+    assert "http://cmt#Conference" in set(
+        alignments.read(folder / "cmt-ekaw.edoal.rdf", skip_complex=True)["entity1"]
+    )
+
+
+def test_sssom_files(shared_data):
+    for path in (shared_data / "sssom").iterdir():
+        header, *rows = (
+            line.split("\t")
+            for line in path.read_text(encoding="utf-8").splitlines()
+            if line[:1] != "#"
+        )
+        columns = [header.index(name) for name in ("subject_id", "object_id", "predicate_id")]
+        wanted = {tuple(row[at].strip() for at in columns) for row in rows}
+        found = alignments.read(path).iloc[:, :3].itertuples(index=False, name=None)
+        assert sorted(found) == sorted(row for row in wanted if "sssom:NoTermFound" not in row)

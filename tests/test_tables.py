@@ -1,0 +1,117 @@
+"""Tables as people save them."""
+
+import gzip
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import pdeval
+from pdeval import DataError
+
+IDS = ["007", "7", "NA", "null", "#5", "12345678901234567890", "Zoë Müller-Œ"]
+ROWS = [[name, str(at), f"0.{at}25"] for at, name in enumerate(IDS)]
+HEADER = ["unique_id_l", "unique_id_r", "match_probability"]
+CLEAN = [[name, at, float(f"0.{at}25")] for at, name in enumerate(IDS)]
+
+
+def text(sep=",", end="\n", header=HEADER, above=(), rows=ROWS, point="."):
+    body = [sep.join([*row[:-1], row[-1].replace(".", point)]) if row else "" for row in rows]
+    return end.join([*above, sep.join(header), *body]) + end
+
+
+SAVED = {
+    "semicolons and decimal commas": text(";", point=",").encode(),
+    "quoted decimal commas": text(rows=[[*r[:2], f'"{r[2]}"'] for r in ROWS], point=",").encode(),
+    "percentages": text(rows=[[*r[:2], f"{100 * float(r[2]):.1f} %"] for r in ROWS]).encode(),
+    "tabs": text("\t").encode(),
+    "bars": text("|").encode(),
+    "spaces after commas": text(", ").encode(),
+    "bom": text().encode("utf-8-sig"),
+    "windows": text(";", "\r\n").encode("cp1252"),
+    "utf-16": text("\t", "\r\n").encode("utf-16"),
+    "old mac line ends": text(end="\r").encode(),
+    "header spelling": text(header=[" Unique ID L", "UNIQUE_ID_R ", "Match Probability"]).encode(),
+    "titles": text(";", above=["sep=;", 'Pairs, "final', "Exported by;ID;", ";;", ""]).encode(),
+    "empty rows": text(rows=[[], *ROWS[:3], ["", "", ""], ["  "], *ROWS[3:], []]).encode(),
+    "empty columns": text(end=",,\n").encode(),
+    "joined files": text(rows=[*ROWS[:3], HEADER, *ROWS[3:]]).encode(),
+}
+
+
+def assert_clean(table):
+    assert table.columns.tolist() == HEADER
+    assert table.iloc[:, :2].values.tolist() == [row[:2] for row in CLEAN]
+    assert table.iloc[:, 2].tolist() == pytest.approx([row[2] for row in CLEAN], abs=1e-15)
+
+
+@pytest.mark.parametrize("case", SAVED)
+def test_text_gives_the_clean_table(tmp_path, case):
+    (tmp_path / "pairs.csv").write_bytes(SAVED[case])
+    (tmp_path / "pairs.csv.gz").write_bytes(gzip.compress(SAVED[case]))
+    assert_clean(pdeval.read_table(tmp_path / "pairs.csv"))
+    assert_clean(pdeval.read_table(tmp_path / "pairs.csv.gz"))
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        page = book.create_sheet(title)
+        for row in rows:
+            page.append(row)
+    book.save(path)
+    return path
+
+
+def test_workbooks(tmp_path):
+    table = [["Pairs"], [], [None, *map(str.upper, HEADER)], *([None, *row] for row in CLEAN)]
+    assert_clean(pdeval.read_table(workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=table)))
+    two = workbook(tmp_path / "b.xlsx", old=table[:4], new=table)
+    with pytest.raises(DataError, match=r"several sheets.*'old', 'new'"):
+        pdeval.read_table(two)
+    assert_clean(pdeval.read_table(two, sheet="new"))
+    rounded = workbook(tmp_path / "c.xlsx", data=[["id", "cluster"], [1, 1.2345678901234567e19]])
+    with pytest.raises(DataError, match="lost their last digits"):
+        pdeval.read_table(rounded)
+
+
+def test_parquet_and_named_encodings(tmp_path):
+    pd.DataFrame(CLEAN, columns=[name.title() for name in HEADER]).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert_clean(pdeval.read_table(tmp_path / "a.parquet"))
+    (tmp_path / "a.csv").write_bytes("id,cluster\nŁódź,1".encode("cp1250"))
+    assert pdeval.read_table(tmp_path / "a.csv", encoding="cp1250")["id"].tolist() == ["Łódź"]
+
+
+def test_unknown_headers_lose_no_row(tmp_path):
+    (tmp_path / "a.csv").write_text("Links\nfrom;to;verdict\n1;2;no\n3;4;match\n")
+    assert pdeval.read_table(tmp_path / "a.csv").values.tolist() == [[1, 2, "no"], [3, 4, "match"]]
+
+
+def test_long_format_from_csv(tmp_path, paper):
+    result = paper[0].assign(sampled=paper[0]["factor_id"] == 3)
+    result.to_csv(tmp_path / "a.csv", sep=";", decimal=",", index=False)
+    pd.testing.assert_frame_equal(pdeval.read_table(tmp_path / "a.csv"), result)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"", "empty"),
+        ("a.csv", b"title\nid,cluster\n1,2,3\n4,5,6\n", "Expected 2 fields in line 3"),
+        ("a.csv", b"id1,id2,prob\n1,2,0,5\n", "do not fit its header"),
+        ("a.csv", b'id,cluster\n1,"2\n3,4\n', "close every quote"),
+        ("a.csv", b"id,cluster,cluster\n1,2,3\n", "Several columns are named 'cluster'"),
+        ("a.csv", b"id,cluster\n1,1.23457E+19\n", "scientific notation"),
+        ("a.csv", b"id,cluster\n1,a\n2,a \n", "only in the spaces"),
+        ("a.csv", b"id1,id2,prob\n1,2,high\n", "must hold numbers.*'high'"),
+        ("a.csv", b"\x00\x81\x8d" * 50, "not text"),
+        ("a.csv.gz", gzip.compress(text().encode())[:-9], "gzip"),
+        ("a.xlsx", b"id,cluster\n", "xlsx"),
+    ],
+)
+def test_ambiguous_or_damaged_files_are_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(DataError, match=f"{name}: .*{message}"):
+        pdeval.read_table(tmp_path / name)
