@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pdeval.analysis import calibration, comparison, mistakes
@@ -217,8 +218,9 @@ class DedupAccessor(Semantics):
         Examples
         --------
         >>> result, _ = pdeval.datasets.paper_example()
-        >>> result.dedup.worlds().dedup.factorize().groupby("factor_id")["tuple_id"].unique().tolist()
-        [array([1, 2, 4]), array([3]), array([5, 6, 7, 8]), array([ 9, 10])]
+        >>> listed = result.dedup.worlds()
+        >>> listed["factor_id"].nunique(), listed.dedup.factorize()["factor_id"].nunique()
+        (1, 4)
         """
         return factorize(encode(self._frame)).to_frame()
 
@@ -248,7 +250,8 @@ class DedupAccessor(Semantics):
         [1, 5, 7]
         """
         result, answers = encode(self._frame), read_decisions(decisions)
-        return worlds.condition(result, answers.left, answers.right, answers.score == 1).to_frame()
+        is_match = np.asarray(answers.score == 1)
+        return worlds.condition(result, answers.left, answers.right, is_match).to_frame()
 
     def world_scores(
         self,

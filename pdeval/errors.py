@@ -1,6 +1,7 @@
 """The errors that pdeval raises on purpose."""
 
 from collections.abc import Iterable
+from typing import SupportsFloat
 
 SHOWN_OFFENDERS = 5
 
@@ -37,7 +38,7 @@ def offence(rule: str, count: int, noun: str, examples: Iterable[object], fix: s
     return DataError(f"{rule}. Broken by {count:,} {noun}: {', '.join(shown)}{more}. {fix}")
 
 
-def refuse_above(limit: int, size: float, what: str, instead: str) -> None:
+def refuse_above(limit: int, size: SupportsFloat, what: str, instead: str) -> None:
     """Refuse work of `size` before it starts. `what` has a ``{}`` where the size goes."""
-    if size > limit:
+    if float(size) > limit:
         raise TooLargeError(f"{what.format(f'{size:,.0f}')}, and the limit is {limit:,}. {instead}")

@@ -38,7 +38,7 @@ XML_BYTES = 300_000_000
 REACHABLE_TOTALS = 2_000_000
 """Combinations of totals that are listed for an extreme or a distribution."""
 
-GRID_CELLS = 60_000_000
+GRID_CELLS = 100_000_000
 """Cells in the grid on which an exact distribution is convolved."""
 
 CEAF_OVERLAPS = 20_000_000

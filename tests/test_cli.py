@@ -60,7 +60,8 @@ def test_table_and_json(run, paper):
         ("pairs.csv --gold true_pairs.csv --missing singleton", 2 / 3),
         ("true_pairs.csv --gold gold.csv", 1),
         (
-            "labels.csv --gold gold.csv --id who --cluster group --unassigned=-1 --missing singleton",
+            "labels.csv --gold gold.csv --id who --cluster group --unassigned=-1 "
+            "--missing singleton",
             0.5,
         ),
         ("draws.csv --gold gold.csv --burn-in 1 --missing drop", 1),

@@ -41,7 +41,7 @@ def test_extremes_between_the_vertices(shape, monkeypatch):
         tally = Tally(constant, np.full(5, 3), np.full(15, 1 / 3), {"x": x.ravel(), "y": y.ravel()})
         plane = Plane(Formula(shape, Sum({"x": 1}), Sum({"y": 1})), tally)
         sums = (constant[n] + reduce(np.add.outer, v) for n, v in (("x", x), ("y", y)))
-        scores = shape.value(*sums)
+        scores = shape.score(*sums)
         for sense, true in ((LOWEST, scores.min()), (HIGHEST, scores.max())):
             assert_close(extreme(plane, sense), [true, 0])
             with monkeypatch.context() as patch:

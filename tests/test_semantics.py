@@ -15,7 +15,8 @@ NAMES = list(MEASURES)
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_evaluate(seed):
+def test_evaluate(seed, monkeypatch):
+    monkeypatch.setattr("pdeval.model.result.BLOCK_ROWS", [5, 1000][seed % 7 > 2])
     result, gold = random_case(seed)
     eps = [0, 0.1, 0.25, 1 / 3, 0.49][seed % 5]
     table = result.dedup.evaluate(gold, measures="all", eps=eps)

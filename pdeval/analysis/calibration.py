@@ -1,18 +1,18 @@
 """Whether pairs are true as often as the result says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from pdeval.model import groups, ids, together
+from pdeval.model import ids, twins
 from pdeval.model.factorize import marginal_blocks
 from pdeval.model.gold import Matched
-from pdeval.model.groups import Floats, Ints
-from pdeval.model.together import Atoms
+from pdeval.model.groups import Floats
+from pdeval.model.together import Atoms, Masses
 from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.results import Level
-from pdeval.scoring.certain import true_pairs
+from pdeval.scoring.certain import true_masses
 
 _COLUMNS = ["pairs", "stated", "observed", "low", "high", "brier"]
 
@@ -28,10 +28,9 @@ def calibration(
     # Pairs in one block of records stand or fall together, so a block is one trial.
     blocks = marginal_blocks(matched.result)
     tuple_gold = matched.tuple_gold[ids.find(blocks.tuple_ids, matched.result.tuple_ids)]
-    atoms, tuple_atom = together.collapse(blocks)
-    always = groups.sum_by(atoms.result.tuple_factor, groups.choose2(atoms.size), blocks.n_factors)
-    proposed = _by_bin_and_block(atoms, always, edges)
-    true = _by_bin_and_block(*true_pairs(blocks, tuple_atom, tuple_gold), edges)
+    leader = twins.first_inseparable_tuple(blocks)
+    proposed = _by_bin_and_block(Atoms.of(blocks, leader).all_masses(), edges)
+    true = _by_bin_and_block(true_masses(blocks, leader, tuple_gold), edges)
     cells = proposed.join(true.add_suffix("_true")).fillna(0)
 
     rows = {}
@@ -52,16 +51,11 @@ def calibration(
     return table
 
 
-def _by_bin_and_block(atoms: Atoms, always: Ints, edges: Floats) -> pd.DataFrame:
+def _by_bin_and_block(all_masses: Iterable[Masses], edges: Floats) -> pd.DataFrame:
     """Sum the pairs, their probabilities and the squares of those."""
-
-    def sums(block: Ints, pairs: Ints, prob: Floats) -> pd.DataFrame:
-        at = np.searchsorted(edges[1:-1], prob.round(12))
-        columns = {"pairs": 1.0 * pairs, "prob": pairs * prob, "squares": pairs * prob * prob}
-        return pd.DataFrame({"bin": at, "block": block, **columns}).groupby(["bin", "block"]).sum()
-
-    sure = np.flatnonzero(always)
-    parts = [sums(sure, always[sure], np.ones(len(sure)))]
-    block_of = atoms.result.factor_ids.to_numpy()
-    parts += [sums(block_of[m.factor], m.pairs, m.together) for m in atoms.masses()]
+    parts = []
+    for block, pairs, prob, _ in all_masses:
+        keys = {"bin": np.searchsorted(edges[1:-1], prob.round(12)), "block": block}
+        sums = {"pairs": 1.0 * pairs, "prob": pairs * prob, "squares": pairs * prob * prob}
+        parts.append(pd.DataFrame(keys | sums)[pairs > 0].groupby(list(keys)).sum())
     return pd.concat(parts).groupby(["bin", "block"]).sum()

@@ -112,7 +112,8 @@ def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     Examples
     --------
     >>> import pdeval
-    >>> table = pdeval.threshold_sweep([(1, 2, 0.9), (2, 3, 0.6)], pdeval.from_labels([{1, 2}, {3}]))
+    >>> gold = pdeval.from_labels([{1, 2}, {3}])
+    >>> table = pdeval.threshold_sweep([(1, 2, 0.9), (2, 3, 0.6)], gold)
     >>> pdeval.plot.sweep(table).get_xlabel()
     'threshold'
     """

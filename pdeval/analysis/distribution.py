@@ -39,11 +39,11 @@ class ScoreDistribution:
         self._up_to = np.append(0, np.cumsum(found.prob)).clip(max=1)
         self._up_to[-1] = 1
 
-    def cdf(self, score: ArrayLike) -> Any:
+    def cdf(self, score: Any) -> Any:
         """Return the probability of a score at or below this one."""
         return _plain(np.where(np.isnan(score), np.nan, self._up_to[self._count_up_to(score)]))
 
-    def sf(self, score: ArrayLike) -> Any:
+    def sf(self, score: Any) -> Any:
         """Return the probability of a score above this one."""
         # Summed from the top, so that a small tail keeps its digits.
         above = np.append(np.cumsum(self._prob[::-1])[::-1], 0).clip(max=1)
@@ -92,7 +92,7 @@ class ScoreDistribution:
         row.update(method=self.method, error=self.error)  # type: ignore[call-overload]
         return pd.DataFrame(row, index=[self.measure]).to_html()
 
-    def _count_up_to(self, score: ArrayLike) -> Any:
+    def _count_up_to(self, score: Any) -> Any:
         return np.searchsorted(self._scores, np.add(score, SAME_SCORE), side="right")
 
 

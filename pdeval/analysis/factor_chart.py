@@ -1,5 +1,6 @@
 """A picture of one factor's worlds."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def factor_worlds(result: Result, factor_id: Any, k: int, ax: "Axes | None") -> 
             runs = np.split(xs, np.flatnonzero(np.diff(xs) > 1) + 1)
             for run in runs:
                 ax.plot(run[[0, -1]], [y, y], color="#a9cbe8", lw=13, solid_capstyle="round")
-            for before, after in zip(runs, runs[1:], strict=False):
+            for before, after in pairwise(runs):
                 corners = [(before[-1], y), ((before[-1] + after[0]) / 2, y - 0.95), (after[0], y)]
                 path = patches.Path(corners, [patches.Path.MOVETO, *[patches.Path.CURVE3] * 2])
                 ax.add_patch(patches.PathPatch(path, fill=False, color=BLUE, zorder=3))

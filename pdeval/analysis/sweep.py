@@ -96,9 +96,9 @@ def threshold_sweep(
     columns = {}
     for prefix, gain in gains.items():
         tp, proposed = (groups.offsets(step)[entered] for step in gain)
-        columns[f"{prefix}precision"] = Shape.RATIO.value(tp, proposed)
-        columns[f"{prefix}recall"] = Shape.RATIO.value(tp, true_pairs)
-        columns[f"{prefix}f1"] = Shape.RATIO.value(2 * tp, proposed + true_pairs)
+        columns[f"{prefix}precision"] = Shape.RATIO.score(tp, proposed)
+        columns[f"{prefix}recall"] = Shape.RATIO.score(tp, true_pairs)
+        columns[f"{prefix}f1"] = Shape.RATIO.score(2 * tp, proposed + true_pairs)
     return pd.DataFrame(columns, index=pd.Index(cuts, name="threshold"))
 
 

@@ -80,7 +80,7 @@ def from_draws(draws: Any, *, burn_in: int = 0) -> pd.DataFrame:
 
 
 def _number_draws(table: pd.DataFrame, burn_in: int, several_rows: bool) -> Ints:
-    """Number each row's draw in the order of the chains, or -1 within the burn-in."""
+    """Return each row's draw, counted in the order of the chains, or -1 within the burn-in."""
     if burn_in != int(burn_in) or burn_in < 0:
         raise ValueError(f"burn_in must be a number of draws from 0 up, not {burn_in}.")
     chains, steps = known_columns(table, ["chain"]), known_columns(table, ["draw", "iteration"])
@@ -105,7 +105,7 @@ def _from_matrix(table: pd.DataFrame, draw: Ints) -> tuple[Ids, Ints, Any]:
     _refuse_size(table.size)
     tuples = present_ids(table.columns, "A column's name")
     labels = table.to_numpy(dtype=None if table.dtypes.nunique() == 1 else object)
-    if (np.isin(labels, [-1] if labels.dtype.kind in "if" else [-1, "-1"]).sum(axis=1) > 1).any():
+    if (table.isin([-1, "-1"]).to_numpy().sum(axis=1) > 1).any():
         raise DataError(
             "The label -1 on several tuples of a draw is ambiguous. Give each a label of its own "
             "if it means that they are alone, or another label if it is an ordinary cluster."

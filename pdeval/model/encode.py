@@ -1,5 +1,7 @@
 """From a frame in the long format to a `Result`, enforcing the rules between rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -55,6 +57,8 @@ def normalize(frame: pd.DataFrame) -> pd.DataFrame:
 def encode_labels(tuples: Ids, labels: Ids) -> Result:
     """Encode one clustering, whose ids and labels hold no null."""
     clusters, _ = ids.encode(labels)
+    if (arranged := ids.arrange(tuples)) is not None:
+        return Result.deterministic(arranged[0], clusters[arranged[1]])
     codes, tuple_ids = ids.encode(tuples)
     if len(tuple_ids) < len(tuples):
         raise Rule.TWICE.broken_by(tuple_ids.filter(np.bincount(codes) > 1))
@@ -72,26 +76,25 @@ def refuse_minus_one(tuples: Ids, labels: Ids) -> None:
 
 def factor_of_tuples(tuples: Ints, tuple_ids: Ids, factors: Ints) -> Ints:
     """Return the one factor of each tuple, given both codes of each row."""
-    tuple_factor = np.empty(len(tuple_ids), dtype=np.int64)
-    tuple_factor[tuples] = factors
-    straying = tuple_factor[tuples] != factors
+    # Random access is the cost here, and a narrow table stays in the cache.
+    tuple_factor = np.empty(len(tuple_ids), dtype=np.min_scalar_type(factors.max(initial=0)))
+    tuple_factor[tuples] = factors.astype(tuple_factor.dtype)
+    straying = tuple_factor.take(tuples) != factors
     if straying.any():
         raise Rule.TWO_FACTORS.broken_by(tuple_ids.take(tuples[straying]))
-    return tuple_factor
+    return tuple_factor.astype(np.int64)
 
 
 def _encode_worlds(columns: Columns, prob: Floats) -> tuple[Result, Ints]:
     """Return the worlds as they are written, and the world of each row of the frame."""
-    one_factor = pa.array(np.zeros(len(prob), dtype=np.int64))
-    factors, factor_ids = ids.encode_sorted(columns.ids.get("factor_id", one_factor))
+    named = columns.ids.get("factor_id") or pa.array(np.zeros(len(prob), dtype=np.int64))
+    factors, factor_ids = ids.encode_sorted(named)
     tuples, tuple_ids = ids.encode(columns.ids["tuple_id"])
     tuple_factor = factor_of_tuples(tuples, tuple_ids, factors)
     _, by_factor = groups.sort_with_order(tuple_factor)
 
     world_names, world_ids = ids.encode_sorted(columns.ids["world_id"])
     worlds, world_factor, world_name = groups.nested_codes(factors, world_names)
-    labels, _ = ids.encode(columns.ids["cluster_id"])
-    clusters, cluster_world, _ = groups.nested_codes(worlds, labels)
 
     world_prob = np.empty(len(world_factor))
     world_prob[worlds] = prob
@@ -106,21 +109,28 @@ def _encode_worlds(columns: Columns, prob: Floats) -> tuple[Result, Ints]:
         factor_sampled=factor_sampled,
         world_ids=world_ids.take(world_name),
         world_prob=world_prob,
-        world_clusters=np.bincount(cluster_world),
-        row_cluster=np.full(len(prob), -1),
+        world_clusters=np.zeros(0, dtype=np.int64),
+        row_cluster=np.zeros(0, dtype=np.int64),
     )
 
     # The rows are valid exactly if they fill each factor's matrix, one to a cell.
+    labels, distinct = ids.encode(columns.ids["cluster_id"])
+    row_label = np.full(len(prob), -1, dtype=np.min_scalar_type(-len(distinct)))
     if result.world_rows.sum() == len(prob):
         place = np.empty_like(by_factor)
         place[by_factor] = np.arange(len(by_factor))
-        result.row_cluster[result.world_shift[worlds] + place[tuples]] = clusters
-    if result.row_cluster.min() < 0:
+        rows = place.take(tuples)
+        rows += result.world_shift.take(worlds)
+        row_label[rows] = labels.astype(row_label.dtype)
+    if row_label.min() < 0:
         raise _twice_or_absent(tuples, tuple_ids, worlds, result.factor_worlds[tuple_factor])
-    varying = world_prob[worlds] != prob
+    varying = world_prob.take(worlds) != prob
     if varying.any():
         raise Rule.VARYING.broken_by(factor_ids.take(factors[varying]))
-    return result, worlds
+    row_cluster, cluster_world, _ = groups.nested_codes(result.row_world, row_label)
+    return replace(
+        result, world_clusters=np.bincount(cluster_world), row_cluster=row_cluster
+    ), worlds
 
 
 def _twice_or_absent(tuples: Ints, tuple_ids: Ids, worlds: Ints, wanted: Ints) -> DataError:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from pdeval.model.result import Result, product
 from pdeval.model.rules import Rule
 
 Missing = Literal["raise", "singleton", "drop"]
-Gold = pd.DataFrame | pd.Series
+Gold: TypeAlias = pd.DataFrame | pd.Series
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
 Array = NDArray[Any]
+Count = int | np.integer[Any]
 
 # A lookup table of up to this many slots per value is faster than a sort.
 _TABLE_SLOTS = 4
@@ -23,18 +24,24 @@ def sort_with_order(values: Ints) -> tuple[Ints, Ints]:
     if (values[1:] >= values[:-1]).all():
         return values, np.arange(len(values))
     low, bits = int(values.min()), len(values).bit_length()
-    if (int(values.max()) - low).bit_length() + bits > 63:
-        order = np.argsort(values, kind="stable")
-        return values[order], order
+    dropped = max((int(values.max()) - low).bit_length() + bits - 63, 0)
     # Sorting values that carry their position is several times faster than argsort.
-    packed = values - low
+    packed = values >> dropped
+    packed -= low >> dropped
     packed <<= bits
     packed |= np.arange(len(values))
-    packed.sort()
+    packed.view(np.uint64).sort()
     order = packed & ((1 << bits) - 1)
-    packed >>= bits
-    packed += low
-    return packed, order
+    if not dropped:
+        packed >>= bits
+        packed += low
+        return packed, order
+    # Their last bits had to make room, which leaves them nearly sorted.
+    values = values[order]
+    if (values[1:] < values[:-1]).any():
+        settled = np.argsort(values, kind="stable")
+        return values[settled], order[settled]
+    return values, order
 
 
 def run_starts(values: Array) -> Bools:
@@ -58,18 +65,22 @@ def dense_codes(values: Ints) -> tuple[Ints, Ints]:
             return shifted, distinct + low
         table = np.empty(len(present), dtype=np.int64)
         table[distinct] = np.arange(len(distinct))
-        return table[shifted], distinct + low
+        return table.take(shifted), distinct + low
     ordered, order = sort_with_order(values)
     starts = run_starts(ordered)
     codes = np.empty(len(values), dtype=np.int64)
-    codes[order] = np.cumsum(starts) - 1
-    return codes, ordered[starts]
+    distinct = ordered.compress(starts)
+    starts[0] = False
+    codes[order] = np.cumsum(starts)
+    return codes, distinct
 
 
 def nested_codes(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
     """Code the distinct (outer, inner) pairs in order; also return each pair's two parts."""
     width = int(inner.max(initial=0)) + 1
-    codes, keys = dense_codes(outer * width + inner)
+    keys = outer * width
+    keys += inner
+    codes, keys = dense_codes(keys)
     key_outer = keys // width
     return codes, key_outer, keys - key_outer * width
 
@@ -105,28 +116,28 @@ def ranges(starts: Ints | int, sizes: Ints) -> Ints:
     return members
 
 
-def sum_by(group: Ints, values: Array, count: int) -> Array:
+def sum_by(group: Ints, values: Array, count: Count) -> Array:
     """Sum by group in the values' own type, so that integers stay exact."""
     sums = np.zeros(count, dtype=values.dtype)
     np.add.at(sums, group, values)
     return sums
 
 
-def first_by(group: Ints, count: int) -> Ints:
+def first_by(group: Ints, count: Count) -> Ints:
     """Return the first position of each group."""
     first = np.full(count, len(group))
     np.minimum.at(first, group, np.arange(len(group)))
     return first
 
 
-def max_by(group: Ints, values: Array, count: int) -> Array:
+def max_by(group: Ints, values: Array, count: Count) -> Array:
     """Return each group's largest value; an empty group gets the smallest of all, or 0."""
     largest = np.full(count, values.min(initial=0))
     np.maximum.at(largest, group, values)
     return largest
 
 
-def argmax_by(group: Ints, values: Array, count: int) -> Ints:
+def argmax_by(group: Ints, values: Array, count: Count) -> Ints:
     """Return the first position of each group's largest value. No group may be empty."""
     at_top = np.flatnonzero(values == max_by(group, values, count)[group])
     return at_top[first_by(group[at_top], count)]
@@ -144,7 +155,7 @@ def pairs_within(sizes: Ints) -> tuple[Ints, Ints]:
     return np.repeat(members, later), ranges(members + 1, later)
 
 
-def components(a: Ints, b: Ints, count: int) -> Ints:
+def components(a: Ints, b: Ints, count: Count) -> Ints:
     """Label the connected components of a graph of `count` nodes with edges (a, b)."""
     graph = sparse.coo_matrix((np.ones(len(a), dtype=bool), (a, b)), shape=(count, count))
     return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
@@ -168,8 +179,5 @@ def scramble(values: Ints | Hashes, salt: int = 0) -> Hashes:
 
 def hash_codes(hashes: Hashes) -> tuple[Ints, int]:
     """Code equal hashes alike, and count the distinct ones."""
-    order = np.argsort(hashes)
-    starts = run_starts(hashes[order])
-    codes = np.empty(len(hashes), dtype=np.int64)
-    codes[order] = np.cumsum(starts) - 1
-    return codes, int(starts.sum())
+    codes, distinct = dense_codes(hashes.view(np.int64))
+    return codes, len(distinct)

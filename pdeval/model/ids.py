@@ -1,9 +1,10 @@
 """Users' ids, held as Arrow arrays of int64 or text, and matched by value."""
 
+import math
 import numbers
 import uuid
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ import pyarrow.compute as pc
 from pdeval.model import groups
 from pdeval.model.groups import Bools, Ints
 from pdeval.model.rules import Rule
+from pdeval.model.text_hash import hash_text
 
-Ids = pa.Array
+Ids: TypeAlias = pa.Array
 TEXT = pa.large_string()
 SOURCE_SEPARATOR = "-__-"
 
@@ -80,8 +82,8 @@ def _plain_id(value: Any) -> int | str | float | tuple[str] | None:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, float | np.floating | Decimal):
-        exact = isinstance(value, Decimal) or abs(value) < 2**53
-        return int(value) if exact and value % 1 == 0 else float(value)
+        exact = math.isfinite(value) and (isinstance(value, Decimal) or abs(float(value)) < 2**53)
+        return int(value) if exact and int(value) == value else float(value)
     return (str(value),)
 
 
@@ -114,11 +116,33 @@ def has_sources(ids: Ids) -> bool:
 
 def encode(ids: Ids) -> tuple[Ints, Ids]:
     """Return dense codes and the distinct ids, in no promised order."""
-    if is_text(ids):
-        encoded = ids.dictionary_encode()
-        return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
-    codes, distinct = groups.dense_codes(ids.to_numpy())
-    return codes, pa.array(distinct)
+    if not is_text(ids):
+        codes, distinct = groups.dense_codes(ids.to_numpy())
+        return codes, pa.array(distinct)
+    # Sorting hashes is several times faster than a hash table, once that outgrows the cache.
+    if (hashes := hash_text(ids)) is not None:
+        codes, distinct = groups.dense_codes(hashes)
+        example = np.empty(len(distinct), dtype=np.int64)
+        example[codes] = np.arange(len(ids))
+        examples = ids.take(example)
+        if examples.take(codes).equals(ids):
+            return codes, examples
+    encoded = ids.dictionary_encode()
+    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
+
+
+def arrange(ids: Ids) -> tuple[Ids, Ints] | None:
+    """Put ids in an order in which equal sets line up, and return them with that order.
+
+    Returns None unless it is plain that no id repeats.
+    """
+    keys = hash_text(ids) if is_text(ids) else ids.to_numpy()
+    if keys is None:
+        return None
+    keys, order = groups.sort_with_order(keys)
+    if (keys[1:] == keys[:-1]).any():
+        return None
+    return ids.take(order) if is_text(ids) else pa.array(keys), order
 
 
 def encode_sorted(ids: Ids) -> tuple[Ints, Ids]:
@@ -142,14 +166,24 @@ def find(ids: Ids, among: Ids) -> Ints:
     ids, among = unify(ids, among)
     if ids.equals(among):
         return np.arange(len(ids))
-    if is_text(ids) or len(among) == 0:
-        return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
-    wanted, wanted_order = groups.sort_with_order(ids.to_numpy())
-    known, position = groups.sort_with_order(among.to_numpy())
+    if len(among) and not is_text(ids):
+        return _find_integers(ids.to_numpy(), among.to_numpy())
+    wanted, known = (hash_text(ids), hash_text(among)) if len(among) else (None, None)
+    if wanted is not None and known is not None:
+        found = _find_integers(wanted, known)
+        hit = found >= 0
+        if among.take(found[hit]).equals(ids if hit.all() else ids.filter(hit)):
+            return found
+    return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _find_integers(values: Ints, among: Ints) -> Ints:
+    wanted, wanted_order = groups.sort_with_order(values)
+    known, position = groups.sort_with_order(among)
     if not np.array_equal(wanted, known):
         nearest = np.searchsorted(known, wanted).clip(max=len(known) - 1)
         position = np.where(known[nearest] == wanted, position[nearest], -1)
-    found = np.empty(len(ids), dtype=np.int64)
+    found = np.empty(len(values), dtype=np.int64)
     found[wanted_order] = position
     return found
 

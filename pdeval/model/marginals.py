@@ -30,7 +30,8 @@ def list_pairs(
     result: Result, wanted: Callable[[Floats, Floats], Bools]
 ) -> tuple[Ints, Ints, Floats]:
     """List the pairs that some world joins and whose masses for and against are wanted."""
-    atoms, tuple_atom = together.collapse(result)
+    leader = twins.first_inseparable_tuple(result)
+    atoms = together.Atoms.of(result, leader)
     inside = atoms.size * wanted(np.ones(1), np.zeros(1))
     between = atoms.count(wanted)
     refuse_above(
@@ -39,7 +40,7 @@ def list_pairs(
         "This would list {} pairs",
         "Use clusters() or most_probable(), which list tuples, or certain_scores(gold) for counts.",
     )
-    _, members = groups.sort_with_order(tuple_atom)
+    _, members = groups.sort_with_order(leader)
     start = groups.offsets(atoms.size)
     a, b = groups.pairs_within(inside)
     parts = [(a, b, np.ones(len(a)))]
@@ -74,7 +75,8 @@ def _pairs(
     result: Result, wanted: Callable[[Floats, Floats], Bools], inseparable_only: bool = False
 ) -> pd.DataFrame:
     if inseparable_only:
-        result = Result.deterministic(result.tuple_ids, together.collapse(result)[1])
+        atom, _ = groups.dense_codes(twins.first_inseparable_tuple(result))
+        result = Result.deterministic(result.tuple_ids, atom)
     a, b, prob = list_pairs(result, wanted)
     return pair_frame(result, a, b, prob=prob)
 

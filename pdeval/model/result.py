@@ -1,5 +1,6 @@
 """A validated result as integer codes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +11,9 @@ import pyarrow as pa
 from pdeval.model import groups, ids
 from pdeval.model.groups import Bools, Floats, Ints
 from pdeval.model.ids import Ids
+
+# Blocks of this size keep temporaries in the processor's cache, and memory small.
+BLOCK_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +65,7 @@ class Result:
         """Number of worlds, summed over the factors."""
         return len(self.world_prob)
 
-    @property
+    @cached_property
     def n_clusters(self) -> int:
         """Number of clusters, summed over the worlds."""
         return int(self.world_clusters.sum())
@@ -141,7 +145,8 @@ class Result:
         sizes = np.bincount(self.tuple_factor[keep], minlength=self.n_factors)
         factors = sizes > 0
         worlds = factors[self.world_factor]
-        row_cluster, survivors = groups.dense_codes(self.row_cluster[keep[self.row_tuple]])
+        rows = np.flatnonzero(keep[self.row_tuple])
+        row_cluster, survivors = groups.dense_codes(self.row_cluster[rows])
         world_clusters = np.bincount(self.cluster_world[survivors], minlength=self.n_worlds)
         return Result(
             tuple_ids=self.tuple_ids.filter(keep),
@@ -154,6 +159,26 @@ class Result:
             world_clusters=world_clusters[worlds],
             row_cluster=row_cluster,
         )
+
+    def blocks(self) -> Iterator[tuple["Result", slice, int]]:
+        """Yield runs of factors of about BLOCK_ROWS rows, with their tuples and first cluster."""
+        sizes = self.factor_tuples, self.factor_worlds, self.factor_tuples * self.factor_worlds
+        starts, first_cluster = [*map(groups.offsets, sizes)], groups.offsets(self.world_clusters)
+        for factors in groups.batches(sizes[-1], BLOCK_ROWS):
+            tuples, worlds, own = (slice(at[factors.start], at[factors.stop]) for at in starts)
+            first = int(first_cluster[worlds.start])
+            block = Result(
+                tuple_ids=self.tuple_ids[tuples],
+                factor_ids=self.factor_ids[factors],
+                factor_tuples=self.factor_tuples[factors],
+                factor_worlds=self.factor_worlds[factors],
+                factor_sampled=self.factor_sampled[factors],
+                world_ids=self.world_ids[worlds],
+                world_prob=self.world_prob[worlds],
+                world_clusters=self.world_clusters[worlds],
+                row_cluster=self.row_cluster[own] - first if first else self.row_cluster[own],
+            )
+            yield block, tuples, first
 
     def split_by(self, tuple_group: Ints) -> "Result":
         """Cut every cluster along a grouping of the tuples."""

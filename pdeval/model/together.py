@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pdeval import limits
 from pdeval.errors import refuse_above
-from pdeval.model import groups, twins
+from pdeval.model import groups
 from pdeval.model.groups import Array, Bools, Floats, Ints
 from pdeval.model.result import Result
 
@@ -27,6 +27,11 @@ class Masses(NamedTuple):
     pairs: Ints
     together: Floats
     apart: Floats
+
+    @classmethod
+    def always(cls, factor: Ints, pairs: Ints) -> "Masses":
+        """Describe pairs that every world joins."""
+        return cls(factor, pairs, np.ones(len(pairs)), np.zeros(len(pairs)))
 
 
 def check_eps(eps: float) -> float:
@@ -62,9 +67,20 @@ class Atoms:
     result: Result
     size: Ints
 
+    @classmethod
+    def of(cls, result: Result, leader: Ints) -> "Atoms":
+        """Collapse a result, given the first tuple of each tuple's atom."""
+        size = np.bincount(leader, minlength=result.n_tuples)
+        return cls(result.select(size > 0), size[size > 0])
+
     def select(self, keep: Bools) -> "Atoms":
         """Keep some atoms."""
         return Atoms(self.result.select(keep), self.size[keep])
+
+    def all_masses(self) -> Iterator[Masses]:
+        """Cover once each pair of tuples that some world joins."""
+        yield Masses.always(self.result.tuple_factor, groups.choose2(self.size))
+        yield from self.masses()
 
     def masses(self) -> Iterator[Masses]:
         """Cover once each pair of tuples in different atoms that some world joins."""
@@ -75,7 +91,7 @@ class Atoms:
         by_subsets *= result.factor_tuples + _SUBSET_OVERHEAD
         _refuse_steps(np.minimum(by_pairs, by_subsets))
         few_worlds = by_subsets < by_pairs
-        for count in np.unique(worlds[few_worlds]):
+        for count in np.unique(worlds[few_worlds]).tolist():
             yield self._by_subsets(few_worlds & (worlds == count), count)
         for a, b, together, apart in self.pairs(~few_worlds):
             yield Masses(result.tuple_factor[a], self.size[a] * self.size[b], together, apart)
@@ -150,14 +166,6 @@ class Atoms:
             mass[subset, factor],
             mass[::-1][subset, factor],
         )
-
-
-def collapse(result: Result) -> tuple[Atoms, Ints]:
-    """Return the atoms of a result, and each tuple's atom."""
-    first = twins.first_inseparable_tuple(result)
-    leads = first == np.arange(result.n_tuples)
-    tuple_atom = (np.cumsum(leads) - 1)[first]
-    return Atoms(result.select(leads), np.bincount(tuple_atom)), tuple_atom
 
 
 def _refuse_steps(factor_steps: Floats) -> None:

@@ -53,12 +53,10 @@ def merged_prob(result: Result) -> Floats:
     """Move the probability of identical worlds onto the first of them that exists."""
     if result.is_certain:
         return result.world_prob
-    for salt in count():
-        hashes = world_hashes(result, groups.scramble(np.arange(result.n_tuples), salt))
-        first = _first_equal(hashes)
-        if _repeats(result, first):
-            break
-    return np.bincount(first, result.world_prob, result.n_worlds)
+    first = [_first_equal_world(block) for block, _, _ in result.blocks()]
+    sizes = np.array([len(part) for part in first])
+    target = np.concatenate(first) + np.repeat(groups.offsets(sizes)[:-1], sizes)
+    return np.bincount(target, result.world_prob, result.n_worlds)
 
 
 def merge_worlds(result: Result) -> Result:
@@ -67,9 +65,22 @@ def merge_worlds(result: Result) -> Result:
     return result if prob.all() else result.with_prob(prob)
 
 
+def _first_equal_world(result: Result) -> Ints:
+    for salt in count():
+        first = _first_equal(
+            world_hashes(result, groups.scramble(np.arange(result.n_tuples), salt))
+        )
+        if _repeats(result, first):
+            break
+    return first
+
+
 def _first_equal(hashes: Hashes) -> Ints:
-    codes, distinct = groups.hash_codes(hashes)
-    return groups.first_by(codes, distinct)[codes]
+    ordered, order = groups.sort_with_order(hashes.view(np.int64))
+    starts = np.flatnonzero(groups.run_starts(ordered))
+    first = np.empty_like(order)
+    first[order] = np.repeat(order[starts], np.diff(starts, append=len(order)))
+    return first
 
 
 def _repeats(result: Result, first: Ints) -> bool:

@@ -1,7 +1,7 @@
 """The graphs that take a Dask frame through the stages."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import attrgetter, getitem
 from typing import Any
 
@@ -19,7 +19,7 @@ from pdeval.partitioned import stages
 from pdeval.partitioned.engine import Engine, Task, current_client, engine_for
 from pdeval.partitioned.findings import first_error
 from pdeval.partitioned.stages import Report
-from pdeval.scoring.summary import Counts, Request, Summary
+from pdeval.scoring.summary import Counts, Part, Request, Summary
 from pdeval.scoring.tally import Truth
 
 
@@ -116,8 +116,7 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summ
         by_key = list(enumerate(engine.shuffle(parts, meta, result.key)))
         certain = []
         if result.key == "cluster_id":
-            plain = replace(request, eps=())
-            counted = [_task(stages.count_clusters, p, at, tuples, plain) for at, p in by_key]
+            counted = [_task(stages.count_clusters, p, at, tuples, request) for at, p in by_key]
         else:
             parts, counted = _unzip(
                 _task(stages.count_factors, p, at, tuples, request) for at, p in by_key
@@ -126,17 +125,18 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summ
                 covered = _task(
                     _add_lists, [_task(attrgetter("certain_tuples"), r) for r in counted]
                 )
-                parts = engine.shuffle(parts, stages.no_overlaps(), "gold")
+                parts = engine.shuffle(parts, stages.overlap_table([]), "gold")
                 certain = [_task(stages.count_certain, part, covered, request) for part in parts]
         joined, sized, counted, certain = engine.compute("Scoring", joined, sized, counted, certain)
 
     _raise_in_turn(joined, counted)
     _check_match(joined)
-    total = stages.combine_counts(counted)
-    assert total.counts is not None
+    total = Part.combine([report.part for report in counted if report.part])
+    factors = [report.uncertain_factors for report in counted if report.uncertain_factors]
+    by_id = np.argsort(ids.rank(ids.concat(*factors))) if factors else np.zeros(0, dtype=np.int64)
     return Summary(
         Truth.combine([report.truth for report in sized]),
-        total.counts.in_order(np.argsort(ids.rank(total.uncertain_factors))),
+        total.counts.in_order(by_id),
         total.decisions,
         [
             Summary(
@@ -167,7 +167,7 @@ def _describe(source: _Source) -> pd.Series:
             [_task(stages.describe, part) for part in source.by(source.key, engine)],
         )
     _raise_in_turn(checked, described)
-    total = sum(report.described for report in described if report.described is not None)
+    total = pd.concat([report.described for report in described], axis=1).sum(axis=1)
     if source.key == "cluster_id":
         total["factors"] = 1
     return total

@@ -1,5 +1,6 @@
 """Parquet as a Dask frame with partitions of a size that workers can hold."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def scan(path: Path) -> Any:
                 count = max(round(rows / limits.PARTITION_ROWS), 1)
                 edges = [rows * at // count for at in range(count + 1)]
                 subset = file.subset(row_group_ids=row_groups)
-                pieces += [(subset, *span) for span in zip(edges, edges[1:], strict=False)]
+                pieces += [(subset, *span) for span in pairwise(edges)]
                 rows, row_groups = 0, []
     meta = _to_frame(dataset.schema.empty_table())
     # Dask would turn columns of Python objects into text, and 7.0 into "7.0".

@@ -22,10 +22,8 @@ from pdeval.model.groups import Array, Bools, Ints
 from pdeval.model.ids import Ids
 from pdeval.model.result import Result
 from pdeval.model.rules import Rule
-from pdeval.scoring import summary
-from pdeval.scoring.certain import Decisions
-from pdeval.scoring.summary import Counts, Request
-from pdeval.scoring.tally import Overlaps, Truth
+from pdeval.scoring.summary import Part, Request, Summary, summarize_one_world
+from pdeval.scoring.tally import COLUMNS, Overlaps, Truth
 
 # A row's `side`: which inputs have its tuple. A row of RESULT_ONLY is a gold cluster of its own,
 # a row of GOLD_ONLY a cluster of its own, and a DROPPED row is validated but not scored.
@@ -49,9 +47,8 @@ class Report:
     text_columns: set[str] = field(default_factory=set)
     lowest_ids: tuple[Any, Any] = (None, None)
     truth: Truth | None = None
-    counts: Counts | None = None
+    part: Part | None = None
     uncertain_factors: Ids | None = None
-    decisions: Decisions | None = None
     certain_tuples: list[int] = field(default_factory=list)
     described: pd.Series | None = None
 
@@ -168,15 +165,16 @@ def count_clusters(rows: pd.DataFrame, number: int, tuples: int, request: Reques
         return Report()
     clusters = _codes(_ids(rows, "cluster_id"), side == GOLD_ONLY)
     result = Result.deterministic(pa.nulls(len(rows)), clusters)
-    return _count(result, rows[["gold", "gold_size"]], number, tuples, request)[1]
+    return Report(part=_count(result, rows, number, tuples, replace(request, eps=())))
 
 
 def count_factors(
     rows: pd.DataFrame, number: int, tuples: int, request: Request
 ) -> tuple[pd.DataFrame, Report]:
     """Validate and count whole factors; also return the overlaps of their certain clusters."""
-    side = rows["side"].to_numpy()
-    own, parts = rows[side != GOLD_ONLY], []
+    is_alone = rows["side"].to_numpy() == GOLD_ONLY
+    own, alone = rows[~is_alone], rows[is_alone]
+    parts, report = [], Report()
     try:
         if len(own):
             result = encode(own)
@@ -187,81 +185,46 @@ def count_factors(
             if scored.any():
                 result = result if scored.all() else twins.merge_worlds(result.select(scored))
                 parts.append(_count(result, facts[scored], 2 * number, tuples, request))
+                report.uncertain_factors = result.factor_ids.filter(result.factor_worlds > 1)
     except DataError as error:
-        return no_overlaps(), Report(error)
-    if len(alone := rows[side == GOLD_ONLY]):
+        return overlap_table([]), Report(error)
+    if len(alone):
         result = Result.deterministic(pa.nulls(len(alone)), np.arange(len(alone)))
         parts.append(_count(result, alone, 2 * number + 1, tuples, request))
     if not parts:
-        return no_overlaps(), Report()
-    overlaps, reports = zip(*parts, strict=True)
-    return pd.concat(overlaps, ignore_index=True), combine_counts(list(reports))
+        return overlap_table([]), report
+    part = Part.combine(parts)
+    report.part = replace(part, certain=[])
+    report.certain_tuples = [int(overlaps.n.sum()) for overlaps in part.certain]
+    return overlap_table(part.certain), report
 
 
-def combine_counts(reports: list[Report]) -> Report:
-    """Add up the reports of `count_clusters` or `count_factors`, at least one with counts."""
-    counted = [report for report in reports if report.counts is not None]
-    decisions = [report.decisions for report in counted if report.decisions is not None]
-    factors = [report.uncertain_factors for report in counted]
-    return Report(
-        counts=Counts.combine([report.counts for report in counted if report.counts]),
-        uncertain_factors=ids.concat(*([part for part in factors if len(part)] or factors)),  # type: ignore[arg-type]
-        decisions=Decisions.combine(decisions) if decisions else None,
-        certain_tuples=[sum(n) for n in zip(*(r.certain_tuples for r in counted), strict=True)],
-    )
-
-
-def count_certain(rows: pd.DataFrame, tuples: list[int], request: Request) -> list[summary.Summary]:
+def count_certain(rows: pd.DataFrame, tuples: list[int], request: Request) -> list[Summary]:
     """Count, for each tolerance, the certain clusters' overlaps with whole gold clusters."""
     found = []
     for at, total in enumerate(tuples):
-        part = rows[rows["eps"].to_numpy() == at]
-        cluster, gold, n, m, leads = (
-            part[c].to_numpy() for c in ("cluster", "gold", "n", "m", "leads")
-        )
-        overlaps = Overlaps(cluster, gold, n, m, n, leads, total)
-        found.append(summary.summarize_one_world(request, overlaps, total))
+        own = rows[rows["eps"].to_numpy() == at]
+        overlaps = Overlaps(**{name: own[name].to_numpy() for name in COLUMNS}, tuples=total)
+        found.append(summarize_one_world(request, overlaps, total))
     return found
 
 
-def no_overlaps() -> pd.DataFrame:
-    """Return an empty table of the overlaps that `count_factors` gives."""
-    types = {
-        "eps": np.int32,
-        **dict.fromkeys(["cluster", "gold", "n", "m"], np.int64),
-        "leads": bool,
-    }
-    return pd.DataFrame({name: np.zeros(0, dtype) for name, dtype in types.items()})
+def overlap_table(certain: list[Overlaps]) -> pd.DataFrame:
+    """Write the overlaps of each tolerance as one table that Dask can shuffle."""
+    table = {"eps": groups.owners(np.array([len(one.n) for one in certain], dtype=np.int64))}
+    for name in COLUMNS:
+        empty = np.zeros(0, dtype=bool if name == "leads" else np.int64)
+        table[name] = np.concatenate([empty, *(vars(one)[name] for one in certain)])
+    return pd.DataFrame(table)
 
 
-def _count(
-    result: Result, facts: pd.DataFrame, number: int, tuples: int, request: Request
-) -> tuple[pd.DataFrame, Report]:
+def _count(result: Result, facts: pd.DataFrame, number: int, tuples: int, request: Request) -> Part:
     """Count a result, given each of its tuples' gold code and gold size."""
     tuple_gold, gold_code = groups.dense_codes(facts["gold"].to_numpy())
     gold_size = np.empty(len(gold_code), dtype=np.int64)
     gold_size[tuple_gold] = facts["gold_size"].to_numpy()
-    overlaps = Overlaps.of(result, tuple_gold, gold_size, tuples)
-    counts = Counts.of(request, result, overlaps)
-    shift = number << _PARTITION_BIT
-    if (edges := counts.edges) is not None:
-        edges = replace(edges, cluster=edges.cluster + shift, gold=gold_code[edges.gold])
-        counts = replace(counts, edges=edges)
-    decisions, kept = summary.certain_facts(request, result, tuple_gold, overlaps)
-    parts = [summary.restrict(overlaps, keep) for keep in kept]
-    tables = [
-        pd.DataFrame(
-            {"eps": np.int32(at), "cluster": o.cluster + shift, "gold": gold_code[o.gold]}
-            | {"n": o.n, "m": o.m, "leads": o.leads}
-        )
-        for at, o in enumerate(parts)
-    ]
-    return pd.concat(tables or [no_overlaps()], ignore_index=True), Report(
-        counts=counts,
-        uncertain_factors=result.factor_ids.filter(result.factor_worlds > 1),
-        decisions=decisions,
-        certain_tuples=[int(part.n.sum()) for part in parts],
-    )
+    part = Part.of(request, result, tuple_gold, gold_size, tuples)
+    return part.recode(number << _PARTITION_BIT, gold_code)
 
 
 def _encode(rows: pd.DataFrame) -> Result:

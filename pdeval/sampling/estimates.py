@@ -49,7 +49,7 @@ class Strata:
             )
             low, high = weighted_limits(weight, sure, perhaps, weight.max(), tail)
         else:
-            low, high = self.limits_of(drawn[0])(tail) if len(drawn) else (0, 0)
+            low, high = self.limits_of(int(drawn[0]))(tail) if len(drawn) else (0, 0)
         unknown, total = self.size[drawn].sum(), self.size.sum()
         return (
             (self.sure[known].sum() + unknown * low) / total,
@@ -87,7 +87,7 @@ def estimate(
     method = "weighted beta" if np.count_nonzero(strata.labels < strata.size) > 1 else "exact"
     value = np.average(strata.rate, weights=strata.size)
     level = Level(confidence_level, alternative)
-    return level.estimate(value, strata.limits, strata.labels.sum(), method)
+    return level.estimate(value, strata.limits, len(sheet), method)
 
 
 def estimate_by_stratum(
@@ -140,7 +140,7 @@ def read_strata(sheet: pd.DataFrame, complete: bool = True) -> Strata:
     if answered.any() and not answered.all():
         raise offence(
             f"Every stratum needs labels, and {len(sheet) - answered.sum():,.0f} rows are blank",
-            np.count_nonzero(answered == 0),
+            int((answered == 0).sum()),
             "unlabelled stratum",
             map(repr, names[answered == 0].tolist()),
             "Fill in yes, no or ? in every row.",

@@ -1,6 +1,7 @@
 """Review sheets for the most probable world of a result."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -104,7 +105,7 @@ def _bands(prob: pd.Series, strata: str | Sequence[float]) -> pd.Series:
     edges = sorted({0, 1, *(_DEFAULT_EDGES if isinstance(strata, str) else strata)})
     if (edges[0], edges[-1]) != (0, 1):
         raise ValueError(f"The edges in strata must lie between 0 and 1, not {strata}.")
-    labels = [f"prob {low:g} to {high:g}" for low, high in zip(edges, edges[1:], strict=False)]
+    labels = [f"prob {low:g} to {high:g}" for low, high in pairwise(edges)]
     return pd.cut(prob, edges, labels=labels, include_lowest=True).astype(str)
 
 

@@ -1,15 +1,15 @@
 """What is certain within a tolerance: decisions on pairs, and whole clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pdeval.model import groups, marginals, together
+from pdeval.model import groups, marginals, twins
 from pdeval.model.groups import Bools, Floats, Ints, choose2
 from pdeval.model.result import Result
-from pdeval.model.together import Atoms
+from pdeval.model.together import Atoms, Masses
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,54 +40,67 @@ class Certainty:
         self._strict = slack.max() < result.world_prob.min()
 
     @cached_property
-    def _collapsed(self) -> tuple[Atoms, Ints]:
-        return together.collapse(self.result)
+    def _leader(self) -> Ints:
+        return twins.first_inseparable_tuple(self.result)
 
     def decisions(self, any_open: bool) -> Decisions:
         """Count the certain and the undecided pairs."""
-        atoms, tuple_atom = self._collapsed
-        true_atoms, always_true = true_pairs(self.result, tuple_atom, self.tuple_gold)
-        tp, open_true = self._count(true_atoms)
-        tp += always_true.sum()
+        tp, open_true = self._count(true_masses(self.result, self._leader, self.tuple_gold))
         if self._strict and any_open:
-            matches = np.zeros_like(tp)
+            matches = np.full_like(tp, choose2(np.bincount(self._leader)).sum())
             open_pairs = np.full_like(tp, not self.result.is_certain)
         else:
-            matches, open_pairs = self._count(atoms)
-        return Decisions(tp, matches + choose2(atoms.size).sum() - tp, open_true, open_pairs)
+            matches, open_pairs = self._count(Atoms.of(self.result, self._leader).all_masses())
+        return Decisions(tp, matches - tp, open_true, open_pairs)
 
     def clusters(self) -> list[Bools]:
         """Mark each certain cluster, in one of the worlds that have it, for each tolerance."""
+        result = self.result
         if not self._strict:
-            _, against = marginals.cluster_masses(self._collapsed[0].result)
+            _, against = marginals.cluster_masses(result)
             return [against <= slack for slack in self.slack]
-        atoms = self._collapsed[0].result
-        alone = np.ones(atoms.n_tuples, dtype=bool)
-        alone[atoms.row_tuple[atoms.cluster_size[atoms.row_cluster] > 1]] = False
-        certain = np.zeros(atoms.n_clusters, dtype=bool)
-        certain[atoms.clusters_in(groups.offsets(atoms.factor_worlds)[:-1])[alone]] = True
+        # A cluster is in every world if it is one atom, and no world adds to it.
+        sizes = result.cluster_size[result.row_cluster]
+        largest = groups.max_by(result.row_tuple, sizes, result.n_tuples)
+        first_worlds = groups.offsets(result.factor_worlds)[:-1]
+        certain = np.zeros(result.n_clusters, dtype=bool)
+        certain[result.clusters_in(first_worlds)] = (
+            largest == np.bincount(self._leader)[self._leader]
+        )
         return [certain] * len(self.slack)
 
-    def _count(self, atoms: Atoms) -> tuple[Ints, Ints]:
-        """Count the certain matches and the undecided pairs between atoms."""
+    def _count(self, all_masses: Iterable[Masses]) -> tuple[Ints, Ints]:
+        """Count the certain matches and the undecided pairs."""
         matches, possible = np.zeros((2, len(self.slack)), dtype=np.int64)
-        for masses in atoms.masses():
-            matches += [masses.pairs[masses.apart <= slack].sum() for slack in self.slack]
-            possible += [masses.pairs[masses.together > slack].sum() for slack in self.slack]
+        for masses in all_masses:
+            matches += [masses.pairs @ (masses.apart <= slack) for slack in self.slack]
+            possible += [masses.pairs @ (masses.together > slack) for slack in self.slack]
         return matches, possible - matches
 
 
-def true_pairs(result: Result, tuple_atom: Ints, tuple_gold: Ints) -> tuple[Atoms, Ints]:
-    """Cut atoms and clusters along the gold clusters, so that they join true pairs only.
-
-    Returns the pieces that have kin in their factor, and by factor the true pairs within atoms.
-    """
-    cell, _, cell_gold = groups.nested_codes(tuple_atom, tuple_gold)
-    size = np.bincount(cell)
-    member = groups.first_by(cell, len(size))
+def true_masses(result: Result, leader: Ints, tuple_gold: Ints) -> Iterator[Masses]:
+    """Cover once each true pair that some world joins; `leader` names each tuple's atom."""
+    # A piece is what an atom and a gold cluster share, and a family a factor's pieces of one.
+    key, order = groups.sort_with_order(tuple_gold * result.n_tuples + leader)
+    starts = np.flatnonzero(groups.run_starts(key))
+    member, size = order[starts], np.diff(starts, append=len(key))
     factor = result.tuple_factor[member]
-    family = groups.nested_codes(factor, cell_gold)[0]
-    keep = np.zeros(result.n_tuples, dtype=bool)
-    keep[member[np.bincount(family)[family] > 1]] = True
-    pieces = Atoms(result.select(keep).split_by(tuple_gold[keep]), size[cell[keep]])
-    return pieces, groups.sum_by(factor, choose2(size), result.n_factors)
+    yield Masses.always(factor, choose2(size))
+    first = np.flatnonzero(groups.run_starts(tuple_gold[member]) | groups.run_starts(factor))
+    family = np.diff(first, append=len(member))
+
+    if choose2(family) @ (1.0 * result.factor_worlds[factor[first]]) <= 2 * len(result.row_cluster):
+        a, b = groups.pairs_within(family)
+        pair, world, joined = marginals.pair_by_world(result, member[a], member[b])
+        prob = result.world_prob[world]
+        together, apart = (np.bincount(pair, prob * side, len(a)) for side in (joined, ~joined))
+        yield Masses(factor[a], size[a] * size[b] * (together > 0), together, apart)
+        return
+    # Large families: cut the clusters along the gold clusters, so that they join true pairs only.
+    weight = np.zeros(result.n_tuples, dtype=np.int64)
+    weight[member] = size * np.repeat(family > 1, family)
+    keep = weight > 0
+    pieces = Atoms(result.select(keep).split_by(tuple_gold[keep]), weight[keep])
+    own_factor = np.unique(result.tuple_factor[keep])
+    for masses in pieces.masses():
+        yield masses._replace(factor=own_factor[masses.factor])

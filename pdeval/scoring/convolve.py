@@ -1,4 +1,8 @@
-"""The joint distribution of one or two whole-number totals, by FFTs in a product tree."""
+"""The joint distribution of one or two whole-number totals, by Fourier transforms.
+
+Factors are convolved in pairs, by FFTs in a product tree, until few nodes are left. The spectra
+of those are multiplied only at the frequencies that have not yet died out.
+"""
 
 from typing import NamedTuple
 
@@ -13,10 +17,13 @@ from pdeval.scoring.reachable import reachable
 
 # The mass that one level of the tree may trim from each side, in all its nodes together.
 _TRIM = 1e-12
-# Below this share of the peak, a cell cannot be told from the FFT's rounding.
-_NOISE = 1e-14
-_TAIL_SPREADS = 7.5
+# The mass that may lie beyond each side of the final grid.
+_TAIL = 1e-13
+_DEAD_FREQUENCY = 1e-15
+_MOST_LOST = 1e-10
+_TAIL_SPREADS = 7.8
 _MOST_HELD_OUT = 20
+_LAST_NODES, _LARGE_NODE = 32, 4096
 
 
 class _Grids(NamedTuple):
@@ -52,7 +59,8 @@ def convolve(factor: Ints, columns: list[Array], prob: Floats) -> tuple[list[Arr
             return None
         sums = (sums + np.column_stack(found[0])[:, None]).reshape(-1, 2)
         mass = np.outer(found[1], mass).ravel()
-    return list((sums + low.sum(axis=0)).T[: len(columns)]), mass
+    sums += low.sum(axis=0)
+    return list(sums.T[: len(columns)]), mass
 
 
 def _hold_out(factor: Ints, points: Ints, prob: Floats, span: Ints) -> groups.Bools | None:
@@ -76,21 +84,69 @@ def _hold_out(factor: Ints, points: Ints, prob: Floats, span: Ints) -> groups.Bo
 
 
 def _on_grid(factor: Ints, points: Ints, prob: Floats, span: Ints) -> tuple[Ints, Floats]:
+    if len(factor) == 0:
+        return np.zeros((1, 2), dtype=np.int64), np.ones(1)
+    low, high = np.array([_likely_range(factor, axis, prob) for axis in points.T]).T
+    _check_size(tuple(high - low + 1))
     # Factors of about one size are convolved as one batch.
-    size_class = np.frexp(span)[1] @ [64, 1]
-    total = _Grids(np.ones((1, 1, 1)), np.zeros((1, 2), dtype=np.int64))
+    size_class = (np.frexp(span)[1] @ [64, 1])[factor]
     parts = []
-    for kind in np.unique(size_class[factor]):
-        rows = np.flatnonzero(size_class[factor] == kind)
+    for kind in np.unique(size_class):
+        rows = np.flatnonzero(size_class == kind)
         node = groups.dense_codes(factor[rows])[0]
         parts.append(_reduce(_lay_out(node, points[rows], prob[rows])))
-    parts = [total, *parts]
-    while len(parts) > 1:
-        parts.sort(key=lambda part: part.prob.size)
-        parts = [_multiply(parts[0], parts[1]), *parts[2:]]
-    grid = parts[0].prob[0]
-    cells = np.nonzero(grid > _NOISE * grid.max())
-    return np.column_stack(cells) + parts[0].corner, grid[cells]
+    parts.sort(key=lambda part: -part.prob[0].size)
+    lengths = np.max([high - low + 1, *(part.prob.shape[1:] for part in parts)], axis=0).tolist()
+    grid = _wrapped_product(parts, [fft.next_fast_len(length, real=True) for length in lengths])
+
+    # The negative cells show how large the rounding is.
+    cells = np.nonzero(grid > -2 * grid.min(initial=0))
+    mass = grid[cells]
+    if abs(mass.sum() - 1) > _MOST_LOST:
+        raise _GridTooLargeError
+    corner = sum(part.corner.sum(axis=0) for part in parts) - low
+    sums = np.empty((2, len(mass)), dtype=np.int64)
+    for axis, length in enumerate(grid.shape):
+        sums[axis] = (low[axis] + (np.arange(length) + corner[axis]) % length)[cells[axis]]
+    return sums.T, mass
+
+
+def _likely_range(factor: Ints, values: Ints, prob: Floats) -> tuple[int, int]:
+    """Return limits that the sum passes with probability below _TAIL, by Chernoff's bound."""
+    factor = np.cumsum(groups.run_starts(factor)) - 1
+    count = factor[-1] + 1
+    spread = np.sqrt((prob * (values - np.bincount(factor, prob * values)[factor]) ** 2).sum())
+    ends = []
+    for signed in (-values, values):
+        top = groups.max_by(factor, signed, count)
+        below = signed - top[factor]
+        bounds = [
+            (np.log(np.bincount(factor, prob * np.exp(rate * below))).sum() - np.log(_TAIL)) / rate
+            for rate in _TAIL_SPREADS / max(spread, 1) * 2.0 ** np.arange(-7, 2)
+        ]
+        ends.append(int(top.sum() + np.ceil(min(0, *bounds))))
+    return -ends[0], ends[1]
+
+
+def _wrapped_product(parts: list[_Grids], shape: list[int]) -> Floats:
+    """Convolve all nodes on a grid that wraps around."""
+    spectrum = fft.rfft2(parts[0].prob[0], shape)
+    size = spectrum.shape
+    rows, columns = np.arange(size[0]), np.arange(size[1])
+    for part in (parts[0].prob[1:], *(part.prob for part in parts[1:])):
+        for nodes in np.split(part, [2**power for power in range(len(part).bit_length())]):
+            alive = np.abs(spectrum) > _DEAD_FREQUENCY
+            live_rows, live_columns = alive.any(axis=1), alive.any(axis=0)
+            rows, columns = rows[live_rows], columns[live_columns]
+            spectrum = spectrum[live_rows][:, live_columns]
+            for node in nodes:
+                across = fft.rfft(node, shape[1])[:, columns]
+                spectrum *= fft.fft(across, shape[0], axis=0)[rows]
+    down = np.zeros((size[0], len(columns)), dtype=complex)
+    down[rows] = spectrum
+    whole = np.zeros(size, dtype=complex)
+    whole[:, columns] = fft.ifft(down, axis=0)
+    return fft.irfft(whole, shape[1])
 
 
 def _lay_out(node: Ints, points: Ints, prob: Floats) -> _Grids:
@@ -103,7 +159,7 @@ def _lay_out(node: Ints, points: Ints, prob: Floats) -> _Grids:
 
 def _reduce(grids: _Grids) -> _Grids:
     prob, corner = grids
-    while len(prob) > 1:
+    while len(prob) > (_LAST_NODES if prob[0].size > _LARGE_NODE else 1):
         if len(prob) % 2:
             prob, corner = np.pad(prob, [(0, 1), (0, 0), (0, 0)]), np.vstack([corner, [0, 0]])
             prob[-1, 0, 0] = 1

@@ -69,7 +69,7 @@ def score(
     else:
         totals = counts.groupby(_look_up(table, by, "by"), observed=True).sum()
     tp, fp, fn = totals.to_numpy(dtype=float).T
-    share = Shape.RATIO.value
+    share = Shape.RATIO.score
     return totals.assign(
         precision=share(tp, tp + fp), recall=share(tp, tp + fn), f1=share(2 * tp, 2 * tp + fp + fn)
     )

@@ -29,7 +29,7 @@ def extreme(plane: Plane, sense: int) -> tuple[float, float]:
 
     def gain(u: Floats, v: Floats) -> Floats:
         x, y = np.maximum(x0 + sense * u, 0), np.maximum(y0 + flip * v, 0)
-        return sense * plane.shape.value(x, y)
+        return sense * plane.shape.score(x, y)
 
     # A factor with a world that is best both ways has nothing to trade.
     trades = np.ones(count, dtype=bool)
@@ -65,7 +65,7 @@ def _ratio(plane: Plane, sense: int) -> float:
         return plane.x0 + plane.dx[chosen].sum(), plane.y0 + plane.dy[chosen].sum()
 
     if not plane.dy.any():
-        return float(Shape.RATIO.value(*best_for(sense * plane.dx)))
+        return float(Shape.RATIO.score(*best_for(sense * plane.dx)))
     if plane.y0 == 0 and sense == HIGHEST:
         return 1.0
     x, y = (plane.x0, plane.y0) if plane.y0 > 0 else best_for(plane.dy)
@@ -79,9 +79,10 @@ def _ratio(plane: Plane, sense: int) -> float:
 
 def _pareto(node: Ints, u: Floats, v: Floats) -> Ints:
     """Pick each node's points that no other beats both ways, by falling u and so rising v."""
-    order = np.lexsort((-v, -u, node))
-    height = np.unique(v, return_inverse=True)[1][order] + node[order] * len(v)
-    return order[groups.run_starts(np.maximum.accumulate(height))]
+    order = np.argsort(-u)
+    order = order[groups.sort_with_order(node[order])[1]]
+    # Complex numbers compare by their real part first, so the running maximum restarts at a node.
+    return order[groups.run_starts(np.maximum.accumulate(node[order] + 1j * v[order]))]
 
 
 def _hull_of_sums(node: Ints, u: Floats, v: Floats) -> tuple[Floats, Floats]:

@@ -43,7 +43,10 @@ class Sum:
 
     def change(self, steps: Mapping[str, Array], count: int) -> Floats:
         """Return how much the sum moves when the totals move by `steps`."""
-        return sum((float(c) * steps[name] for name, c in self.terms.items()), np.zeros(count))
+        moved = np.zeros(count)
+        for name, c in self.terms.items():
+            moved += steps[name] if c == 1 else float(c) * steps[name]
+        return moved
 
 
 def as_sum(value: Sum | float) -> Sum:
@@ -59,7 +62,7 @@ class Shape(Enum):
     OVER_ROOT = auto()
     HARMONIC = auto()
 
-    def value(self, x: Any, y: Any, undefined: float = 1.0) -> Floats:
+    def score(self, x: Any, y: Any, undefined: float = 1.0) -> Floats:
         """Return x/y, sqrt(x)/y, x/sqrt(y) or 2xy/(x + y); a ratio of 0/0 is `undefined`."""
         if self is Shape.ROOT_OVER:
             x = np.sqrt(x)
@@ -88,7 +91,7 @@ class Formula:
 
     def at(self, totals: Mapping[str, float], undefined: float = 1.0) -> float:
         """Score one world."""
-        return float(self.shape.value(self.x.at(totals), self.y.at(totals), undefined))
+        return float(self.shape.score(self.x.at(totals), self.y.at(totals), undefined))
 
 
 class Plane:
@@ -116,4 +119,4 @@ class Plane:
         """Score `count` overall worlds from their totals."""
         steps = {name: totals[name] - origin for name, origin in self.origin.items()}
         x = self.x0 + self.formula.x.change(steps, count)
-        return self.shape.value(x, self.y0 + self.formula.y.change(steps, count))
+        return self.shape.score(x, self.y0 + self.formula.y.change(steps, count))

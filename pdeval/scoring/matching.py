@@ -43,8 +43,8 @@ def fold_leaves(a: Ints, b: Ints, weight: Floats, onto_b: Bools) -> tuple[Floats
         before = len(live)
         for leaf, hub, allowed in ((b, a, None), (a, b, onto_b)):
             leaves, hubs = leaf[live], hub[live]
-            pendant = np.bincount(leaves)[leaves] == 1
-            pendant = np.flatnonzero(pendant if allowed is None else pendant & allowed[live])
+            single = np.bincount(leaves)[leaves] == 1
+            pendant = np.flatnonzero(single if allowed is None else single & allowed[live])
             banked = groups.max_by(hubs[pendant], weight[live[pendant]], hubs.max(initial=0) + 1)
             heaviest = pendant[weight[live[pendant]] == banked[hubs[pendant]]]
             claimed_by = np.full(len(banked), -1)

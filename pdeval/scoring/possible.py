@@ -75,7 +75,7 @@ def _exact(plane: Plane) -> tuple[Floats, Floats] | None:
         return None
     sums, prob = found
     if linear:
-        return plane.shape.value(plane.x0 + sums[0], plane.y0), prob
+        return plane.shape.score(plane.x0 + sums[0], plane.y0), prob
     totals = {
         name: values + tally.totals[name][tally.starts[~moves]].sum() + tally.constant[name]
         for name, values in zip(formula.totals, sums, strict=True)

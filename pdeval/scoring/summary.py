@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from pdeval.model import groups, together
 from pdeval.model.gold import Matched
-from pdeval.model.groups import Bools, Floats, Ints
+from pdeval.model.groups import Floats, Ints
 from pdeval.model.result import Result
 from pdeval.scoring.ceaf import CERTAIN, SIMILARITY, Ceaf, Edges
 from pdeval.scoring.certain import Certainty, Decisions
@@ -148,38 +149,64 @@ def tally_worlds(result: Result) -> Ints:
     return np.where(unsure, np.cumsum(unsure) - 1, CERTAIN)
 
 
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What some factors add to a summary.
+
+    `certain` holds, for each tolerance, the overlaps of their certain clusters. Those can be
+    counted only once all parts have told how much of each gold cluster is covered.
+    """
+
+    counts: Counts
+    decisions: Decisions | None
+    certain: list[Overlaps]
+
+    @classmethod
+    def of(
+        cls, request: Request, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int
+    ) -> "Part":
+        """Count whole factors of a data set of `tuples` tuples."""
+        parts = []
+        for block, own, first in result.blocks():
+            overlaps = Overlaps.of(block, tuple_gold[own], gold_size, tuples)
+            decisions, clusters = None, []
+            if request.eps:
+                certainty = Certainty(block, tuple_gold[own], request.slack)
+                if request.needs_decisions:
+                    decisions = certainty.decisions(any_open=not request.counts)
+                clusters = certainty.clusters() if request.needs_clusters else []
+            certain = [overlaps.take(marked[overlaps.cluster]) for marked in clusters]
+            parts.append(cls(Counts.of(request, block, overlaps), decisions, certain).recode(first))
+        return cls.combine(parts)
+
+    @classmethod
+    def combine(cls, parts: Sequence["Part"]) -> "Part":
+        """Put together parts whose codes of clusters and gold clusters mean the same."""
+        decisions = [part.decisions for part in parts if part.decisions is not None]
+        return cls(
+            Counts.combine([part.counts for part in parts]),
+            Decisions.combine(decisions) if decisions else None,
+            [Overlaps.combine(same) for same in zip(*(p.certain for p in parts), strict=True)],
+        )
+
+    def recode(self, first_cluster: int, gold_code: Ints | None = None) -> "Part":
+        """Translate this part's own codes into those that all parts share."""
+
+        def recoded(table: Any) -> Any:
+            gold = table.gold if gold_code is None else gold_code[table.gold]
+            return replace(table, cluster=table.cluster + first_cluster, gold=gold)
+
+        edges = self.counts.edges and recoded(self.counts.edges)
+        return Part(Counts(self.counts.tally, edges), self.decisions, [*map(recoded, self.certain)])
+
+
 def summarize(matched: Matched, request: Request) -> Summary:
     """Reduce a result in memory."""
     result, tuples = matched.result, matched.result.n_tuples
-    overlaps = Overlaps.of(result, matched.tuple_gold, matched.gold_size, tuples)
-    summary = Summary(Truth.of(matched.gold_size, tuples), Counts.of(request, result, overlaps))
-    if result.is_certain:
-        return summary
-    decisions, kept = certain_facts(request, result, matched.tuple_gold, overlaps)
-    certain = []
-    for keep in kept:
-        part = restrict(overlaps, keep)
-        certain.append(summarize_one_world(request, part, int(part.n.sum())))
-    return replace(summary, decisions=decisions, certain=certain)
-
-
-def certain_facts(
-    request: Request, result: Result, tuple_gold: Ints, overlaps: Overlaps
-) -> tuple[Decisions | None, list[Bools]]:
-    """Count the certain decisions, and mark the certain clusters' overlaps, as far as asked."""
-    if not request.eps:
-        return None, []
-    certainty = Certainty(result, tuple_gold, request.slack)
-    decisions = certainty.decisions(not request.counts) if request.needs_decisions else None
-    clusters = certainty.clusters() if request.needs_clusters else []
-    return decisions, [certain[overlaps.cluster] for certain in clusters]
-
-
-def restrict(overlaps: Overlaps, keep: Bools) -> Overlaps:
-    """Keep the overlaps of some clusters."""
-    at = np.flatnonzero(keep)
-    o = overlaps
-    return Overlaps(o.cluster[at], o.gold[at], o.n[at], o.m[at], o.s[at], o.leads[at], o.tuples)
+    needed = replace(request, eps=()) if result.is_certain else request
+    part = Part.of(needed, result, matched.tuple_gold, matched.gold_size, tuples)
+    certain = [summarize_one_world(request, one, int(one.n.sum())) for one in part.certain]
+    return Summary(Truth.of(matched.gold_size, tuples), part.counts, part.decisions, certain)
 
 
 def summarize_one_world(request: Request, overlaps: Overlaps, tuples: int) -> Summary:

@@ -10,6 +10,8 @@ from pdeval.model import groups
 from pdeval.model.groups import Array, Bools, Floats, Ints, choose2
 from pdeval.model.result import Result
 
+COLUMNS = ("cluster", "gold", "n", "m", "s", "leads")
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -65,6 +67,17 @@ class Overlaps:
         cluster, gold, n = groups.count_pairs(result.row_cluster, row_gold)
         m = result.cluster_size[cluster]
         return cls(cluster, gold, n, m, gold_size[gold], groups.run_starts(cluster), tuples)
+
+    @classmethod
+    def combine(cls, parts: Sequence["Overlaps"]) -> "Overlaps":
+        """Put together overlaps whose codes mean the same."""
+        columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in COLUMNS}
+        return cls(**columns, tuples=parts[0].tuples)
+
+    def take(self, keep: Bools) -> "Overlaps":
+        """Keep the overlaps of some clusters."""
+        rows = np.flatnonzero(keep)
+        return Overlaps(**{name: vars(self)[name][rows] for name in COLUMNS}, tuples=self.tuples)
 
     @cached_property
     def true_pairs(self) -> Ints:

@@ -1,0 +1,155 @@
+"""Time pdeval beside its peers, and print ratios and peak memory. Linux only.
+
+    python benchmarks/speed.py [peers scaling tasks large]
+
+Each case runs in a process of its own. A time is the best of three, or one run if it is slow.
+"""
+
+import ctypes
+import gc
+import multiprocessing
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import peers
+import pyarrow as pa
+import workloads
+
+import pdeval
+
+HISTORICAL = Path(__file__).resolve().parents[2] / "shared" / "data" / "historical_50k"
+
+
+def memory(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+
+
+def measure(call, *arguments):
+    """Return CPU seconds, wall seconds, and the first run's peak and extra memory in GB."""
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    ctypes.CDLL("libc.so.6").malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before, runs = memory("VmRSS"), []
+    while len(runs) < 3 and not (runs and runs[0][1] > 8):
+        cpu, wall = time.process_time(), time.perf_counter()
+        call(*arguments)
+        runs.append((time.process_time() - cpu, time.perf_counter() - wall, memory("VmHWM")))
+    cpu, wall, peak = map(min, zip(*runs, strict=True))
+    return cpu, wall, peak / 1e9, (peak - before) / 1e9
+
+
+def alone(function, *arguments):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def evaluate(result, gold):
+    return result.dedup.evaluate(gold)
+
+
+def beside(workload, arguments, rivals):
+    data = getattr(workloads, workload)(*arguments)
+    cpu, _, _, extra = measure(evaluate, *data)
+    size = sum(frame.memory_usage(deep=True).sum() for frame in data) / 1e9
+    print(f"{workload}{arguments}: {cpu:.3f} s CPU, extra memory {extra / size:.1f}x the input")
+    for name, target in rivals.items():
+        try:
+            theirs = measure(getattr(peers, name), *data)[0]
+        except ImportError as error:
+            print(f"    {name}: not run ({error})")
+        else:
+            print(f"    {name}: {theirs:.3f} s, ratio {cpu / theirs:.2f} (target {target})")
+    sys.stdout.flush()
+    return cpu
+
+
+def run_peers():
+    rivals = {"scikit_learn": 0.25, "er_evaluation": 0.1, "duckdb_counts": 1}
+    for kinds in (("int", "int"), ("text", "int"), ("text", "text")):
+        alone(beside, "deterministic", (1_000_000, *kinds), rivals)
+    for ids in ("int", "text"):
+        alone(beside, "uncertain", (100_000, ids), {"pandas_counts": 0.6})
+
+
+def run_scaling():
+    for workload, size, kinds in (
+        ("deterministic", 1_000_000, ("int", "int")),
+        ("deterministic", 1_000_000, ("text", "text")),
+        ("uncertain", 100_000, ("int",)),
+    ):
+        small, large = (alone(beside, workload, (n, *kinds), {}) for n in (size, 10 * size))
+        print(f"    ten times the rows: {large / small:.1f}x (target 13, and 3.5x in memory)")
+
+
+def historical():
+    gold = pdeval.from_labels(pdeval.read_table(HISTORICAL / "gold.csv"))
+    return pdeval.read_table(HISTORICAL / "splink_predictions.parquet"), gold
+
+
+def file_to_table():
+    pairs, gold = historical()
+    return pdeval.from_pairs(pairs, tuples=gold["tuple_id"]).dedup.evaluate(gold)
+
+
+def exact_f1(result, gold):
+    assert result.dedup.score_distribution(gold).method == "exact"
+
+
+TASKS = {
+    "historical_50k, file to table": (file_to_table, tuple),
+    "historical_50k, all thresholds": (pdeval.threshold_sweep, historical),
+    "historical_50k x 10, all thresholds": (
+        pdeval.threshold_sweep,
+        lambda: workloads.repeated(*historical(), 10),
+    ),
+    "100,000 uncertain factors": (evaluate, lambda: workloads.uncertain(100_000)),
+    "runaway factor of 100,000 tuples": (evaluate, lambda: workloads.runaway(100_000)),
+    "exact F1 distribution, 10,000 factors": (exact_f1, lambda: workloads.small_decisions(10_000)),
+    "the same with clusters of up to 12": (exact_f1, lambda: workloads.uncertain(10_000)),
+    "exact F1 distribution, 100,000 factors": (
+        exact_f1,
+        lambda: workloads.small_decisions(100_000),
+    ),
+    "all measures, 1M tuples": (
+        lambda result, gold: result.dedup.evaluate(gold, measures="all"),
+        lambda: workloads.deterministic(1_000_000),
+    ),
+}
+
+
+def task(name):
+    call, prepare = TASKS[name]
+    return measure(call, *prepare())
+
+
+def run_tasks():
+    for name in TASKS:
+        if name.startswith("historical") and not HISTORICAL.is_dir():
+            print(f"{name}: not run (the data is not in ../shared/data)")
+            continue
+        _, wall, peak, _ = alone(task, name)
+        print(f"{name}: {wall:.2f} s, peak {peak:.2f} GB", flush=True)
+
+
+def scan_and_evaluate(folder):
+    return evaluate(*(pdeval.scan_parquet(folder / f"{n}.parquet") for n in ("result", "gold")))
+
+
+def run_large(size=50_000_000):
+    with tempfile.TemporaryDirectory() as name:
+        alone(workloads.write_parquet, size, Path(name))
+        _, ours, peak, _ = alone(measure, scan_and_evaluate, Path(name))
+        _, theirs, their_peak, _ = alone(measure, peers.duckdb_parquet, Path(name))
+    print(f"{size:,} rows from Parquet: {ours:.1f} s, peak {peak:.2f} GB (target 2.5)")
+    print(f"    DuckDB: {theirs:.1f} s, peak {their_peak:.2f} GB")
+    print(f"    ratio {ours / theirs:.1f} (target 6)")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["peers", "scaling", "tasks", "large"]:
+        print(f"\n== {part}", flush=True)
+        globals()[f"run_{part}"]()
