@@ -41,6 +41,7 @@ def pandas_counts(result, gold):
 
 def duckdb_parquet(folder):
     with duckdb.connect() as connection:
+        connection.execute("set enable_progress_bar = false")
         for name in ("result", "gold"):
             connection.read_parquet(str(folder / f"{name}.parquet")).create_view(name)
         return connection.sql(TRUE_PAIRS).fetchall()[0][0]

@@ -1,7 +1,6 @@
 """Score duplicate detection, uncertainty included. Importing it adds ``DataFrame.dedup``."""
 
 import importlib
-from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from pdeval import alignments, datasets, limits, plot, sampling
@@ -17,17 +16,18 @@ from pdeval.errors import DataError, TooLargeError
 from pdeval.io.parquet import read_parquet
 from pdeval.io.tables import read_table
 from pdeval.model.worlds import cross
+from pdeval.version import __version__
 
 if TYPE_CHECKING:
     from pdeval import schemas
 
-__version__ = metadata.version("pdeval")
 __all__ = [
     "DaskDedupAccessor",
     "DataError",
     "DedupAccessor",
     "ScoreDistribution",
     "TooLargeError",
+    "__version__",
     "alignments",
     "compare_results",
     "cross",

@@ -5,10 +5,10 @@ import sys
 import warnings
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
-from importlib import metadata
 
 from pdeval.commands import actions
 from pdeval.extras import MissingExtraError
+from pdeval.version import __version__
 
 _RESULT = "the long format, cluster labels, scored pairs or posterior draws; CSV, xlsx or Parquet"
 # Messages name Python's keywords; here they name the flags.
@@ -63,7 +63,7 @@ def _parser() -> ArgumentParser:
         epilog="example:\n  pdeval evaluate data/predictions.csv --gold data/gold.csv",
         formatter_class=RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=metadata.version("pdeval"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> ArgumentParser:

@@ -128,6 +128,12 @@ def test_plots_draw_labelled_data_on_the_given_axes(paper, name, deterministic):
     ax.figure.draw_without_rendering()
 
 
+def test_sweep_plot_names_a_threshold_that_is_safe_to_copy():
+    pairs = [(1, 2, 0.8032737), (2, 3, 0.8031)]
+    ax = pdeval.plot.sweep(pdeval.threshold_sweep(pairs, labels([0, 0, 1], [1, 2, 3])))
+    assert ax.get_lines()[-1].get_label() == "best, at 0.8032"
+
+
 def test_semantics_plot_shows_the_table(paper):
     lines = paper[0].dedup.plot.semantics(paper[1], measures=["f1"], eps=0.2).get_lines()
     drawn = {line.get_label(): line.get_xdata()[0] for line in lines}

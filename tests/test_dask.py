@@ -133,6 +133,7 @@ def test_large_input_spills_through_a_worker_of_its_own(paper, monkeypatch):
     monkeypatch.setattr(limits, "UNSPILLED_ROWS", 1)
     result, gold = (side.astype({"tuple_id": str}) for side in paper)
     assert_close(scattered(result).dedup.evaluate(gold), result.dedup.evaluate(gold))
+    assert len(scattered(result).dedup.certain_pairs(0.2).compute()) == 2
     with pytest.raises(ValueError, match="No global client"):
         distributed.get_client()
 

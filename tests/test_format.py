@@ -92,6 +92,12 @@ def test_extreme_and_mixed_ids_stay_distinct(ids):
     assert len(result.dedup.pairs()) == 1
 
 
+def test_long_ids_that_differ_only_in_the_middle():
+    ids = [f"{'x' * 70}{at}{'y' * 70}" for at in range(4)]
+    result = pd.concat([labels([0, 0, 1, 2], ids).assign(world_id=at, prob=0.5) for at in (0, 1)])
+    assert score(result, labels([5, 6, 7, 7], ids[::-1]), "f1") == 1
+
+
 def test_integer_matches_its_text_but_not_a_padded_one():
     assert score(labels([0, 0], [7, 8]), pd.Series({"7": "x", "8": "x"}), "f1") == 1
     with pytest.raises(DataError, match=r"in the gold standard.*1 id: 7\..*estimate"):

@@ -1,15 +1,15 @@
 """Whether pairs are true as often as the result says."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from pdeval.model import ids, twins
-from pdeval.model.factorize import marginal_blocks
+from pdeval.model import groups, ids, twins
 from pdeval.model.gold import Matched
 from pdeval.model.groups import Floats
-from pdeval.model.together import Atoms, Masses
+from pdeval.model.likeliest import best_world
+from pdeval.model.together import ANYWHERE, Atoms
 from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.results import Level
 from pdeval.scoring.certain import true_masses
@@ -25,13 +25,7 @@ def calibration(
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != 1 or (np.diff(edges) <= 0).any():
         raise ValueError(f"bins must be a count, or edges that rise from 0 to 1, not {bins}.")
     edges, level = edges.round(12), Level(confidence_level)
-    # Pairs in one block of records stand or fall together, so a block is one trial.
-    blocks = marginal_blocks(matched.result)
-    tuple_gold = matched.tuple_gold[ids.find(blocks.tuple_ids, matched.result.tuple_ids)]
-    leader = twins.first_inseparable_tuple(blocks)
-    proposed = _by_bin_and_block(Atoms.of(blocks, leader).all_masses(), edges)
-    true = _by_bin_and_block(true_masses(blocks, leader, tuple_gold), edges)
-    cells = proposed.join(true.add_suffix("_true")).fillna(0)
+    cells = _cells(matched, edges)
 
     rows = {}
     for at, part in cells.groupby("bin"):
@@ -51,11 +45,32 @@ def calibration(
     return table
 
 
-def _by_bin_and_block(all_masses: Iterable[Masses], edges: Floats) -> pd.DataFrame:
-    """Sum the pairs, their probabilities and the squares of those."""
-    parts = []
-    for block, pairs, prob, _ in all_masses:
-        keys = {"bin": np.searchsorted(edges[1:-1], prob.round(12)), "block": block}
-        sums = {"pairs": 1.0 * pairs, "prob": pairs * prob, "squares": pairs * prob * prob}
-        parts.append(pd.DataFrame(keys | sums)[pairs > 0].groupby(list(keys)).sum())
-    return pd.concat(parts).groupby(["bin", "block"]).sum()
+def _cells(matched: Matched, edges: Floats) -> pd.DataFrame:
+    """Sum all pairs, and the true ones, by bin and trial.
+
+    Pairs around one cluster of the most probable world stand or fall together, so they are one
+    trial. So are all of a factor whose pairs are only counted.
+    """
+    result = matched.result
+    leader, cluster = twins.first_inseparable_tuple(result), best_world(result).row_cluster
+    trial = groups.max_by(cluster, ids.rank(result.tuple_ids), result.n_tuples)[cluster]
+    names = np.unique(leader)
+    sides = {
+        "": (masses.named(names) for masses in Atoms.of(result, leader).all_masses()),
+        "_true": true_masses(result, leader, matched.tuple_gold),
+    }
+    parts, keys = [], ["bin", "factor", "trial"]
+    for suffix, side in sides.items():
+        for a, b, pairs, prob, _ in side:
+            table = pd.DataFrame(
+                {"pairs": 1.0 * pairs, "prob": pairs * prob, "squares": pairs * prob**2}
+            )
+            table = table.add_suffix(suffix).assign(
+                bin=np.searchsorted(edges[1:-1], prob.round(12)),
+                factor=result.tuple_factor[a],
+                trial=np.where(b == ANYWHERE, ANYWHERE, np.minimum(trial[a], trial[b])),
+            )
+            parts.append(table[pairs > 0].groupby(keys).sum())
+    cells = pd.concat(parts).reset_index()
+    cells["trial"] *= ~cells["factor"].isin(cells["factor"][cells["trial"] == ANYWHERE])
+    return cells.groupby(keys).sum()

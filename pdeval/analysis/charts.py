@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 BLUE, ORANGE, GREY = "#0b5c99", "#c25400", "#555555"
 FIGURE_SIZE = (7.0, 4.0)
 _LINES = [("-", "o", BLUE), ("--", "s", ORANGE), (":", "^", "black"), ("-.", "D", GREY)]
-_MOST_STEMS, _BINS = 40, 50
+_MOST_STEMS, _BINS = 40, 30
 
 
 def axes(ax: "Axes | None") -> "Axes":
@@ -124,7 +124,11 @@ def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
         label = "f1 of links alone" if name == "link_f1" else name
         ax.plot(table[name], linestyle=line, color=colour, drawstyle="steps-pre", label=label)
     best = table["f1"].idxmax()
-    ax.plot(best, table["f1"].max(), "*", color="black", ms=11, label=f"best, at {best:.6g}")
+    # The shortest number that selects the same links, so that it is safe to copy.
+    below = table.index[table.index < best].to_numpy().max(initial=best - 0.01)
+    rounded = (np.floor(best * 10.0**digits) / 10.0**digits for digits in range(16))
+    shown = next((short for short in rounded if below < short <= best), best)
+    ax.plot(best, table["f1"].max(), "*", color="black", ms=11, label=f"best, at {shown}")
     return _finish(ax, "threshold", "score of the clusters")
 
 

@@ -4,7 +4,7 @@ import base64
 import io
 from collections.abc import Callable
 from functools import partial
-from importlib import metadata, resources
+from importlib import resources
 from typing import Any
 
 import pandas as pd
@@ -16,6 +16,7 @@ from pdeval.extras import require
 from pdeval.io.files import FilePath, replacing
 from pdeval.model.gold import Gold, Missing
 from pdeval.scoring.measures import MEASURES, Measures
+from pdeval.version import __version__
 
 _SHOWN_ROWS = 10
 _SHOWN_CHARACTERS = 300
@@ -90,7 +91,7 @@ def write_report(
             )
             for kind, rows in kinds.items()
         },
-        version=metadata.version("pdeval"),
+        version=__version__,
     )
     with replacing(path) as file:
         file.write(page.encode())

@@ -8,7 +8,6 @@ keep the pair probabilities of the pool.
 import numpy as np
 
 from pdeval.convert.partitions import (
-    FORBIDDEN,
     Factor,
     Labels,
     all_partitions,
@@ -117,7 +116,6 @@ def _climb(factor: Factor, pool: Labels, rng: np.random.Generator) -> Labels:
         stages.append(_sweep(factor, stages[-1], sharpness, rng))
     seen = np.concatenate(stages)
     log_weight = factor.log_weights(seen)
-    assert log_weight.min() > FORBIDDEN / 2
     return seen[log_weight.argmax()]
 
 

@@ -12,15 +12,6 @@ _TOLERANCE = 1e-9
 
 def factorize(result: Result) -> Result:
     """Split every factor into its smallest independent parts."""
-    return _split_blocks(result, keep_dependence=True)
-
-
-def marginal_blocks(result: Result) -> Result:
-    """Split wherever no world joins two tuples. Pairs and clusters keep their probabilities."""
-    return _split_blocks(result, keep_dependence=False)
-
-
-def _split_blocks(result: Result, keep_dependence: bool) -> Result:
     # Tuples that some world joins cannot be parted, so the parts are unions of such blocks.
     leader = result.row_tuple[groups.first_by(result.row_cluster, result.n_clusters)]
     block = groups.components(result.row_tuple, leader[result.row_cluster], result.n_tuples)
@@ -34,8 +25,6 @@ def _split_blocks(result: Result, keep_dependence: bool) -> Result:
     entry = start[block[leader]] + world_rank[result.cluster_world]
     cluster_hash = twins.cluster_hashes(result, groups.scramble(np.arange(result.n_tuples)))
     state = groups.sum_by(entry, cluster_hash, start[-1])
-    if not keep_dependence:
-        return _split(result, block, start, state)
     varies = np.logical_or.reduceat(state != np.repeat(state[start[:-1]], worlds), start[:-1])
 
     part = _join_dependent(result, block_factor, np.flatnonzero(varies), start, state)

@@ -114,19 +114,23 @@ def has_sources(ids: Ids) -> bool:
     return is_text(ids) and bool(pc.all(pc.match_substring(ids, SOURCE_SEPARATOR)).as_py())
 
 
+def sort_keys(ids: Ids) -> Ints:
+    """Return integers that are equal for equal ids: the ids themselves, or hashes of text."""
+    return hash_text(ids) if is_text(ids) else ids.to_numpy()
+
+
 def encode(ids: Ids) -> tuple[Ints, Ids]:
     """Return dense codes and the distinct ids, in no promised order."""
     if not is_text(ids):
         codes, distinct = groups.dense_codes(ids.to_numpy())
         return codes, pa.array(distinct)
     # Sorting hashes is several times faster than a hash table, once that outgrows the cache.
-    if (hashes := hash_text(ids)) is not None:
-        codes, distinct = groups.dense_codes(hashes)
-        example = np.empty(len(distinct), dtype=np.int64)
-        example[codes] = np.arange(len(ids))
-        examples = ids.take(example)
-        if examples.take(codes).equals(ids):
-            return codes, examples
+    codes, distinct = groups.dense_codes(hash_text(ids))
+    example = np.empty(len(distinct), dtype=np.int64)
+    example[codes] = np.arange(len(ids))
+    examples = ids.take(example)
+    if examples.take(codes).equals(ids):
+        return codes, examples
     encoded = ids.dictionary_encode()
     return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
 
@@ -136,10 +140,7 @@ def arrange(ids: Ids) -> tuple[Ids, Ints] | None:
 
     Returns None unless it is plain that no id repeats.
     """
-    keys = hash_text(ids) if is_text(ids) else ids.to_numpy()
-    if keys is None:
-        return None
-    keys, order = groups.sort_with_order(keys)
+    keys, order = groups.sort_with_order(sort_keys(ids))
     if (keys[1:] == keys[:-1]).any():
         return None
     return ids.take(order) if is_text(ids) else pa.array(keys), order
@@ -166,14 +167,11 @@ def find(ids: Ids, among: Ids) -> Ints:
     ids, among = unify(ids, among)
     if ids.equals(among):
         return np.arange(len(ids))
-    if len(among) and not is_text(ids):
-        return _find_integers(ids.to_numpy(), among.to_numpy())
-    wanted, known = (hash_text(ids), hash_text(among)) if len(among) else (None, None)
-    if wanted is not None and known is not None:
-        found = _find_integers(wanted, known)
-        hit = found >= 0
-        if among.take(found[hit]).equals(ids if hit.all() else ids.filter(hit)):
-            return found
+    if len(among) == 0:
+        return np.full(len(ids), -1)
+    found = _find_integers(sort_keys(ids), sort_keys(among))
+    if not is_text(ids) or among.take(found[found >= 0]).equals(ids.filter(found >= 0)):
+        return found
     return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
 
 

@@ -14,6 +14,7 @@ from pdeval.model import groups
 from pdeval.model.groups import Array, Bools, Floats, Ints
 from pdeval.model.result import Result
 
+ANYWHERE = -1
 _BLOCK_STEPS = 4_000_000
 # What one more subset of worlds costs before any atom is touched.
 _SUBSET_OVERHEAD = 3000
@@ -21,17 +22,27 @@ _MAX_SUBSET_WORLDS = 40
 
 
 class Masses(NamedTuple):
-    """Sets of tuple pairs: their factor, number, and the mass of the worlds for and against."""
+    """Sets of tuple pairs: their number, and the mass of the worlds for and against them.
 
-    factor: Ints
+    They lie between the atoms `a` and `b`, or anywhere in the factor of `a` if `b` is ANYWHERE.
+    """
+
+    a: Ints
+    b: Ints
     pairs: Ints
     together: Floats
     apart: Floats
 
     @classmethod
-    def always(cls, factor: Ints, pairs: Ints) -> "Masses":
-        """Describe pairs that every world joins."""
-        return cls(factor, pairs, np.ones(len(pairs)), np.zeros(len(pairs)))
+    def within(cls, atom: Ints, size: Ints) -> "Masses":
+        """Describe the pairs within atoms, which every world joins."""
+        return cls(atom, atom, groups.choose2(size), np.ones(len(atom)), np.zeros(len(atom)))
+
+    def named(self, names: Ints) -> "Masses":
+        """Call each atom by another number."""
+        return self._replace(
+            a=names[self.a], b=np.where(self.b == ANYWHERE, ANYWHERE, names[self.b])
+        )
 
 
 def check_eps(eps: float) -> float:
@@ -79,7 +90,7 @@ class Atoms:
 
     def all_masses(self) -> Iterator[Masses]:
         """Cover once each pair of tuples that some world joins."""
-        yield Masses.always(self.result.tuple_factor, groups.choose2(self.size))
+        yield Masses.within(np.arange(len(self.size)), self.size)
         yield from self.masses()
 
     def masses(self) -> Iterator[Masses]:
@@ -94,13 +105,14 @@ class Atoms:
         for count in np.unique(worlds[few_worlds]).tolist():
             yield self._by_subsets(few_worlds & (worlds == count), count)
         for a, b, together, apart in self.pairs(~few_worlds):
-            yield Masses(result.tuple_factor[a], self.size[a] * self.size[b], together, apart)
+            yield Masses(a, b, self.size[a] * self.size[b], together, apart)
 
     def count(self, wanted: Callable[[Floats, Floats], Bools]) -> Ints:
         """Count, by factor, the pairs of `masses` whose masses for and against are wanted."""
         counts = np.zeros(self.result.n_factors, dtype=np.int64)
         for masses in self.masses():
-            np.add.at(counts, masses.factor, masses.pairs * wanted(masses.together, masses.apart))
+            factor = self.result.tuple_factor[masses.a]
+            np.add.at(counts, factor, masses.pairs * wanted(masses.together, masses.apart))
         return counts
 
     def pairs(self, factors: Bools) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
@@ -161,7 +173,8 @@ class Atoms:
         counts[0] = 0
         subset, factor = np.nonzero(counts)
         return Masses(
-            np.flatnonzero(factors)[factor],
+            groups.offsets(self.result.factor_tuples)[:-1][factors][factor],
+            np.full(len(factor), ANYWHERE),
             counts[subset, factor] // 2,
             mass[subset, factor],
             mass[::-1][subset, factor],

@@ -10,26 +10,41 @@ import pandas as pd
 from tqdm import tqdm
 
 from pdeval import limits
+from pdeval.partitioned import parcels
 
 Task = Any
 
 
+def task(function: Any, *arguments: Any) -> Task:
+    """Put off a call."""
+    import dask
+
+    return dask.delayed(function)(*arguments)
+
+
 @dataclass(frozen=True)
 class Engine:
-    """A client, or None for Dask's threads, and the number of partitions to shuffle into."""
+    """A client, or None for Dask's threads, which shuffle through the disk if `spill` is set."""
 
     client: Any
-    partitions: int
+    partitions: int = 1
+    spill: bool = False
 
-    def shuffle(self, parts: Sequence[Task], meta: pd.DataFrame, on: str) -> list[Task]:
-        """Bring together the rows that agree in one column."""
+    def shuffle(
+        self, parts: Sequence[Task], meta: pd.DataFrame, on: str, as_text: bool = False
+    ) -> list[Task]:
+        """Bring together the rows that agree in one column, or in its text."""
         import dask.dataframe as dd
 
-        frame = dd.from_delayed(list(parts), meta=meta, verify_meta=False)
-        method = "tasks" if self.client is None else "p2p"
-        frame = frame.shuffle(on, True, self.partitions, method)
-        # Unoptimized, the tasks before the shuffle keep their keys, and so run once for all uses.
-        return frame.optimize(fuse=False).to_delayed(optimize_graph=False)
+        packed = [task(parcels.pack, part, on, self.partitions, as_text) for part in parts]
+        frame = dd.from_delayed(packed, meta=parcels.EMPTY, verify_meta=False).set_index(
+            "to",
+            divisions=list(range(self.partitions + 1)),
+            shuffle_method="p2p" if self.client else "disk" if self.spill else "tasks",
+        )
+        # Unfused, the tasks before the shuffle keep their keys, and so run once for all uses.
+        arrived = frame.optimize(fuse=False).to_delayed(optimize_graph=False)
+        return [task(parcels.unpack, part, parcels.schema_of(meta)) for part in arrived]
 
     def compute(self, what: str, *stages: Sequence[Task]) -> list[list[Any]]:
         """Run lists of tasks as one graph, with a progress bar on a terminal."""
@@ -69,6 +84,7 @@ def engine_for(rows: int) -> Iterator[Engine]:
         if client is None and rows > limits.UNSPILLED_ROWS:
             # Dask's threaded scheduler holds a shuffle in memory. A worker within this process
             # shuffles through the disk, opens no port, and needs no __main__ guard.
+            stack.enter_context(dask.config.set({"distributed.p2p.comm.buffer": "64 MiB"}))
             cluster = distributed.LocalCluster(
                 n_workers=1,
                 processes=False,

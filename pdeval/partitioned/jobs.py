@@ -16,7 +16,7 @@ from pdeval.model import ids, together
 from pdeval.model.columns import ID_COLUMNS, format_columns, require_rows
 from pdeval.model.gold import Missing, check_missing, gold_frame, in_gold, nothing_shared
 from pdeval.partitioned import stages
-from pdeval.partitioned.engine import Engine, Task, current_client, engine_for
+from pdeval.partitioned.engine import Engine, Task, current_client, engine_for, task
 from pdeval.partitioned.findings import first_error
 from pdeval.partitioned.stages import Report
 from pdeval.scoring.summary import Counts, Part, Request, Summary
@@ -45,10 +45,8 @@ class _Source:
 
     def by(self, column: str, engine: Engine, as_text: bool = False) -> list[Task]:
         """Return the partitions, shuffled on a column, or on the text of their tuple ids."""
-        add_text = as_text and "tuple_id" not in self.text_columns
-        parts = [_task(stages.standardize, p, self.text_columns, add_text) for p in self.parts]
-        meta = stages.standardize(self.meta, self.text_columns, add_text)
-        return engine.shuffle(parts, meta, stages.ID_AS_TEXT if add_text else column)
+        parts = [task(stages.standardize, part, self.text_columns) for part in self.parts]
+        return engine.shuffle(parts, self.meta, column, as_text)
 
 
 def describe(frame: Any) -> pd.Series:
@@ -65,9 +63,10 @@ def certain_pairs(frame: Any, eps: float) -> Any:
     source = _survey(frame)
     _describe(source)
     # The caller computes these later, when a worker started here would be gone.
-    engine = Engine(current_client(), -(-source.rows // limits.PARTITION_ROWS))
+    partitions = -(-source.rows // limits.PARTITION_ROWS)
+    engine = Engine(current_client(), partitions, spill=source.rows > limits.UNSPILLED_ROWS)
     with dask.config.set({"dataframe.convert-string": False}):
-        parts = [_task(stages.certain_pairs, part, eps) for part in source.by(source.key, engine)]
+        parts = [task(stages.certain_pairs, part, eps) for part in source.by(source.key, engine)]
         return dd.from_delayed(
             parts, meta=stages.certain_pairs(source.meta, eps), verify_meta=False
         )
@@ -105,28 +104,26 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summ
 
     with engine_for(max(result.rows, truth.rows)) as engine:
         sides = zip(*(side.by("tuple_id", engine, mixed) for side in (result, truth)), strict=True)
-        parts, joined = _unzip(_task(stages.join, *pair, missing) for pair in sides)
+        parts, joined = _unzip(task(stages.join, *pair, missing) for pair in sides)
         meta = stages.join(result.meta, truth.meta, missing)[0]
-        tuples = _task(sum, [_task(attrgetter("tuples"), report) for report in joined])
+        tuples = task(sum, [task(attrgetter("tuples"), report) for report in joined])
 
         by_gold = enumerate(engine.shuffle(parts, meta, "gold"))
-        parts, sized = _unzip(_task(stages.size_gold, part, at, tuples) for at, part in by_gold)
+        parts, sized = _unzip(task(stages.size_gold, part, at, tuples) for at, part in by_gold)
         meta = stages.size_gold(meta, 0, 0)[0]
 
         by_key = list(enumerate(engine.shuffle(parts, meta, result.key)))
         certain = []
         if result.key == "cluster_id":
-            counted = [_task(stages.count_clusters, p, at, tuples, request) for at, p in by_key]
+            counted = [task(stages.count_clusters, p, at, tuples, request) for at, p in by_key]
         else:
             parts, counted = _unzip(
-                _task(stages.count_factors, p, at, tuples, request) for at, p in by_key
+                task(stages.count_factors, p, at, tuples, request) for at, p in by_key
             )
             if request.needs_clusters:
-                covered = _task(
-                    _add_lists, [_task(attrgetter("certain_tuples"), r) for r in counted]
-                )
+                covered = task(_add_lists, [task(attrgetter("certain_tuples"), r) for r in counted])
                 parts = engine.shuffle(parts, stages.overlap_table([]), "gold")
-                certain = [_task(stages.count_certain, part, covered, request) for part in parts]
+                certain = [task(stages.count_certain, part, covered, request) for part in parts]
         joined, sized, counted, certain = engine.compute("Scoring", joined, sized, counted, certain)
 
     _raise_in_turn(joined, counted)
@@ -150,8 +147,8 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summ
 def _survey(frame: Any) -> _Source:
     columns = format_columns(frame.columns)
     parts = frame[columns].to_delayed()
-    checks = [_task(stages.survey, part) for part in parts]
-    [reports] = Engine(current_client(), len(parts)).compute("Checking", checks)
+    checks = [task(stages.survey, part) for part in parts]
+    [reports] = Engine(current_client()).compute("Checking", checks)
     rows = sum(report.rows for report in reports)
     require_rows(rows)
     _raise_first(report.error for report in reports)
@@ -163,8 +160,8 @@ def _describe(source: _Source) -> pd.Series:
     with engine_for(source.rows) as engine:
         checked, described = engine.compute(
             "Validating",
-            [_task(stages.check_tuples, part) for part in source.by("tuple_id", engine)],
-            [_task(stages.describe, part) for part in source.by(source.key, engine)],
+            [task(stages.check_tuples, part) for part in source.by("tuple_id", engine)],
+            [task(stages.describe, part) for part in source.by(source.key, engine)],
         )
     _raise_in_turn(checked, described)
     total = pd.concat([report.described for report in described], axis=1).sum(axis=1)
@@ -206,16 +203,10 @@ def _raise_first(errors: Iterable[DataError | None]) -> None:
         raise error
 
 
-def _task(function: Any, *arguments: Any) -> Task:
-    import dask
-
-    return dask.delayed(function)(*arguments)
-
-
 def _unzip(tasks: Iterable[Task]) -> tuple[list[Task], list[Task]]:
     """Split tasks that each return (rows, report)."""
     pairs = list(tasks)
-    return [_task(getitem, pair, 0) for pair in pairs], [_task(getitem, pair, 1) for pair in pairs]
+    return [task(getitem, pair, 0) for pair in pairs], [task(getitem, pair, 1) for pair in pairs]
 
 
 def _add_lists(lists: list[list[int]]) -> list[int]:

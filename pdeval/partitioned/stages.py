@@ -18,10 +18,11 @@ from pdeval.model import groups, ids, marginals, twins
 from pdeval.model.columns import read_columns
 from pdeval.model.encode import encode, encode_labels, factor_of_tuples
 from pdeval.model.gold import Missing
-from pdeval.model.groups import Array, Bools, Ints
+from pdeval.model.groups import Bools, Ints
 from pdeval.model.ids import Ids
 from pdeval.model.result import Result
 from pdeval.model.rules import Rule
+from pdeval.partitioned.parcels import column, spread, to_frame
 from pdeval.scoring.summary import Part, Request, Summary, summarize_one_world
 from pdeval.scoring.tally import COLUMNS, Overlaps, Truth
 
@@ -30,8 +31,6 @@ from pdeval.scoring.tally import COLUMNS, Overlaps, Truth
 BOTH, RESULT_ONLY, GOLD_ONLY, DROPPED = range(4)
 # Codes that must differ between partitions carry the partition's number above this bit.
 _PARTITION_BIT = 40
-# Integer ids travel under their text, if the other input has text ids.
-ID_AS_TEXT = "tuple_text"
 
 
 @dataclass
@@ -62,23 +61,19 @@ def survey(frame: pd.DataFrame) -> Report:
     return Report(rows=len(frame), text_columns={n for n in found if ids.is_text(found[n])})
 
 
-def standardize(
-    frame: pd.DataFrame, text_columns: set[str], add_text: bool = False
-) -> pd.DataFrame:
+def standardize(frame: pd.DataFrame, text_columns: set[str]) -> pd.DataFrame:
     """Give each column the type that it has in every partition."""
     columns = read_columns(frame)
     table: dict[str, Any] = {
         name: values.cast(ids.TEXT if name in text_columns else pa.int64())
         for name, values in columns.ids.items()
     }
-    if add_text:
-        table[ID_AS_TEXT] = table["tuple_id"].cast(ids.TEXT)
     if columns.prob is not None:
         table.setdefault("factor_id", np.zeros(len(frame), dtype=np.int64))
         table["prob"] = columns.prob
         if columns.sampled is not None:
             table["sampled"] = columns.sampled
-    return _frame(table)
+    return to_frame(table)
 
 
 def check_tuples(rows: pd.DataFrame) -> Report:
@@ -88,7 +83,6 @@ def check_tuples(rows: pd.DataFrame) -> Report:
 
 def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.DataFrame, Report]:
     """Give each row its tuple's gold label. `counted` marks one row of each scored tuple."""
-    rows, gold = (side.drop(columns=ID_AS_TEXT, errors="ignore") for side in (rows, gold))
     tuples, tuple_ids, error = _encode_tuples(rows)
     gold_tuples, gold_ids, gold_error = _encode_tuples(gold)
     report = Report(error, gold_error)
@@ -105,7 +99,7 @@ def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.D
     elif missing == "raise" and left_out.any():
         report.unmatched = Rule.NOT_IN_RESULT.broken_by(gold_ids.filter(left_out))
 
-    labels = _ids(gold, "cluster_id").take(gold_row)
+    labels = column(gold, "cluster_id").take(gold_row)
     if not shared.all():
         position[~shared] = len(labels) + np.arange(np.count_nonzero(~shared))
         labels = pa.concat_arrays([labels, _stand_ins(tuple_ids.filter(~shared), labels)])
@@ -116,15 +110,15 @@ def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.D
     counted[groups.first_by(tuples, len(tuple_ids))] = side != DROPPED
     table = {name: pa.array(rows[name]) for name in rows}
     table.update(gold=labels.take(position[tuples]), side=side[tuples], counted=counted)
-    parts = [_frame(table)]
+    parts = [to_frame(table)]
     if missing == "singleton":
         alone = gold_ids.filter(left_out)
         report.tuples = len(tuple_ids) + len(alone)
-        extra = {name: _stand_ins(alone, _ids(rows, name)) for name in rows}
+        extra = {name: _stand_ins(alone, column(rows, name)) for name in rows}
         extra.update(
             gold=labels[: len(gold_ids)].filter(left_out), counted=np.ones(len(alone), bool)
         )
-        parts.append(_frame({**extra, "side": np.full(len(alone), GOLD_ONLY, dtype=np.int8)}))
+        parts.append(to_frame({**extra, "side": np.full(len(alone), GOLD_ONLY, dtype=np.int8)}))
     joined = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
     return joined if "prob" in joined else joined.drop(columns="tuple_id"), report
 
@@ -132,7 +126,7 @@ def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.D
 def size_gold(rows: pd.DataFrame, number: int, tuples: int) -> tuple[pd.DataFrame, Report]:
     """Replace gold labels by codes that hold in all partitions, and add the clusters' sizes."""
     side = rows["side"].to_numpy()
-    gold = _codes(_ids(rows, "gold"), (side == RESULT_ONLY) | (side == DROPPED))
+    gold = _codes(column(rows, "gold"), (side == RESULT_ONLY) | (side == DROPPED))
     sizes = np.bincount(gold[rows["counted"].to_numpy()], minlength=gold.max(initial=-1) + 1)
     rows = rows.drop(columns="counted").assign(
         gold=gold + (number << _PARTITION_BIT), gold_size=sizes[gold]
@@ -152,7 +146,7 @@ def certain_pairs(rows: pd.DataFrame, eps: float) -> pd.DataFrame:
     """List the certain pairs of these factors."""
     if len(rows):
         return marginals.certain_pairs(_encode(rows), eps)
-    none = ids.to_series(_ids(rows, "tuple_id"))
+    none = ids.to_series(column(rows, "tuple_id"))
     return pd.DataFrame({"tuple_a": none, "tuple_b": none, "prob": np.zeros(0)})
 
 
@@ -163,7 +157,7 @@ def count_clusters(rows: pd.DataFrame, number: int, tuples: int, request: Reques
         rows, side = rows[side != DROPPED], side[side != DROPPED]
     if len(rows) == 0:
         return Report()
-    clusters = _codes(_ids(rows, "cluster_id"), side == GOLD_ONLY)
+    clusters = _codes(column(rows, "cluster_id"), side == GOLD_ONLY)
     result = Result.deterministic(pa.nulls(len(rows)), clusters)
     return Report(part=_count(result, rows, number, tuples, replace(request, eps=())))
 
@@ -178,7 +172,7 @@ def count_factors(
     try:
         if len(own):
             result = encode(own)
-            codes, distinct = ids.encode(_ids(own, "tuple_id"))
+            codes, distinct = ids.encode(column(own, "tuple_id"))
             first = groups.first_by(codes, len(distinct))[ids.find(result.tuple_ids, distinct)]
             facts = own[["gold", "gold_size", "side"]].iloc[first]
             scored = facts["side"].to_numpy() != DROPPED
@@ -230,19 +224,19 @@ def _count(result: Result, facts: pd.DataFrame, number: int, tuples: int, reques
 def _encode(rows: pd.DataFrame) -> Result:
     if "prob" in rows:
         return encode(rows)
-    return encode_labels(_ids(rows, "tuple_id"), _ids(rows, "cluster_id"))
+    return encode_labels(column(rows, "tuple_id"), column(rows, "cluster_id"))
 
 
 def _encode_tuples(rows: pd.DataFrame) -> tuple[Ints, Ids, DataError | None]:
     """Code the tuples, and check the rules that need all of a tuple's rows."""
-    named = _ids(rows, "tuple_id")
+    named = column(rows, "tuple_id")
     tuples, tuple_ids = ids.encode(named)
     try:
         if "prob" in rows:
-            factor_of_tuples(tuples, tuple_ids, ids.encode(_ids(rows, "factor_id"))[0])
+            factor_of_tuples(tuples, tuple_ids, ids.encode(column(rows, "factor_id"))[0])
         elif len(tuple_ids) < len(tuples):
             raise Rule.TWICE.broken_by(tuple_ids.filter(np.bincount(tuples) > 1))
-        elif (marked := ids.equal_to(_ids(rows, "cluster_id"), -1)).any():
+        elif (marked := ids.equal_to(column(rows, "cluster_id"), -1)).any():
             raise Rule.MINUS_ONE.broken_by(named.filter(marked))
     except DataError as error:
         return tuples, tuple_ids, error
@@ -259,15 +253,4 @@ def _codes(labels: Ids, alone: Bools) -> Ints:
 
 def _stand_ins(tuple_ids: Ids, like: pa.Array) -> pa.Array:
     """Fill a column for rows that have no value in it, so that they spread over the partitions."""
-    hashes = pd.util.hash_array(tuple_ids.to_numpy(zero_copy_only=False), categorize=False)
-    return pa.array((hashes >> np.uint64(12)).astype(np.int64)).cast(like.type)
-
-
-def _ids(rows: pd.DataFrame, name: str) -> Ids:
-    values = pa.array(rows[name])
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-
-
-def _frame(columns: dict[str, pa.Array | Array]) -> pd.DataFrame:
-    text = {ids.TEXT: pd.ArrowDtype(ids.TEXT)}
-    return pa.table(columns).to_pandas(types_mapper=text.get, split_blocks=True)
+    return pa.array(spread(tuple_ids)).cast(like.type)

@@ -79,13 +79,13 @@ class Certainty:
 
 
 def true_masses(result: Result, leader: Ints, tuple_gold: Ints) -> Iterator[Masses]:
-    """Cover once each true pair that some world joins; `leader` names each tuple's atom."""
+    """Cover once each true pair that some world joins, naming atoms by one of their tuples."""
     # A piece is what an atom and a gold cluster share, and a family a factor's pieces of one.
     key, order = groups.sort_with_order(tuple_gold * result.n_tuples + leader)
     starts = np.flatnonzero(groups.run_starts(key))
     member, size = order[starts], np.diff(starts, append=len(key))
     factor = result.tuple_factor[member]
-    yield Masses.always(factor, choose2(size))
+    yield Masses.within(member, size)
     first = np.flatnonzero(groups.run_starts(tuple_gold[member]) | groups.run_starts(factor))
     family = np.diff(first, append=len(member))
 
@@ -94,13 +94,12 @@ def true_masses(result: Result, leader: Ints, tuple_gold: Ints) -> Iterator[Mass
         pair, world, joined = marginals.pair_by_world(result, member[a], member[b])
         prob = result.world_prob[world]
         together, apart = (np.bincount(pair, prob * side, len(a)) for side in (joined, ~joined))
-        yield Masses(factor[a], size[a] * size[b] * (together > 0), together, apart)
+        yield Masses(member[a], member[b], size[a] * size[b] * (together > 0), together, apart)
         return
     # Large families: cut the clusters along the gold clusters, so that they join true pairs only.
     weight = np.zeros(result.n_tuples, dtype=np.int64)
     weight[member] = size * np.repeat(family > 1, family)
     keep = weight > 0
     pieces = Atoms(result.select(keep).split_by(tuple_gold[keep]), weight[keep])
-    own_factor = np.unique(result.tuple_factor[keep])
-    for masses in pieces.masses():
-        yield masses._replace(factor=own_factor[masses.factor])
+    names = np.flatnonzero(keep)
+    yield from (masses.named(names) for masses in pieces.masses())
