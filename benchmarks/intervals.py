@@ -126,7 +126,7 @@ def overlapping(rate, n, rng, repeats):
     labels = design.groupby("stratum").size().to_numpy()
     good = np.round(sizes * [rate, 1 - 1.5 * (1 - rate), rate]).astype(int)
     truth = (good[0] + good[2]) / 34_000 - (good[1] + good[2]) / 32_000
-    right = rng.hypergeometric(good, sizes - good, labels, (repeats // 10, 3)).T
+    right = rng.hypergeometric(good, sizes - good, labels, (repeats // 20, 3)).T
     yield (
         "difference, overlapping",
         "mover",

@@ -17,6 +17,7 @@ def random_labels(seed, size=40):
     return [labels(rng.integers(0, rng.integers(2, size), size)) for _ in range(2)]
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 @pytest.mark.parametrize("seed", range(10))
 def test_other_libraries_agree(seed):
     result, gold = random_labels(seed)

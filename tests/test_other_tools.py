@@ -105,7 +105,11 @@ def test_draws_keep_their_joint_distribution():
 
 def test_dblink_chain_from_a_partitioned_folder(tmp_path):
     chain = [
-        (100 * at, part, [list(rows.index) for _, rows in draw.groupby(draw)][(part + at) % 2 :: 2])
+        (
+            100 * at,
+            part,
+            [list(rows.index) for _, rows in draw.groupby(draw.to_numpy())][(part + at) % 2 :: 2],
+        )
         for at, draw in DRAWS.iterrows()
         for part in (0, 1)
     ]

@@ -76,7 +76,7 @@ def test_no_changed_byte_reads_as_other_data(tmp_path):
     result.dedup.to_parquet(path)
     whole, refused = path.read_bytes(), 0
     schemas = whole.index(b'{"index_columns"')
-    for at in [*range(schemas), *range(schemas, len(whole), 23)]:
+    for at in [*range(schemas), *range(schemas, len(whole), 7)]:
         path.write_bytes(whole[:at] + bytes([whole[at] ^ (1 << at % 8)]) + whole[at + 1 :])
         try:
             found = pdeval.read_parquet(path)

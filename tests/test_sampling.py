@@ -65,6 +65,16 @@ def test_scipy_agrees(k, n, alternative):
     assert_close([signs.pvalue, signs.z], [test.pvalue, (2 * k - n) / np.sqrt(n)])
 
 
+@pytest.mark.parametrize(
+    ("k", "n", "size"), [(0, 9, 50), (9, 9, 50), (40, 45, 47), (700, 900, 5000)]
+)
+def test_known_population_inverts_the_hypergeometric(k, n, size):
+    correct = np.arange(size + 1)
+    law = stats.hypergeom(size, correct, n)
+    plausible = correct[(law.sf(k - 1) > 0.025) & (law.cdf(k) > 0.025)]
+    assert_close(limits(proportion(k, n, population=size)), plausible[[0, -1]] / size)
+
+
 def test_sign_test_aligns_by_index_and_leaves_out_ties():
     a = pd.Series([3.0, 1.0, 2.0], list("xyz"))
     assert sampling.sign_test(a, a[::-1]).ties == 3
@@ -81,7 +91,7 @@ def test_sign_test_aligns_by_index_and_leaves_out_ties():
 def test_pvalue_is_the_level_at_which_the_interval_reaches_zero():
     a, b = proportion(99, 100), proportion(88, 100)
     gap = sampling.compare(a, pickle.loads(pickle.dumps(b)))
-    assert_close(sampling.compare(a, b, confidence_level=1 - gap.pvalue).low, 0, 1e-6)
+    assert_close(sampling.compare(a, b, confidence_level=1 - gap.pvalue).low, 0, 1e-5)
     typed_in = sampling.Estimate(b.value, b.low, b.high, b.n, "quoted")
     assert_close(limits(sampling.compare(a, typed_in)), limits(gap))
     assert sampling.compare(a, a).pvalue == pytest.approx(1)

@@ -24,6 +24,7 @@ SAVED = {
     "semicolons and decimal commas": text(";", point=",").encode(),
     "quoted decimal commas": text(rows=[[*r[:2], f'"{r[2]}"'] for r in ROWS], point=",").encode(),
     "percentages": text(rows=[[*r[:2], f"{100 * float(r[2]):.1f} %"] for r in ROWS]).encode(),
+    "integers saved as floats": text(rows=[[a, f"{b}.0", c] for a, b, c in ROWS]).encode(),
     "tabs": text("\t").encode(),
     "bars": text("|").encode(),
     "spaces after commas": text(", ").encode(),

@@ -14,6 +14,7 @@ from pdeval.model.groups import Floats
 
 _NUMBER = r"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)"
 _WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_WHOLE_FLOAT = r"^(0|-?[1-9]\d{0,14})\.0$"
 _ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d+)?[eE]\+\d\d$"
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -73,6 +74,9 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _typed_column(name: str, column: pa.Array) -> pd.Series:
+    # A column of integers that passed through floats reads 1.0, 2.0, ... in every row.
+    if name not in names.NUMBERS and pc.all(pc.match_substring_regex(column, _WHOLE_FLOAT)).as_py():
+        column = pc.utf8_slice_codeunits(column, 0, -2)
     # Only numbers that print back as the same text become integers, so 007 stays 007.
     if name not in names.NUMBERS and pc.all(pc.match_substring_regex(column, _WHOLE)).as_py():
         mapper = {pa.int64(): pd.Int64Dtype()}.get if column.null_count else None

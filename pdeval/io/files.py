@@ -35,7 +35,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     # Readers of a folder pass over names that start with a dot.
     draft = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with draft.open("xb") as file:
+        with draft.open("xb+") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file

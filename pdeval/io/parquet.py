@@ -1,7 +1,6 @@
 """Parquet files: written atomically with checksums and a format version, and read with both."""
 
 import json
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -14,6 +13,7 @@ import pyarrow.parquet as pq
 
 from pdeval import limits
 from pdeval.errors import DataError, refuse_above
+from pdeval.io import footer
 from pdeval.io.cells import spell_usually
 from pdeval.io.files import FilePath, reading, replacing
 from pdeval.model import ids
@@ -22,8 +22,6 @@ from pdeval.model.encode import encode
 
 FORMAT_VERSION = 1
 _KEY = b"pdeval"
-# Unlike the schema's metadata, this key is not carried into a file that Arrow derives from ours.
-_LAYOUT_KEY = b"pdeval.layout"
 _FORMAT = ds.ParquetFileFormat(
     default_fragment_scan_options=ds.ParquetFragmentScanOptions(page_checksum_verification=True)
 )
@@ -84,17 +82,7 @@ def open_dataset(path: Path) -> ds.FileSystemDataset:
             raise DataError("The folder holds no file.")
         columns = set(next(dataset.get_fragments()).physical_schema.names)
         for file in dataset.get_fragments():
-            footer = file.metadata.metadata or {}
-            stamp = footer.get(_KEY)
-            version = json.loads(stamp)["format_version"] if stamp else FORMAT_VERSION
-            if version > FORMAT_VERSION:
-                raise DataError(
-                    f"It has format version {version}, and this pdeval reads up to "
-                    f"{FORMAT_VERSION}. Upgrade pdeval."
-                )
-            layout = _layout(file.physical_schema, sum(part.num_rows for part in file.row_groups))
-            if footer.get(_LAYOUT_KEY, layout) != layout:
-                raise ValueError("its columns or rows are not those that were written")
+            _check_footer(file.path, file.metadata.metadata or {})
             if set(file.physical_schema.names) != columns:
                 raise DataError(
                     f"{file.path} has other columns than {dataset.files[0]}. Keep the files of "
@@ -139,18 +127,26 @@ def write_parts(parts: Iterable[pd.DataFrame], path: FilePath) -> None:
     first = next(tables)
     stamp = json.dumps({"format_version": FORMAT_VERSION})
     schema = first.schema.with_metadata({**first.schema.metadata, _KEY: stamp})
-    with replacing(path) as file, pq.ParquetWriter(file, schema, write_page_checksum=True) as out:
-        rows = 0
-        for table in chain([first], tables):
-            out.write_table(table.cast(schema), row_group_size=1_000_000)
-            rows += table.num_rows
-        out.add_key_value_metadata({_LAYOUT_KEY: _layout(schema, rows)})
+    with replacing(path) as file:
+        with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table.cast(schema), row_group_size=1_000_000)
+            writer.add_key_value_metadata({footer.KEY: footer.BLANK})
+        footer.seal(file)
 
 
-def _layout(schema: pa.Schema, rows: int) -> bytes:
-    """Spell what the footer must say, since the pages' checksums do not cover it."""
-    described = zlib.crc32((schema.metadata or {}).get(b"pandas", b""))
-    return json.dumps({"rows": rows, "columns": schema.names, "pandas_crc32": described}).encode()
+def _check_footer(path: str, keys: dict[bytes, bytes]) -> None:
+    """Check the version and the checksum. Other tools write neither."""
+    version = json.loads(keys[_KEY])["format_version"] if _KEY in keys else FORMAT_VERSION
+    if version > FORMAT_VERSION:
+        raise DataError(
+            f"It has format version {version}, and this pdeval reads up to {FORMAT_VERSION}. "
+            "Upgrade pdeval."
+        )
+    if footer.KEY in keys:
+        with open(path, "rb") as file:
+            if not footer.is_intact(file, keys[footer.KEY]):
+                raise ValueError(f"the footer of {Path(path).name} fails its checksum")
 
 
 def _to_arrow(frame: pd.DataFrame) -> pa.Table:

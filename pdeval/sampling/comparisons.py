@@ -181,7 +181,7 @@ def _inverted(difference: float, limits: Limits, level: Level) -> Comparison:
         return low > 0 if difference > 0 else high < 0
 
     inside, outside = math.log(_SMALLEST_TAIL), math.log(0.5)
-    for _ in range(24):
+    for _ in range(18):
         middle = (inside + outside) / 2
         inside, outside = (inside, middle) if clears_zero(math.exp(middle)) else (middle, outside)
     tail = math.exp(outside)

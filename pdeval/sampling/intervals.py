@@ -127,12 +127,17 @@ def exact_limits(
 
 def _fewest(k: int, n: int, population: int, tail: float) -> int:
     """Return the fewest correct items that would still yield `k` or more often enough."""
-    from scipy import stats  # Slow to import, and most programs never get here.
-
     counts = range(k, population - (n - k) + 1)
 
-    def plausible(count: int) -> bool:
-        return bool(stats.hypergeom.sf(k - 1, population, count, n) > tail)
+    def plausible(correct: int) -> bool:
+        # The hypergeometric tail, from each term's ratio to the one before. scipy.stats takes
+        # ten times as long, and a comparison needs thousands of these.
+        wrong = population - correct
+        drawn = np.arange(max(n - wrong, 0), min(n, correct), dtype=float)
+        ratio = (correct - drawn) * (n - drawn) / ((drawn + 1) * (wrong - n + drawn + 1))
+        log_terms = np.append(0, np.cumsum(np.log(ratio)))
+        terms = np.exp(log_terms - log_terms.max())
+        return bool(terms[k - max(n - wrong, 0) :].sum() > tail * terms.sum())
 
     return counts[bisect_left(counts, True, hi=len(counts) - 1, key=plausible)]
 

@@ -1,0 +1,64 @@
+"""Every example in the README and the manual runs, and prints what it says."""
+
+import doctest
+import inspect
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import pdeval
+from pdeval.cli import main
+from pdeval.scoring.measures import MEASURES
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NUMBER = re.compile(r"\d+\.\d+")
+
+
+def read(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    names, printed = {}, ""
+    for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", read(page), re.DOTALL | re.MULTILINE):
+        if kind == "python":
+            exec(block, names)
+        elif kind == "pycon":
+            test = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
+            runner = doctest.DocTestRunner(
+                optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+            )
+            assert runner.run(test, clear_globs=False).failed == 0
+            names = test.globs
+        elif kind == "sh":
+            for command in re.findall(r"(?:^|&& )pdeval (.*)", block, re.MULTILINE):
+                capsys.readouterr()
+                assert main(shlex.split(command, comments=True)) == 0
+                printed = capsys.readouterr().out
+        elif kind == "output":
+            assert NUMBER.sub("", printed).split() == NUMBER.sub("", block).split()
+            # Sampled factors may differ a little between versions of NumPy.
+            found, shown = ([*map(float, NUMBER.findall(text))] for text in (printed, block))
+            assert found == pytest.approx(shown, abs=0.02)
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", read(page)):
+        assert (page.parent / target).exists()
+
+
+def test_the_manual_names_every_measure_limit_and_public_name():
+    assert [name for name in MEASURES if f"`{name}`" not in read("docs/measures.md")] == []
+    for name, value in vars(pdeval.limits).items():
+        assert not name.isupper() or f"| `{name}` | {value:,} |" in read("docs/scale.md")
+    public = [*pdeval.__all__, *pdeval.sampling.__all__, *pdeval.alignments.__all__]
+    for accessor in (pdeval.DedupAccessor, pdeval.plot.PlotAccessor):
+        methods = inspect.getmembers(accessor, inspect.isfunction)
+        methods = {name: method for name, method in methods if not name.startswith("_")}
+        assert all(">>>" in method.__doc__ for method in methods.values())
+        public += methods
+    assert [name for name in public if not re.search(rf"[`.]{name}\b", read("docs/api.md"))] == []
