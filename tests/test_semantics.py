@@ -52,9 +52,11 @@ def test_distribution_and_world_scores(seed):
         assert_close(below[1], below[0])
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_few_worlds_of_many_tuples_are_counted_by_subsets(seed, monkeypatch):
-    monkeypatch.setattr("pdeval.model.together._SUBSET_OVERHEAD", -0.9)
+@pytest.mark.parametrize("route", ["_SUBSET_OVERHEAD", "_DENSE_OVERHEAD"])
+@pytest.mark.parametrize("seed", range(8))
+def test_routes_for_large_factors(seed, route, monkeypatch):
+    monkeypatch.setattr(f"pdeval.model.together.{route}", -1e9)
+    monkeypatch.setattr("pdeval.model.together._BLOCK_STEPS", 20)
     rng = np.random.default_rng(seed)
     factor, world, at = np.indices((2, 3, 30)).reshape(3, -1)
     result = pd.DataFrame(

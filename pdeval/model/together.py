@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _BLOCK_STEPS = 4_000_000
 # What one more subset of worlds costs before any atom is touched.
 _SUBSET_OVERHEAD = 3000
 _MAX_SUBSET_WORLDS = 40
+_DENSE_SPEEDUP, _DENSE_OVERHEAD, _DENSE_CELLS = 50, 100_000, 20_000_000
 
 
 class Masses(NamedTuple):
@@ -97,7 +99,7 @@ class Atoms:
         """Cover once each pair of tuples in different atoms that some world joins."""
         result = self.result
         worlds = result.factor_worlds
-        by_pairs = np.bincount(result.tuple_factor, self._steps, result.n_factors)
+        by_pairs = np.minimum(*self._costs)
         by_subsets = 2.0 ** worlds.clip(max=_MAX_SUBSET_WORLDS)
         by_subsets *= result.factor_tuples + _SUBSET_OVERHEAD
         _refuse_steps(np.minimum(by_pairs, by_subsets))
@@ -118,10 +120,8 @@ class Atoms:
     def pairs(self, factors: Bools) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
         """Yield in blocks the atom pairs that some world joins, with the mass for and against."""
         result = self.result
-        steps = self._steps * factors[result.tuple_factor]
-        _refuse_steps(np.bincount(result.tuple_factor, steps))
-        active = np.flatnonzero(steps)
-        if len(active) == 0:
+        _refuse_steps(np.minimum(*self._costs) * factors)
+        if not self._steps[factors[result.tuple_factor]].any():
             return
         prob = split_prob(result.world_prob)
         whole = groups.sum_by(result.world_factor, prob, result.n_factors)
@@ -131,14 +131,25 @@ class Atoms:
             (prob[result.cluster_world[cluster]], (result.row_tuple[rows], cluster)),
             shape=(result.n_tuples, result.n_clusters),
         )
-        roster = member.T.tocsr()
-        roster.data[:] = 1
-        for block in groups.batches(steps[active], _BLOCK_STEPS):
-            joined = (member[active[block]] @ roster).tocoo()
-            a = active[block][joined.row]
-            upper = a < joined.col
-            a, b, mass = a[upper], joined.col[upper].astype(np.int64), joined.data[upper]
+        dense = factors & np.greater(*self._costs)
+        starts = groups.offsets(result.factor_tuples)
+        for a, b, mass in chain(
+            _sparse_products(member, self._steps * (factors & ~dense)[result.tuple_factor]),
+            *(_dense_products(member, *starts[at : at + 2]) for at in np.flatnonzero(dense)),
+        ):
             yield a, b, join_prob(mass), join_prob(whole[result.tuple_factor[a]] - mass)
+
+    @cached_property
+    def _costs(self) -> tuple[Floats, Floats]:
+        """Each factor's steps by sparse and by dense matrices."""
+        result = self.result
+        shared = result.world_factor[result.cluster_world[result.cluster_size > 1]]
+        cells = 1.0 * result.factor_tuples * np.bincount(shared, minlength=result.n_factors)
+        dense = result.factor_tuples * (cells / _DENSE_SPEEDUP + 2.0 * result.factor_tuples)
+        return (
+            np.bincount(result.tuple_factor, self._steps, result.n_factors),
+            np.where(cells <= _DENSE_CELLS, dense + _DENSE_OVERHEAD, np.inf),
+        )
 
     @cached_property
     def _steps(self) -> Floats:
@@ -179,6 +190,33 @@ class Atoms:
             mass[subset, factor],
             mass[::-1][subset, factor],
         )
+
+
+def _sparse_products(
+    member: sparse.csr_matrix, steps: Floats
+) -> Iterator[tuple[Ints, Ints, Array]]:
+    """Multiply the atoms' weighted memberships, for the atoms that have `steps`."""
+    active = np.flatnonzero(steps)
+    roster = member.T.tocsr()
+    roster.data[:] = 1
+    for block in groups.batches(steps[active], _BLOCK_STEPS):
+        joined = (member[active[block]] @ roster).tocoo()
+        a = active[block][joined.row]
+        upper = a < joined.col
+        yield a[upper], joined.col[upper].astype(np.int64), joined.data[upper]
+
+
+def _dense_products(
+    member: sparse.csr_matrix, first: int, end: int
+) -> Iterator[tuple[Ints, Ints, Array]]:
+    """Do the same for one factor with large clusters."""
+    own = member[first:end]
+    weights = own[:, np.unique(own.indices)].toarray()
+    roster = 1.0 * (weights != 0).T
+    for block in groups.batches(np.full(end - first, end - first), _BLOCK_STEPS):
+        mass = weights[block].real.copy() @ roster + 1j * (weights[block].imag.copy() @ roster)
+        a, b = np.nonzero(np.triu(mass, block.start + 1))
+        yield first + block.start + a, first + b, mass[a, b]
 
 
 def _refuse_steps(factor_steps: Floats) -> None:

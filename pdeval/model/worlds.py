@@ -16,6 +16,8 @@ from pdeval.model.rules import Rule
 
 Seed = int | np.random.Generator | None
 _FEW_SURVIVORS = 30
+# Up to this many worlds in a factor, comparing with each is faster than a search.
+_FEW_WORLDS = 8
 
 
 def list_worlds(result: Result, k: int | None) -> pd.DataFrame:
@@ -39,8 +41,14 @@ def draw_worlds(factor_worlds: Ints, prob: Floats, count: int, rng: np.random.Ge
     points = rng.random((len(factor_worlds), count))
     points *= np.diff(reach[starts])[:, None]
     points += reach[starts[:-1], None]
-    drawn = np.searchsorted(reach[1:], points, side="right")
-    return np.minimum(drawn, starts[1:, None] - 1).T
+    if factor_worlds.max() > _FEW_WORLDS:
+        drawn = np.searchsorted(reach[1:], points, side="right")
+    else:
+        passed = np.zeros(points.shape, dtype=np.int8)
+        for rank in range(1, factor_worlds.max()):
+            passed += points >= reach.take(starts[:-1, None] + rank, mode="clip")
+        drawn = starts[:-1, None] + passed
+    return np.minimum(drawn, starts[1:, None] - 1, out=drawn).T
 
 
 def sample(result: Result, n: int, rng: Seed) -> pd.DataFrame:
