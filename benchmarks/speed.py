@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [peers scaling tasks large]
 
-Each case runs in a process of its own. A time is the best of three, or one run if it is slow.
+Each case runs in a process of its own. A time is the best of three, or one run of over 30 s.
 """
 
 import ctypes
@@ -12,6 +12,7 @@ import re
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import peers
@@ -34,7 +35,7 @@ def measure(call, *arguments):
     ctypes.CDLL("libc.so.6").malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before, runs = memory("VmRSS"), []
-    while len(runs) < 3 and not (runs and runs[0][1] > 8):
+    while len(runs) < 3 and not (runs and runs[0][1] > 30):
         cpu, wall = time.process_time(), time.perf_counter()
         call(*arguments)
         runs.append((time.process_time() - cpu, time.perf_counter() - wall, memory("VmHWM")))
@@ -43,8 +44,8 @@ def measure(call, *arguments):
 
 
 def alone(function, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def evaluate(result, gold):

@@ -58,7 +58,7 @@ def encode_labels(tuples: Ids, labels: Ids) -> Result:
     """Encode one clustering, whose ids and labels hold no null."""
     clusters, _ = ids.encode(labels)
     if (arranged := ids.arrange(tuples)) is not None:
-        return Result.deterministic(arranged[0], clusters[arranged[1]])
+        return Result.deterministic(arranged[0], clusters.take(arranged[1]))
     codes, tuple_ids = ids.encode(tuples)
     if len(tuple_ids) < len(tuples):
         raise Rule.TWICE.broken_by(tuple_ids.filter(np.bincount(codes) > 1))

@@ -32,15 +32,17 @@ def sort_with_order(values: Ints) -> tuple[Ints, Ints]:
     packed |= np.arange(len(values))
     packed.view(np.uint64).sort()
     order = packed & ((1 << bits) - 1)
+    packed >>= bits
     if not dropped:
-        packed >>= bits
         packed += low
         return packed, order
-    # Their last bits had to make room, which leaves them nearly sorted.
-    values = values[order]
-    if (values[1:] < values[:-1]).any():
-        settled = np.argsort(values, kind="stable")
-        return values[settled], order[settled]
+    # Their last bits had to make room, so a few runs that tie in the others may be out of order.
+    values = values.take(order)
+    tied = np.unique(packed[1:][values[1:] < values[:-1]])
+    first = np.searchsorted(packed, tied)
+    loose = ranges(first, np.searchsorted(packed, tied, side="right") - first)
+    settled = loose[np.argsort(values[loose], kind="stable")]
+    values[loose], order[loose] = values[settled], order[settled]
     return values, order
 
 
