@@ -2,6 +2,11 @@
 
 import pandas as pd
 
+_MISSING = {
+    "drop": "Only the records that both the result and the gold standard have are scored.",
+    "singleton": "A record that one side leaves out counts there as having no duplicate.",
+}
+
 
 def size_line(described: pd.Series) -> str:
     """Say how large and how uncertain a result is."""
@@ -16,9 +21,9 @@ def size_line(described: pd.Series) -> str:
     )
 
 
-def caveats(described: pd.Series, scores: pd.DataFrame) -> list[str]:
+def caveats(described: pd.Series, scores: pd.DataFrame, missing: str) -> list[str]:
     """Say what a reader of the scores must know."""
-    notes = []
+    notes = [_MISSING[missing]] if missing in _MISSING else []
     if sampled := described["sampled_factors"]:
         notes.append(
             f"In {sampled:,.0f} factor(s) the worlds are a sample: min, max and certain hold for "

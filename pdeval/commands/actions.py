@@ -37,7 +37,8 @@ def evaluate(options: Namespace) -> None:
             gold, measures=options.measures, eps=options.eps, missing=options.missing
         )
         described = result.dedup.describe()
-    _print(scores, options, wording.size_line(described), wording.caveats(described, scores))
+    notes = wording.caveats(described, scores, options.missing)
+    _print(scores, options, wording.size_line(described), notes)
 
 
 def report(options: Namespace) -> None:

@@ -14,6 +14,8 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
     if records is None:
         return table
     id_columns = known_columns(records, names.ID)
+    if len(id_columns) > 1:
+        raise DataError(f"records has several id columns: {id_columns}. Rename all but one.")
     if id_columns:
         known = record_ids(records)
     else:

@@ -122,7 +122,8 @@ class Breach:
     def plus(self, others: Iterable["Breach"]) -> "Breach":
         """Add breaches of the same rule by other offenders."""
         parts = [self, *others]
-        examples = pd.Series([example for part in parts for example in part.examples])
-        smallest = examples.drop_duplicates().sort_values().head(SHOWN_OFFENDERS)
+        examples = {example for part in parts for example in part.examples}
+        if any(isinstance(example, str) for example in examples):
+            examples = set(map(str, examples))
         count = sum(part.count for part in parts)
-        return replace(self, count=count, examples=tuple(smallest.tolist()))
+        return replace(self, count=count, examples=tuple(sorted(examples)[:SHOWN_OFFENDERS]))

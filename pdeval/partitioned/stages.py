@@ -103,9 +103,8 @@ def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.D
     if not shared.all():
         position[~shared] = len(labels) + np.arange(np.count_nonzero(~shared))
         labels = pa.concat_arrays([labels, _stand_ins(tuple_ids.filter(~shared), labels)])
-    side = np.where(shared, BOTH, RESULT_ONLY if missing == "singleton" else DROPPED).astype(
-        np.int8
-    )
+    unshared = RESULT_ONLY if missing == "singleton" else DROPPED
+    side = np.where(shared, BOTH, unshared).astype(np.int8)
     counted = np.zeros(len(rows), dtype=bool)
     counted[groups.first_by(tuples, len(tuple_ids))] = side != DROPPED
     table = {name: pa.array(rows[name]) for name in rows}
