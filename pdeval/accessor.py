@@ -16,6 +16,7 @@ from pdeval.model import marginals, worlds
 from pdeval.model.encode import encode, normalize
 from pdeval.model.factorize import factorize
 from pdeval.model.gold import Gold, Matched, Missing, match
+from pdeval.model.ids import has_sources
 from pdeval.model.likeliest import best_world
 from pdeval.model.result import label_frame
 from pdeval.model.worlds import Seed
@@ -249,7 +250,8 @@ class DedupAccessor(Semantics):
         >>> result.dedup.condition([(5, 6, "yes")]).dedup.certain_pairs()["tuple_a"].tolist()
         [1, 5, 7]
         """
-        result, answers = encode(self._frame), read_decisions(decisions)
+        result = encode(self._frame)
+        answers = read_decisions(decisions, qualified=has_sources(result.tuple_ids))
         is_match = np.asarray(answers.score == 1)
         return worlds.condition(result, answers.left, answers.right, is_match).to_frame()
 

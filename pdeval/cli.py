@@ -131,6 +131,13 @@ def _add_scoring(parser: ArgumentParser) -> None:
     add("--eps", type=float, default=0, help="probability that may speak against a certain fact")
     add("--gold-id", metavar="COLUMN", help="GOLD's id column, if its name is not known")
     add("--gold-cluster", metavar="COLUMN", help="GOLD's label column, likewise")
+    add("--gold-left", metavar="COLUMN", help="if GOLD is pairs: its first id column")
+    add("--gold-right", metavar="COLUMN", help="its second id column")
+    add("--gold-prob", type=_column_or_none, metavar="COLUMN", help="its 0/1 column, or none")
+
+
+def _column_or_none(text: str) -> str | bool:
+    return text != "none" and text
 
 
 def _add_reading(parser: ArgumentParser) -> None:
@@ -142,8 +149,18 @@ def _add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("if the result is pairs").add_argument
     add("--left", metavar="COLUMN", help="the first id column, if its name is not known")
     add("--right", metavar="COLUMN", help="the second id column, likewise")
-    add("--prob", metavar="COLUMN", help="the score column, or none if every pair is a match")
-    add("--sources", nargs=2, metavar=("LEFT", "RIGHT"), help="names for two linked tables")
+    add(
+        "--prob",
+        type=_column_or_none,
+        metavar="COLUMN",
+        help="the score column, or none if every pair is a match",
+    )
+    add(
+        "--sources",
+        nargs=2,
+        metavar=("LEFT", "RIGHT"),
+        help="names for two linked tables, in gold pairs too",
+    )
     add("--threshold", type=float, help="score the closure of the pairs at or above this")
     add("--one-to-one", action="store_const", const=True, help="no duplicates within a source")
     add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0.01 0.99")

@@ -44,6 +44,8 @@ def test_errors_show_the_records(paper):
         assert paper[0].dedup.errors(paper[1], records=given).iloc[0, -2:].tolist() == ["c", "e"]
     with pytest.raises(DataError, match="a row for every tuple"):
         paper[0].dedup.errors(paper[1], records=records[:3])
+    with pytest.raises(DataError, match="its index or its column 'person'"):
+        paper[0].dedup.errors(paper[1], records=records.rename_axis("person").reset_index())
 
 
 def test_a_runaway_cluster_is_one_short_row():

@@ -19,6 +19,7 @@ def run(tmp_path, monkeypatch, capsys, paper):
     files = {
         "pairs.csv": "id1,id2,prob\n1,4,0.9\n7,8,0.6\n9,10,0.7",
         "true_pairs.csv": "id1,id2\n1,4\n3,5\n7,8",
+        "judged.csv": "x,y,same\n1,4,1\n7,8,1\n9,10,0",
         "strangers.csv": "id1,id2,prob\nx,y,0.9",
         "labels.csv": "who,group\n1,a\n4,a\n2,-1\n3,-1",
         "draws.csv": "draw,1,4,2\n1,0,1,2\n2,0,0,1\n3,0,0,1",
@@ -59,6 +60,11 @@ def test_table_and_json(run, paper):
         ("pairs.csv --gold gold.csv --threshold 0.8", 0.5),
         ("pairs.csv --gold true_pairs.csv --missing singleton", 2 / 3),
         ("true_pairs.csv --gold gold.csv", 1),
+        (
+            "pairs.csv --gold judged.csv --missing singleton --gold-left x --gold-right y "
+            "--gold-prob same --sources a b --one-to-one",
+            0.8,
+        ),
         (
             "labels.csv --gold gold.csv --id who --cluster group --unassigned=-1 "
             "--missing singleton",
@@ -106,6 +112,12 @@ def test_review_loop(run):
         "estimate gold.csv --result pairs.csv --records records.csv --design uniform --format json"
     )
     assert_close(found["recall"]["value"], 2 / 3)
+
+
+def test_a_sheet_of_two_systems_gives_their_difference(run):
+    sheet = pdeval.sampling.draw_difference(range(10), range(5, 13), 99)
+    sheet.assign(correct=sheet["item"] < 10).to_csv("filled.csv", index=False)
+    assert_close(run("estimate filled.csv --format json")["precision_a_minus_b"]["value"], 3 / 8)
 
 
 def test_report(run, tmp_path):

@@ -99,6 +99,11 @@ def test_one_minus_one_and_mixed_ids_are_fine():
     assert_close(scattered(result).dedup.evaluate(result), result.dedup.evaluate(result))
 
 
+def test_gold_as_a_dask_series(paper):
+    gold = dd.from_pandas(paper[1].set_index("tuple_id")["cluster_id"], npartitions=3)
+    assert_close(scattered(paper[0]).dedup.evaluate(gold), paper[0].dedup.evaluate(paper[1]))
+
+
 def test_folders_and_large_row_groups(tmp_path, capsys):
     result, gold = coin_flips(10)
     (tmp_path / "parts").mkdir()

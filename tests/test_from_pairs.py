@@ -132,6 +132,23 @@ def test_one_to_one_at_a_threshold_keeps_the_best_links():
 def test_labelled_pairs(answers):
     found = pdeval.from_pairs(pd.DataFrame({"id1": [1, 2], "id2": [2, 3], "match": answers}))
     pd.testing.assert_frame_equal(found, labels([0, 0, 1], [1, 2, 3]))
+    as_dict = dict(zip([(1, 2), (2, 3)], answers, strict=True))
+    assert pdeval.from_pairs(as_dict).dedup.most_probable().equals(found)
+
+
+def test_an_input_that_names_one_of_several_sources():
+    columns = ["source_dataset_l", "unique_id_l", "source_dataset_r", "unique_id_r", "prob"]
+    pairs = pd.DataFrame([("a", 1, "a", 2, 0.5), ("a", 1, "b", 1, 0.9)], columns=columns)
+    records = pd.DataFrame({"source_dataset": list("aab"), "unique_id": [1, 2, 1]})
+    result, answer = pdeval.from_pairs(pairs), pairs[:1].assign(match=1)
+    for found in (result.dedup.condition(answer), pdeval.from_pairs(pairs, decisions=answer)):
+        assert pair_probs(found)["a-__-1", "a-__-2"] == 1
+    for part, tuples in ((pairs[:1], records), (pairs, records[:2])):
+        assert pdeval.from_pairs(part, tuples=tuples)["tuple_id"].nunique() == 3
+    assert (
+        result.dedup.estimate(records[:2].assign(cluster=0), design="size")["value"]["recall"] == 0
+    )
+    assert pdeval.from_pairs(pairs, left="unique_id_r", right="unique_id_l").equals(result)
 
 
 def test_two_sources():
@@ -156,6 +173,12 @@ def test_two_sources():
         ([(1, 2)], {"threshold": 0.5}, "needs a score"),
         ([], {}, "no pairs and no tuples"),
         ([(1, 2)], {"tuples": ["a-__-1"]}, "spell their ids differently"),
+        ([(1, 2, "yes"), (2, 3, "?")], {"threshold": 0.5}, r"must be sure.*\(2, 3\)"),
+        ([(1, 2)], {"tuples": pd.Series({"a": 1, "b": 2})}, "from id to label"),
+        ([(1, 2)], {"tuples": pd.Series([5, 5, 6])}, "from id to label"),
+        (pd.DataFrame({"id1": [1, 2], "id2": [2, 3], "s": ["0.1", "NA"]}), {}, r"\['s'\]"),
+        (pd.DataFrame({"id1": [1], "id2": [2], "s": ["non-match"]}), {}, r"\['s'\]"),
+        (pd.DataFrame({"id1": [1], "id2": [2]}), {"left": ["id1", "id2"]}, "no column"),
         ("pairs.csv", {}, "read_table"),
         (pd.DataFrame({"id1": [1], "id2": [2], "sim": [0.1]}), {}, r"\['sim'\].*prob=False"),
         (pd.DataFrame({"id1": [1], "id2": [2], "sim": ["0,1"]}), {}, r"\['sim'\]"),

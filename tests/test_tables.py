@@ -83,11 +83,17 @@ def test_parquet_and_named_encodings(tmp_path):
     assert_clean(pdeval.read_table(tmp_path / "a.parquet"))
     (tmp_path / "a.csv").write_bytes("id,cluster\nŁódź,1".encode("cp1250"))
     assert pdeval.read_table(tmp_path / "a.csv", encoding="cp1250")["id"].tolist() == ["Łódź"]
+    with pytest.raises(DataError, match="cannot be read as utf-8"):
+        pdeval.read_table(tmp_path / "a.csv", encoding="utf-8")
 
 
 def test_unknown_headers_lose_no_row(tmp_path):
     (tmp_path / "a.csv").write_text("Links\nfrom;to;verdict\n1;2;no\n3;4;match\n")
     assert pdeval.read_table(tmp_path / "a.csv").values.tolist() == [[1, 2, "no"], [3, 4, "match"]]
+    (tmp_path / "a.csv").write_text(",from,to,kind\n0,1,2,match\n")
+    assert pdeval.read_table(tmp_path / "a.csv").values.tolist() == [[0, 1, 2, "match"]]
+    (tmp_path / "a.csv").write_text("id,confidence\n1,high\n")
+    assert pdeval.read_table(tmp_path / "a.csv").values.tolist() == [[1, "high"]]
 
 
 def test_long_format_from_csv(tmp_path, paper):
@@ -103,6 +109,7 @@ def test_long_format_from_csv(tmp_path, paper):
         ("a.csv", b"title\nid,cluster\n1,2,3\n4,5,6\n", "Expected 2 fields in line 3"),
         ("a.csv", b"id1,id2,prob\n1,2,0,5\n", "do not fit its header"),
         ("a.csv", b'id,cluster\n1,"2\n3,4\n', "close every quote"),
+        ("a.csv", b'id,name,cluster\n1,"Bo,1\n2,Al,1\n3,Cy",2\n', "swallow whole rows"),
         ("a.csv", b"id,cluster,cluster\n1,2,3\n", "Several columns are named 'cluster'"),
         ("a.csv", b"id,cluster\n1,1.23457E+19\n", "scientific notation"),
         ("a.csv", b"id,cluster\n1,a\n2,a \n", "only in the spaces"),

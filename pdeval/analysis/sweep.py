@@ -67,10 +67,10 @@ def threshold_sweep(
     0.9          0.33         0.33
     """
     check_missing(missing)
-    table = read_pairs(pairs, left, right, prob, sources)
+    truth = encode_gold(gold)
+    table = read_pairs(pairs, left, right, prob, sources, ids.has_sources(truth.tuple_ids))
     if table.score is None:
         raise DataError("A sweep needs a score for each pair. Name its column with prob=.")
-    truth = encode_gold(gold)
     paired = ids.concat(table.left, table.right).unique()
     position = ids.find(paired, truth.tuple_ids)
     unknown = position < 0

@@ -17,7 +17,7 @@ from pdeval.io import names
 from pdeval.io.files import reading
 from pdeval.io.sheets import write_sheet
 from pdeval.io.tables import read_table
-from pdeval.sampling import estimates
+from pdeval.sampling import difference, estimates
 
 
 def evaluate(options: Namespace) -> None:
@@ -83,7 +83,12 @@ def sample(options: Namespace) -> None:
 def estimate(options: Namespace) -> None:
     """Print estimates from a filled sheet."""
     sheet, level = read_table(options.sheet), options.confidence_level
-    if options.result is None:
+    if options.result is None and difference.compares_systems(sheet):
+        with reading(options.sheet):
+            gap = difference.estimate_difference(sheet, confidence_level=level)
+        row = {"value": gap.difference, "low": gap.low, "high": gap.high, "pvalue": gap.pvalue}
+        table = pd.DataFrame(row, ["precision_a_minus_b"])
+    elif options.result is None:
         if "correct" not in sheet:
             raise DataError(
                 f"{options.sheet} has no column 'correct'. For true clusters, pass --result."

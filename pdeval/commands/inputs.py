@@ -3,9 +3,12 @@
 import re
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
@@ -35,23 +38,34 @@ def note(text: str, rows: int) -> None:
 def load_gold(options: Namespace) -> pd.DataFrame:
     """Load a gold standard from labels or pairs."""
     table = read_table(options.gold)
-    with reading(options.gold):
-        if not known_columns(table, names.LEFT):
-            try:
-                return _labels(table, options.gold_id, options.gold_cluster, options)
-            except DataError as error:
-                raise DataError(
-                    re.sub(r"with (id|cluster)=", r"with --gold-\1", str(error))
-                ) from None
+    with reading(options.gold), _gold_flags():
+        if not (options.gold_left or known_columns(table, names.LEFT)):
+            return _labels(table, options.gold_id, options.gold_cluster, options)
         if options.missing != "singleton":
             raise DataError(
                 "It lists pairs, so it names only some records. Pass --missing singleton to say "
                 "that it lists every duplicate. For a labelled sample, see pdeval estimate."
             )
-        gold = from_pairs(table)
-        if "prob" in gold:
+        columns = options.gold_left, options.gold_right, options.gold_prob
+        pairs = read_pairs(table, *columns, options.sources)
+        if pairs.score is not None and not np.isin(pairs.score, [0, 1]).all():
             raise DataError("A gold standard's pairs must be sure: labelled 0 or 1, or unlabelled.")
-        return gold
+        sides = {"tuple_a": ids.to_series(pairs.left), "tuple_b": ids.to_series(pairs.right)}
+        return from_pairs(
+            pd.DataFrame(sides).assign(match=1 if pairs.score is None else pairs.score)
+        )
+
+
+@contextmanager
+def _gold_flags() -> Iterator[None]:
+    """Make an error about the gold standard's columns name the gold standard's flags."""
+    try:
+        yield
+    except DataError as error:
+        text = str(error).replace("prob=False", "--gold-prob none")
+        raise DataError(
+            re.sub(r"with (id|cluster|left|right|prob)=", r"with --gold-\1", text)
+        ) from None
 
 
 def load_result(options: Namespace, tuples: Any = None) -> pd.DataFrame:
@@ -60,8 +74,8 @@ def load_result(options: Namespace, tuples: Any = None) -> pd.DataFrame:
     with reading(options.result):
         if options.left or known_columns(table, names.LEFT):
             return _from_pairs(table, tuples, options)
-        if given := _pair_options(options):
-            flag = next(iter(given)).replace("_", "-")
+        if given := [name for name in _pair_options(options) if name != "sources"]:
+            flag = given[0].replace("_", "-")
             raise DataError(f"--{flag} is for a file of pairs, and this has {list(table)[:20]}.")
         if _is_long(table):
             return table.dedup.validate()
@@ -113,7 +127,8 @@ def _scan(path: str, id: str | None, cluster: str | None, options: Namespace) ->
     if _is_long(head):
         return frame
     converted = (*names.LEFT, *names.SOURCE, *names.DRAW, names.LINKAGE)
-    if known_columns(head, converted) or options.unassigned is not None:
+    has_ids = id is not None or known_columns(head, names.ID)
+    if known_columns(head, converted) or options.unassigned is not None or not has_ids:
         return None
     with reading(path):
         id_column = required_column(head, names.ID, "id", id)
@@ -140,12 +155,11 @@ def _pair_options(options: Namespace) -> dict[str, Any]:
 
 def _from_pairs(table: pd.DataFrame, tuples: Any, options: Namespace) -> pd.DataFrame:
     given = _pair_options(options)
-    if given.get("prob") == "none":
-        given["prob"] = False
     if isinstance(tuples, pd.Series) and len(table):
         # Adding the gold standard's records would hide that the two share no id.
-        pairs = read_pairs(table, options.left, options.right, False, options.sources)
-        paired, known = ids.concat(pairs.left, pairs.right), ids.as_ids(tuples, "tuple_id")
+        known, sides = ids.as_ids(tuples, "tuple_id"), (options.left, options.right)
+        pairs = read_pairs(table, *sides, False, options.sources, ids.has_sources(known))
+        paired = ids.concat(pairs.left, pairs.right)
         if (ids.find(paired, known) < 0).all():
             raise nothing_shared(pc.min(paired).as_py(), pc.min(known).as_py())
     note(f"Building clusterings from {len(table):,} pairs", len(table))

@@ -17,8 +17,8 @@ from pdeval.model.ids import Ids
 Key = Hashable | Sequence[Hashable]
 UNSURE = 0.5
 _VERDICTS = {
-    **dict.fromkeys(["yes", "y", "true"], 1.0),
-    **dict.fromkeys(["no", "n", "false"], 0.0),
+    **dict.fromkeys(["yes", "y", "true", "t", "match"], 1.0),
+    **dict.fromkeys(["no", "n", "false", "f", "non-match", "nonmatch", "no match"], 0.0),
     **dict.fromkeys(["unsure", "?"], UNSURE),
 }
 
@@ -32,7 +32,7 @@ def optional_column(
     table: pd.DataFrame, known: Sequence[str], keyword: str | None, given: Hashable = None
 ) -> Hashable:
     """Return the column given for `keyword`, or the one with a known name, or None."""
-    if given is not None and given not in table.columns:
+    if given is not None and given not in list(table.columns):
         raise DataError(f"There is no column {given!r} for {keyword}. {_listing(table)}")
     found = [given] if given is not None else known_columns(table, known)
     if len(found) > 1:
@@ -69,15 +69,15 @@ def present_ids(values: Any, what: object) -> Ids:
     return found
 
 
-def record_ids(table: pd.DataFrame, id: Key = None) -> Ids:
-    """Read each row's id, joined to its source if the table has several sources."""
+def record_ids(table: pd.DataFrame, id: Key = None, qualified: bool = False) -> Ids:
+    """Read each row's id, joined to its source if there are several or `qualified` asks for it."""
     source, id = id if isinstance(id, list | tuple) else (None, id)
     if id is None and not known_columns(table, names.ID) and any(table.index.names):
         return present_ids(ids.to_series(index_ids(table.index)), "The index")
     source = optional_column(table, names.SOURCE, "id" if source else None, source)
     column = required_column(table, names.ID, "id", id)
     tuples = present_ids(table[column], column)
-    if source is None or table[source].nunique(dropna=False) < 2:
+    if source is None or (table[source].nunique(dropna=False) < 2 and not qualified):
         return tuples
     return ids.qualify(present_ids(table[source], source), tuples)
 

@@ -33,7 +33,7 @@ def from_labels(
     ----------
     data : pandas.DataFrame, pandas.Series, dict or list
         A table with an id and a label in each row; a Series or dict from id to label; a list of
-        labels, whose ids are their positions; a list of sets of ids; or what dedupe's
+        labels, whose ids are their positions; a list or dict of sets of ids; or what dedupe's
         ``partition()`` returns.
     id : str or (str, str), optional
         The table's id column, or its source and id columns. By default they are found by name.
@@ -93,6 +93,8 @@ def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
             sizes = np.array([len(group) for group in members])
             tuples = present_ids(pd.Series(chain.from_iterable(members), dtype=object), "An id")
             return tuples, ids.as_ids(groups.owners(sizes), "cluster_id")
+    if isinstance(data, Mapping) and data and all(map(pd.api.types.is_list_like, data.values())):
+        return _read(list(data.values()), id, cluster)
     series = pd.Series(data)
     tuples = present_ids(ids.to_series(index_ids(series.index)), "The index")
     return tuples, ids.as_ids(series, "cluster_id")

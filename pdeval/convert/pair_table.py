@@ -1,6 +1,6 @@
 """Tables of pairs, in the forms that matchers and reviewers write."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,10 +49,11 @@ def read_pairs(
     right: Hashable = None,
     prob: Hashable = None,
     sources: Sources = None,
+    qualified: bool = False,
 ) -> PairTable:
-    """Read scored, labelled or plain pairs."""
+    """Read scored, labelled or plain pairs. With `qualified`, even a single source is kept."""
     table = _as_table(pairs, left)
-    a, b, used = _read_ids(table, left, right, sources)
+    a, b, used = _read_ids(table, left, right, sources, qualified)
     if prob is False:
         return PairTable(a, b, None)
     column = optional_column(table, (*names.PROBABILITY, *names.VERDICT), "prob", prob)
@@ -60,9 +61,14 @@ def read_pairs(
         _refuse_unknown_scores(table.drop(columns=used))
         return PairTable(a, b, None)
     values = table[column]
-    labelled = names.usual(column) in names.VERDICT or pd.api.types.is_bool_dtype(values)
+    in_words = len(values) > 0 and bool(columns.is_verdict_word(values.head(1))[0])
+    labelled = names.usual(column) in names.VERDICT or in_words
     if labelled and np.isnan(cells.parse_numbers(values)).any():
-        return PairTable(a, b, columns.verdicts(values), labelled)
+        answers = columns.verdicts(values)
+        if len(unsure := np.flatnonzero(answers == UNSURE)):
+            rule, fix = "Labelled pairs must be sure", "Decide them, or drop these rows."
+            raise offence(rule, len(unsure), "pair", name_pairs(a, b, unsure), fix)
+        return PairTable(a, b, answers, labelled)
     score = cells.numbers(values)
     if len(blank := np.flatnonzero(np.isnan(score))):
         rule, fix = f"Every pair needs a score in {column!r}", "Fill them in, or drop these rows."
@@ -70,19 +76,24 @@ def read_pairs(
     return PairTable(a, b, score, labelled)
 
 
-def read_decisions(decisions: Any, sources: Sources = None) -> PairTable:
+def read_decisions(decisions: Any, sources: Sources = None, qualified: bool = False) -> PairTable:
     """Read reviewed pairs. An unsure answer says nothing, and is left out."""
     table = _as_table(decisions, None, third="match")
-    a, b, _ = _read_ids(table, None, None, sources)
+    a, b, _ = _read_ids(table, None, None, sources, qualified)
     answers = columns.verdicts(table[columns.required_column(table, names.VERDICT, None)])
     sure = answers != UNSURE
     return PairTable(a.filter(sure), b.filter(sure), answers[sure], labelled=True)
 
 
-def read_tuples(tuples: Any) -> Ids:
+def read_tuples(tuples: Any, qualified: bool = False) -> Ids:
     """Read the ids of all records from a table, an index or a sequence."""
     if isinstance(tuples, pd.DataFrame):
-        return columns.record_ids(tuples)
+        return columns.record_ids(tuples, qualified=qualified)
+    if isinstance(tuples, pd.Series) and _may_be_labels(tuples):
+        raise DataError(
+            "tuples looks like a Series from id to label. Pass its .index, or .to_numpy() if its "
+            "values are the ids."
+        )
     if isinstance(tuples, pd.Index):
         tuples = ids.to_series(index_ids(tuples))
     return present_ids(tuples if hasattr(tuples, "dtype") else list(tuples), "An id in tuples")
@@ -115,6 +126,15 @@ def to_links(table: PairTable, tuple_ids: Ids) -> Links:
     return Links(a, b, high)
 
 
+def _may_be_labels(series: pd.Series) -> bool:
+    if names.usual(series.name) in names.IDENTIFIERS:
+        return False
+    keyed = any(series.index.names) or not pd.api.types.is_integer_dtype(series.index)
+    return bool(len(series)) and (
+        keyed or names.usual(series.name) in names.CLUSTER or not series.is_unique
+    )
+
+
 def _as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
     sides = list(names.PAIRS[0])
     if isinstance(pairs, pd.MultiIndex):
@@ -130,7 +150,7 @@ def _as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
         # dedupe writes ((a, b), score).
         rows = [
             (*row[0], row[1]) if pd.api.types.is_list_like(row[0]) else row
-            for row in map(tuple, pairs)
+            for row in map(tuple, pairs.items() if isinstance(pairs, Mapping) else pairs)
         ]
         widths = {len(row) for row in rows} or {3}
         if widths not in ({2}, {3}):
@@ -142,7 +162,7 @@ def _as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
 
 
 def _read_ids(
-    table: pd.DataFrame, left: Hashable, right: Hashable, sources: Sources
+    table: pd.DataFrame, left: Hashable, right: Hashable, sources: Sources, qualified: bool
 ) -> tuple[Ids, Ids, list[Hashable]]:
     """Return the two sides' ids, and the columns that they came from."""
     used = [
@@ -154,13 +174,15 @@ def _read_ids(
         *known_columns(table, [names.SOURCE_LEFT]),
         *known_columns(table, [names.SOURCE_RIGHT]),
     ]
+    if names.usual(used[0]) in names.RIGHT:
+        found.reverse()
     if sources is not None and not ids.has_sources(a):
         origins = [pa.repeat(pa.scalar(str(source), ids.TEXT), len(table)) for source in sources]
     elif len(found) not in (0, 2):
         raise DataError(f"Pairs need a source column for both sides or none, and have {found}.")
     else:
         origins = [present_ids(table[column], column) for column in found]
-    if origins and len(ids.concat(*origins).unique()) > 1:
+    if origins and (qualified or len(ids.concat(*origins).unique()) > 1):
         a, b = ids.qualify(origins[0], a), ids.qualify(origins[1], b)
     a, b = ids.unify(a, b)
     return a, b, used + found
@@ -172,7 +194,7 @@ def _refuse_unknown_scores(others: pd.DataFrame) -> None:
     for name, values in others.items():
         given = values.dropna().head(1000)
         numeric = ~np.isnan(cells.parse_numbers(given))
-        if len(given) and (numeric | columns.is_verdict_word(given)).all():
+        if len(given) and (numeric | columns.is_verdict_word(given)).mean() >= 0.5:
             suspects.append(name)
     if suspects:
         raise DataError(

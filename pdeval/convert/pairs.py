@@ -103,9 +103,7 @@ def from_pairs(
     4        c          1         0           0  1.00    False
     """
     _check_options(band, unscored, max_worlds, threshold)
-    table = read_pairs(pairs, left, right, prob, sources)
-    answers = None if decisions is None else read_decisions(decisions, sources)
-    tuple_ids = _all_ids(table, answers, tuples)
+    table, answers, tuple_ids = _read(pairs, (left, right, prob), decisions, tuples, sources)
     links = to_links(table, tuple_ids)
     if threshold is None:
         _check_probabilities(links, tuple_ids)
@@ -133,7 +131,9 @@ def from_pairs(
     links = replace(links, score=links.score - logit(unscored))
     graph = GroupGraph(np.ones(len(tuple_ids), dtype=np.int64), bits, links, logit(unscored))
     log_band = logit(band[0]), logit(band[1])
-    result = worlds_of(tuple_ids, graph, forced, log_band, max_worlds, np.random.default_rng(rng))
+    result = worlds_of(
+        tuple_ids, graph, forced, log_band, int(max_worlds), np.random.default_rng(rng)
+    )
     frame = result.to_frame()
     return frame if "sampled" in frame else frame.assign(sampled=False)
 
@@ -141,26 +141,38 @@ def from_pairs(
 def _check_options(
     band: tuple[float, float], unscored: float, max_worlds: int, threshold: float | None
 ) -> None:
-    if len(band) != 2 or not 0 <= band[0] <= band[1] <= 1:
+    if np.shape(band) != (2,) or not 0 <= band[0] <= band[1] <= 1:
         raise ValueError(f"band must be (bottom, top) with 0 <= bottom <= top <= 1, not {band}.")
     if not 0 < unscored < 1:
         raise ValueError(f"unscored must lie strictly between 0 and 1, not {unscored}.")
-    if max_worlds < 1:
-        raise ValueError(f"max_worlds must be at least 1, not {max_worlds}.")
+    if max_worlds < 1 or max_worlds % 1 != 0:
+        raise ValueError(f"max_worlds must be a whole number from 1 up, not {max_worlds}.")
     if threshold is not None and np.isnan(threshold):
         raise ValueError("threshold must be a number, not NaN.")
 
 
-def _all_ids(table: PairTable, answers: PairTable | None, tuples: Any) -> Ids:
-    """Return every id once, in the order of their text: the same for 7 as for "7"."""
+def _read(
+    pairs: Any,
+    columns: tuple[Hashable, Hashable, Hashable],
+    decisions: Any,
+    tuples: Any,
+    sources: Sources,
+) -> tuple[PairTable, PairTable | None, Ids]:
+    """Read the inputs, and every id once, in the order of their text: the same for 7 and "7"."""
+    extra = None if tuples is None else read_tuples(tuples)
+    # An input that names one source keeps it, if another input has several.
+    table = read_pairs(pairs, *columns, sources, extra is not None and ids.has_sources(extra))
     known = ids.concat(table.left, table.right).unique()
-    if tuples is not None:
-        known = _add_ids(known, read_tuples(tuples), "tuples")
-    if answers is not None:
+    if extra is not None:
+        lacks_source = isinstance(tuples, pd.DataFrame) and ids.has_sources(known)
+        known = _add_ids(known, read_tuples(tuples, True) if lacks_source else extra, "tuples")
+    answers = None
+    if decisions is not None:
+        answers = read_decisions(decisions, sources, ids.has_sources(known))
         known = _add_ids(known, ids.concat(answers.left, answers.right), "decisions")
     if len(known) == 0:
         raise DataError("There are no pairs and no tuples. Pass the records' ids as tuples=.")
-    return known.take(pc.sort_indices(known.cast(ids.TEXT)))
+    return table, answers, known.take(pc.sort_indices(known.cast(ids.TEXT)))
 
 
 def _add_ids(known: Ids, extra: Ids, name: str) -> Ids:

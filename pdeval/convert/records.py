@@ -16,15 +16,17 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
     id_columns = known_columns(records, names.ID)
     if len(id_columns) > 1:
         raise DataError(f"records has several id columns: {id_columns}. Rename all but one.")
+    sides = {"tuple_id": ""} if "tuple_id" in table else {"tuple_a": "_a", "tuple_b": "_b"}
+    wanted = ids.concat(*(ids.as_ids(table[side], side) for side in sides))
     if id_columns:
-        known = record_ids(records)
+        known = record_ids(records, qualified=ids.has_sources(wanted))
     else:
+        _refuse_unnamed_ids(records, wanted)
         known = present_ids(ids.to_series(index_ids(records.index)), "The index of records")
     if len(known.unique()) < len(known):
         repeated = ids.to_series(known)[ids.to_series(known).duplicated()].unique().tolist()
         rule = "records may have only one row for an id"
         raise offence(rule, len(repeated), "id", map(repr, repeated), "Drop the repeats.")
-    sides = {"tuple_id": ""} if "tuple_id" in table else {"tuple_a": "_a", "tuple_b": "_b"}
     rows = {side: ids.find(ids.as_ids(table[side], side), known) for side in sides}
     for side, found in rows.items():
         if len(absent := table[side][found < 0].unique().tolist()):
@@ -43,3 +45,16 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
     if taken := [name for name in fields if name in table]:
         raise DataError(f"The fields of records would take the column names {taken}. Rename them.")
     return table.assign(**fields)
+
+
+def _refuse_unnamed_ids(records: pd.DataFrame, wanted: ids.Ids) -> None:
+    """Refuse to take a nameless index for the ids while a column could be them."""
+    if any(records.index.names) or len(wanted) == 0:
+        return
+    shown, index = ids.to_series(wanted).astype(str), records.index.astype(str)
+    for name, values in records.astype(str).items():
+        if values.is_unique and shown.isin(values).all() and (values.to_numpy() != index).any():
+            raise DataError(
+                f"The ids of records could be its index or its column {name!r}. Pass "
+                f"records.set_index({name!r}), or name the index with rename_axis('tuple_id')."
+            )

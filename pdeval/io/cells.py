@@ -50,6 +50,13 @@ def numbers(column: pd.Series) -> Floats:
     return values
 
 
+def as_numbers(column: pd.Series) -> pd.Series:
+    """Convert a column that is known to hold numbers; only probabilities have to."""
+    if column.name not in names.PROBABILITY and np.isnan(parse_numbers(column.dropna())).any():
+        return column
+    return pd.Series(numbers(column), column.index)
+
+
 def typed(cells: pd.DataFrame) -> pd.DataFrame:
     """Turn a grid of text whose first row is the header into a table."""
     header = [name.strip() for name in cells.iloc[0]]
@@ -83,7 +90,7 @@ def _typed_column(name: str, column: pa.Array) -> pd.Series:
         return column.cast(pa.int64()).to_pandas(types_mapper=mapper)
     text = column.to_pandas().rename(name)
     if name in names.NUMBERS:
-        return pd.Series(numbers(text))
+        return as_numbers(text)
     if name == "sampled" and (flags := text.str.strip().str.lower().map(_FLAGS)).notna().all():
         return flags.astype(bool)
     return text

@@ -17,8 +17,10 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     known = [len({names.usual(cell) for cell in row} - {None}) for row in rows]
     best = None
-    for at, width in enumerate(widths):
-        wider = width > max(widths[:at], default=0)
+    # A header may start with a blank, above a saved index.
+    ends = [max((at + 1 for at, cell in enumerate(row) if cell.strip()), default=0) for row in rows]
+    for at, end in enumerate(ends):
+        wider = end > max(ends[:at], default=0)
         to_beat = 0 if best is None else known[best]
         if (wider and known[at] > to_beat) or (best is None and known[at] > 1):
             best = at

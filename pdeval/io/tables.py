@@ -47,7 +47,7 @@ def read_table(
             frame = parquet.read_frame(file)
             frame = frame.set_axis(cells.spell_usually(list(frame.columns)), axis=1)
             spelled = [name for name in frame if name in names.NUMBERS]
-            return frame.assign(**{name: cells.numbers(frame[name]) for name in spelled})
+            return frame.assign(**{name: cells.as_numbers(frame[name]) for name in spelled})
         if file.suffix.lower() in (".xlsx", ".xlsm"):
             return cells.typed(excel.read_cells(file, sheet))
         return cells.typed(text.split_cells(text.read_text(file, encoding)))

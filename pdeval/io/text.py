@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from itertools import islice
 from pathlib import Path
@@ -43,11 +44,12 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     content = read_bytes(path, limits.TEXT_BYTES)
     if not content:
         return ""
-    decoded = UnicodeDammit(
-        content,
-        known_definite_encodings=[encoding] if encoding else [],
-        user_encodings=["utf-8", "windows-1252"],
-    )
+    if encoding is not None:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeDecodeError) as error:
+            raise DataError(f"It cannot be read as {encoding} ({error}). Name another.") from None
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
     if text is None or decoded.contains_replacement_characters or "\0" in text:
         raise DataError(
@@ -64,7 +66,7 @@ def split_cells(text: str) -> pd.DataFrame:
     lines = list(islice(io.StringIO(text[: 1 << 24], newline=""), SEARCHED_ROWS))
     _, at, delimiter = max((_try(lines, one) for one in _DELIMITERS), key=lambda found: found[0])
     try:
-        return pd.read_csv(
+        cells = pd.read_csv(
             # Blank lines in place of the titles keep the line numbers in errors true.
             io.StringIO("\n" * at + text[sum(map(len, lines[:at])) :]),
             sep=delimiter,
@@ -79,6 +81,21 @@ def split_cells(text: str) -> pd.DataFrame:
             f"Its rows do not fit its header: {cause}. Quote the cells that hold {delimiter!r}, "
             "and close every quote."
         ) from None
+    if '"' in text:
+        _refuse_swallowed_rows(cells, delimiter)
+    return cells
+
+
+def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str) -> None:
+    """Refuse a cell that holds whole rows, as it does between two stray quotes."""
+    for _, column in cells.items():
+        long = column[column.str.contains("\n", regex=False, na=False)]
+        rows = long.str.count("\n") * (cells.shape[1] - 1)
+        if len(swallowed := long[long.str.count(re.escape(delimiter)) == rows]):
+            raise DataError(
+                f"A quote seems to swallow whole rows, from {swallowed.iloc[0][:60]!r} on. Close "
+                "every quote; if this really is one cell, save the table as xlsx or Parquet."
+            )
 
 
 def _try(lines: list[str], delimiter: str) -> tuple[tuple[int, bool, int], int, str]:

@@ -15,6 +15,7 @@ from pdeval.model.result import Result, product
 from pdeval.model.rules import Rule
 
 Seed = int | np.random.Generator | None
+_SAME_IDS = "Use the result that the sample was drawn from, and load ids with pdeval.read_table."
 _FEW_SURVIVORS = 30
 # Up to this many worlds in a factor, comparing with each is faster than a search.
 _FEW_WORLDS = 8
@@ -91,7 +92,7 @@ def cross(*results: pd.DataFrame) -> pd.DataFrame:
     return crossed.to_frame()
 
 
-def locate(result: Result, named: Ids) -> Ints:
+def locate(result: Result, named: Ids, fix: str = _SAME_IDS) -> Ints:
     """Return the tuples that reviewed pairs name."""
     tuples = ids.find(named, result.tuple_ids)
     if (tuples < 0).any():
@@ -101,7 +102,7 @@ def locate(result: Result, named: Ids) -> Ints:
             len(unknown),
             "id",
             map(repr, unknown[:5].to_pylist()),
-            "Use the result that the pairs were drawn from, and load ids with pdeval.read_table.",
+            fix,
         )
     return tuples
 

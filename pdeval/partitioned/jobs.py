@@ -174,6 +174,11 @@ def _gold_as_dask(gold: Any) -> Any:
     import dask
     import dask.dataframe as dd
 
+    if isinstance(gold, dd.Series):
+        with dask.config.set({"dataframe.convert-string": False}):
+            gold = gold.map_partitions(
+                gold_frame, meta=gold_frame(gold._meta), enforce_metadata=False
+            )
     if not isinstance(gold, dd.DataFrame):
         table = gold_frame(gold).reset_index(drop=True)
         with dask.config.set({"dataframe.convert-string": False}):

@@ -23,7 +23,7 @@ def estimate_scores(
     world: Result, labelled: pd.DataFrame | pd.Series, design: str | None, level: Level
 ) -> dict[str, Estimate]:
     """Estimate pairwise and B-cubed scores, each as a ratio of two sums over the draws."""
-    draws, members, design = _read_draws(labelled, design)
+    draws, members, design = _read_draws(world, labelled, design)
     draw, tuples, _ = groups.count_pairs(ids.encode(draws)[0], locate(world, members))
     _refuse_overlap(world, draw, tuples)
     size = np.bincount(draw)
@@ -55,12 +55,15 @@ def estimate_scores(
     }
 
 
-def _read_draws(labelled: pd.DataFrame | pd.Series, design: str | None) -> tuple[Ids, Ids, str]:
+def _read_draws(
+    world: Result, labelled: pd.DataFrame | pd.Series, design: str | None
+) -> tuple[Ids, Ids, str]:
     """Return a draw and a member for each row of the listed clusters, and the design."""
     if design is not None:
         check_choice("design", design, ("size", "uniform"))
     if len(labelled) == 0:
         raise DataError("Nothing is labelled (n = 0). Draw a review_sheet and fill it in first.")
+    qualified = ids.has_sources(world.tuple_ids)
     numbered = known_columns(labelled, ["draw"]) if isinstance(labelled, pd.DataFrame) else []
     if not numbered:
         if design is None:
@@ -69,13 +72,16 @@ def _read_draws(labelled: pd.DataFrame | pd.Series, design: str | None) -> tuple
                 "random, design='uniform' if every cluster had the same chance."
             )
         labels = from_labels(labelled)
-        return ids.as_ids(labels["cluster_id"], ""), ids.as_ids(labels["tuple_id"], ""), design
+        table = labelled if isinstance(labelled, pd.DataFrame) else labels
+        return ids.as_ids(labels["cluster_id"], ""), record_ids(table, qualified=qualified), design
     draws = present_ids(labelled[numbered[0]], "draw")
     # A sheet holds the records' own fields, some of which may look like ids or sources.
-    members = record_ids(labelled[known_columns(labelled, ["tuple_id"]) or labelled.columns])
     listed = known_columns(labelled, ["duplicates"])
+    own = known_columns(labelled, ["tuple_id"]) if listed else []
+    members = record_ids(labelled[own] if own else labelled, qualified=qualified)
     if listed and (labelled[listed[0]].notna().any() or len(draws.unique()) == len(draws)):
         rows, others = _listed_duplicates(labelled[listed[0]])
+        locate(world, others, "In 'duplicates', put ; between ids, or write none.")
         draws, members = ids.concat(draws, draws.take(rows)), ids.concat(members, others)
     return draws, members, design or "size"
 

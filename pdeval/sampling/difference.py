@@ -107,6 +107,11 @@ def estimate_difference(
     return signed_sum(terms, Level(confidence_level, alternative))
 
 
+def compares_systems(sheet: pd.DataFrame) -> bool:
+    """Tell a sheet of `draw_difference` from others."""
+    return "stratum" in sheet and bool(sheet["stratum"].isin(_STRATA[:2]).any())
+
+
 def _coefficients(sizes: np.ndarray) -> np.ndarray:
     """Return what each stratum's rate adds to a's precision minus b's."""
     only_a, only_b, shared = sizes

@@ -82,13 +82,14 @@ def f1(precision: Estimate, recall: Estimate) -> Estimate:
     >>> round(sampling.f1(sampling.proportion(90, 100), sampling.proportion(60, 100)).value, 2)
     0.72
     """
+    level = shared_level(precision, recall)
     return Estimate(
         _harmonic(precision.value, recall.value),
         _harmonic(precision.low, recall.low),
         _harmonic(precision.high, recall.high),
         precision.n + recall.n,
         "f1 of limits",
-        shared_level(precision, recall),
+        level,
         partial(_f1_limits, precision, recall),
     )
 
