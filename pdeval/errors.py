@@ -33,9 +33,9 @@ class TooLargeError(DataError):
 def offence(rule: str, count: int, noun: str, examples: Iterable[object], fix: str) -> DataError:
     """Word a broken rule in the one form that all messages share."""
     shown = [str(example) for example, _ in zip(examples, range(SHOWN_OFFENDERS), strict=False)]
-    more = ", ..." if count > len(shown) else ""
+    end = ", ..." if count > len(shown) else "."
     noun = noun if count == 1 else f"{noun}s".replace("stratums", "strata")
-    return DataError(f"{rule}. Broken by {count:,} {noun}: {', '.join(shown)}{more}. {fix}")
+    return DataError(f"{rule}. Broken by {count:,} {noun}: {', '.join(shown)}{end} {fix}")
 
 
 def refuse_above(limit: int, size: SupportsFloat, what: str, instead: str) -> None:
