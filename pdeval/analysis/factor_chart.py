@@ -31,7 +31,7 @@ def factor_worlds(result: Result, factor_id: Any, k: int, ax: "Axes | None") -> 
     worlds = np.flatnonzero(result.world_factor == factor)
     shown = worlds[np.argsort(-result.world_prob[worlds], kind="stable")[:k]]
     tuples = np.flatnonzero(result.tuple_factor == factor)
-    tuples = tuples[np.argsort(ids.rank(result.tuple_ids.take(tuples)))]
+    tuples = tuples[ids.order(result.tuple_ids.take(tuples))]
     labels = result.row_cluster[result.world_shift[shown, None] + tuples]
     labels = np.array([groups.first_by(row, row.max() + 1)[row] for row in labels])
     columns = _columns(labels)

@@ -40,7 +40,7 @@ def pair_errors(matched: Matched) -> pd.DataFrame:
 
 def cluster_errors(matched: Matched) -> pd.DataFrame:
     """List the merged and the split clusters, by falling number of wrong pairs."""
-    by_id = np.argsort(ids.rank(matched.result.tuple_ids))
+    by_id = ids.order(matched.result.tuple_ids)
     tuple_ids = matched.result.tuple_ids.take(by_id)
     cluster, gold = (
         pd.factorize(codes[by_id])[0]
@@ -83,7 +83,7 @@ class _Pieces:
             groups.ranges(start[shown], self.piece_size[shown].clip(max=_SHOWN_MEMBERS))
         ]
         pieces = _join(tuple_ids.take(members), self.piece_size[shown], _SHOWN_MEMBERS, ", ")
-        lowest = -groups.max_by(self.piece_whole, -self.members[start], len(self.size))
+        lowest = groups.min_by(self.piece_whole, self.members[start], len(self.size))
         return pd.DataFrame(
             {
                 "kind": ids.to_series(pa.repeat(kind, len(wrong))),

@@ -69,11 +69,16 @@ def present_ids(values: Any, what: object) -> Ids:
     return found
 
 
+def present_index_ids(index: pd.Index, what: str = "The index") -> Ids:
+    """Read ids that may not be null from an index."""
+    return present_ids(ids.to_series(index_ids(index)), what)
+
+
 def record_ids(table: pd.DataFrame, id: Key = None, qualified: bool = False) -> Ids:
     """Read each row's id, joined to its source if there are several or `qualified` asks for it."""
     source, id = id if isinstance(id, list | tuple) else (None, id)
     if id is None and not known_columns(table, names.ID) and any(table.index.names):
-        return present_ids(ids.to_series(index_ids(table.index)), "The index")
+        return present_index_ids(table.index)
     source = optional_column(table, names.SOURCE, "id" if source else None, source)
     column = required_column(table, names.ID, "id", id)
     tuples = present_ids(table[column], column)

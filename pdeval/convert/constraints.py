@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from pdeval.convert.pair_table import Links, PairTable, name_pairs
+from pdeval.convert.pair_table import Links, PairTable
 from pdeval.errors import DataError, offence
 from pdeval.model import groups, ids
 from pdeval.model.groups import Bools, Ints
@@ -63,7 +63,7 @@ def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
             "Sure matches may not join a pair that is a sure non-match (a contradiction)",
             len(broken),
             "pair",
-            name_pairs(tuple_ids.take(links.a), tuple_ids.take(links.b), broken),
+            links.spell(tuple_ids, broken),
             "Correct one of the decisions, or give it a probability between 0 and 1.",
         )
     if (clash := _repeats_source(group, bits)).any():

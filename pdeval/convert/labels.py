@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from pdeval.convert.columns import Key, present_ids, record_ids, required_column
+from pdeval.convert.columns import Key, present_ids, present_index_ids, record_ids, required_column
 from pdeval.errors import DataError, offence
 from pdeval.io import names
 from pdeval.io.cells import parse_numbers
 from pdeval.model import groups, ids
 from pdeval.model.columns import require_rows
 from pdeval.model.encode import encode_labels, refuse_minus_one
-from pdeval.model.gold import index_ids
 from pdeval.model.groups import Bools
 from pdeval.model.ids import Ids
 from pdeval.model.rules import Rule
@@ -96,7 +95,7 @@ def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
     if isinstance(data, Mapping) and data and all(map(pd.api.types.is_list_like, data.values())):
         return _read(list(data.values()), id, cluster)
     series = pd.Series(data)
-    tuples = present_ids(ids.to_series(index_ids(series.index)), "The index")
+    tuples = present_index_ids(series.index)
     return tuples, ids.as_ids(series, "cluster_id")
 
 

@@ -42,6 +42,10 @@ class Links:
         """Keep some pairs."""
         return Links(self.a[which], self.b[which], self.score[which])
 
+    def spell(self, tuple_ids: Ids, which: Ints) -> list[tuple[Any, Any]]:
+        """Spell the first few of some pairs for a message."""
+        return name_pairs(tuple_ids.take(self.a), tuple_ids.take(self.b), which)
+
 
 def read_pairs(
     pairs: Any,

@@ -17,7 +17,6 @@ from pdeval.convert.pair_table import (
     Links,
     PairTable,
     Sources,
-    name_pairs,
     read_decisions,
     read_pairs,
     read_tuples,
@@ -191,7 +190,7 @@ def _check_probabilities(links: Links, tuple_ids: Ids) -> None:
             "A pair's probability must be between 0 and 1",
             len(outside),
             "pair",
-            name_pairs(tuple_ids.take(links.a), tuple_ids.take(links.b), outside),
+            links.spell(tuple_ids, outside),
             "For a score on another scale, pass threshold=.",
         )
 

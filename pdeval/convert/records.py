@@ -2,11 +2,10 @@
 
 import pandas as pd
 
-from pdeval.convert.columns import known_columns, present_ids, record_ids
+from pdeval.convert.columns import known_columns, present_index_ids, record_ids
 from pdeval.errors import DataError, offence
 from pdeval.io import names
 from pdeval.model import ids
-from pdeval.model.gold import index_ids
 
 
 def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFrame:
@@ -22,7 +21,7 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
         known = record_ids(records, qualified=ids.has_sources(wanted))
     else:
         _refuse_unnamed_ids(records, wanted)
-        known = present_ids(ids.to_series(index_ids(records.index)), "The index of records")
+        known = present_index_ids(records.index, "The index of records")
     if len(known.unique()) < len(known):
         repeated = ids.to_series(known)[ids.to_series(known).duplicated()].unique().tolist()
         rule = "records may have only one row for an id"

@@ -87,7 +87,7 @@ def _independent(sizes: Ints, a: Hashes, b: Hashes, prob: Floats) -> Bools:
 def _split(result: Result, tuple_part: Ints, start: Ints, state: Hashes) -> Result:
     """Make each part a factor, numbered by its lowest id, with its marginal distribution."""
     place = ids.rank(result.tuple_ids)
-    lowest = -groups.max_by(tuple_part, -place, len(start))
+    lowest = groups.min_by(tuple_part, place, len(start))
     tuple_factor = groups.dense_codes(lowest[tuple_part])[0]
     _, order = groups.sort_with_order(tuple_factor)
     sizes = np.bincount(tuple_factor)

@@ -139,6 +139,11 @@ def max_by(group: Ints, values: Array, count: Count) -> Array:
     return largest
 
 
+def min_by(group: Ints, values: Array, count: Count) -> Array:
+    """Return each group's smallest value; an empty group gets the largest of all, or 0."""
+    return -max_by(group, -values, count)
+
+
 def argmax_by(group: Ints, values: Array, count: Count) -> Ints:
     """Return the first position of each group's largest value. No group may be empty."""
     at_top = np.flatnonzero(values == max_by(group, values, count)[group])

@@ -155,10 +155,15 @@ def encode_sorted(ids: Ids) -> tuple[Ints, Ids]:
     return place[codes], distinct.take(np.argsort(place))
 
 
+def order(ids: Ids) -> Ints:
+    """Return the positions of these distinct ids, from the lowest id up."""
+    return pc.sort_indices(ids).to_numpy().astype(np.int64)
+
+
 def rank(ids: Ids) -> Ints:
     """Return the place of each of these distinct ids in ascending order."""
     place = np.empty(len(ids), dtype=np.int64)
-    place[pc.sort_indices(ids).to_numpy()] = np.arange(len(ids))
+    place[order(ids)] = np.arange(len(ids))
     return place
 
 

@@ -121,7 +121,7 @@ def clusters(result: Result) -> pd.DataFrame:
     rows = np.flatnonzero(prob[result.row_cluster] > 0)
     cluster, tuples = result.row_cluster[rows], result.row_tuple[rows]
     place = ids.rank(result.tuple_ids)[tuples]
-    lowest = -groups.max_by(cluster, -place, result.n_clusters)[cluster]
+    lowest = groups.min_by(cluster, place, result.n_clusters)[cluster]
     order = np.lexsort((place, result.cluster_world[cluster], -prob[cluster], lowest))
     return pd.DataFrame(
         {

@@ -208,7 +208,7 @@ class Result:
 
 def label_frame(tuple_ids: Ids, clusters: Ints) -> pd.DataFrame:
     """Write a deterministic frame, sorted by id, with clusters numbered as they appear."""
-    order = np.argsort(ids.rank(tuple_ids))
+    order = ids.order(tuple_ids)
     return pd.DataFrame(
         {
             "tuple_id": ids.to_series(tuple_ids.take(order)),

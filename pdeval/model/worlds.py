@@ -155,7 +155,7 @@ def _refuse_rows(result: Result, count: int) -> None:
 
 def _one_factor(result: Result, choices: Ints, prob: Floats) -> pd.DataFrame:
     count, n = len(choices), result.n_tuples
-    order = np.argsort(ids.rank(result.tuple_ids))
+    order = ids.order(result.tuple_ids)
     rows = result.world_shift[choices][:, result.tuple_factor[order]] + order
     keys = result.row_cluster[rows] + result.n_clusters * np.arange(count)[:, None]
     clusters = pd.factorize(keys.ravel())[0].reshape(count, n)

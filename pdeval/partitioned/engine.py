@@ -22,6 +22,13 @@ def task(function: Any, *arguments: Any) -> Task:
     return dask.delayed(function)(*arguments)
 
 
+def keeping_objects() -> Any:
+    """Return a context in which Dask does not turn Python objects into text, as 7.0 into "7.0"."""
+    import dask
+
+    return dask.config.set({"dataframe.convert-string": False})
+
+
 @dataclass(frozen=True)
 class Engine:
     """A client, or None for Dask's threads, which shuffle through the disk if `spill` is set."""
@@ -79,11 +86,11 @@ def engine_for(rows: int) -> Iterator[Engine]:
     import distributed
 
     partitions = -(-rows // limits.PARTITION_ROWS)
-    with dask.config.set({"dataframe.convert-string": False}), contextlib.ExitStack() as stack:
+    with keeping_objects(), contextlib.ExitStack() as stack:
         client = current_client()
         if client is None and rows > limits.UNSPILLED_ROWS:
             # Dask's threaded scheduler holds a shuffle in memory. A worker within this process
-            # shuffles through the disk, opens no port, and needs no __main__ guard.
+            # shuffles through the disk, listens on loopback only, and needs no __main__ guard.
             stack.enter_context(dask.config.set({"distributed.p2p.comm.buffer": "64 MiB"}))
             cluster = distributed.LocalCluster(
                 n_workers=1,

@@ -16,7 +16,14 @@ from pdeval.model import ids, together
 from pdeval.model.columns import ID_COLUMNS, format_columns, require_rows
 from pdeval.model.gold import Missing, check_missing, gold_frame, in_gold, nothing_shared
 from pdeval.partitioned import stages
-from pdeval.partitioned.engine import Engine, Task, current_client, engine_for, task
+from pdeval.partitioned.engine import (
+    Engine,
+    Task,
+    current_client,
+    engine_for,
+    keeping_objects,
+    task,
+)
 from pdeval.partitioned.findings import first_error
 from pdeval.partitioned.stages import Report
 from pdeval.scoring.summary import Counts, Part, Request, Summary
@@ -56,7 +63,6 @@ def describe(frame: Any) -> pd.Series:
 
 def certain_pairs(frame: Any, eps: float) -> Any:
     """Validate a result, and return its certain pairs lazily."""
-    import dask
     import dask.dataframe as dd
 
     together.check_eps(eps)
@@ -65,7 +71,7 @@ def certain_pairs(frame: Any, eps: float) -> Any:
     # The caller computes these later, when a worker started here would be gone.
     partitions = -(-source.rows // limits.PARTITION_ROWS)
     engine = Engine(current_client(), partitions, spill=source.rows > limits.UNSPILLED_ROWS)
-    with dask.config.set({"dataframe.convert-string": False}):
+    with keeping_objects():
         parts = [task(stages.certain_pairs, part, eps) for part in source.by(source.key, engine)]
         return dd.from_delayed(
             parts, meta=stages.certain_pairs(source.meta, eps), verify_meta=False
@@ -130,7 +136,7 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summ
     _check_match(joined)
     total = Part.combine([report.part for report in counted if report.part])
     factors = [report.uncertain_factors for report in counted if report.uncertain_factors]
-    by_id = np.argsort(ids.rank(ids.concat(*factors))) if factors else np.zeros(0, dtype=np.int64)
+    by_id = ids.order(ids.concat(*factors)) if factors else np.zeros(0, dtype=np.int64)
     return Summary(
         Truth.combine([report.truth for report in sized]),
         total.counts.in_order(by_id),
@@ -171,17 +177,16 @@ def _describe(source: _Source) -> pd.Series:
 
 
 def _gold_as_dask(gold: Any) -> Any:
-    import dask
     import dask.dataframe as dd
 
     if isinstance(gold, dd.Series):
-        with dask.config.set({"dataframe.convert-string": False}):
+        with keeping_objects():
             gold = gold.map_partitions(
                 gold_frame, meta=gold_frame(gold._meta), enforce_metadata=False
             )
     if not isinstance(gold, dd.DataFrame):
         table = gold_frame(gold).reset_index(drop=True)
-        with dask.config.set({"dataframe.convert-string": False}):
+        with keeping_objects():
             gold = dd.from_pandas(table, chunksize=limits.PARTITION_ROWS)
     if "prob" in format_columns(gold.columns):
         raise DataError("On Dask it must be one clustering: keep only tuple_id and cluster_id.")

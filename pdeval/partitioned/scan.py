@@ -12,11 +12,11 @@ from pdeval import limits
 from pdeval.io import parquet
 from pdeval.io.cells import spell_usually
 from pdeval.io.files import reading
+from pdeval.partitioned.engine import keeping_objects
 
 
 def scan(path: Path) -> Any:
     """Cut a file or folder into partitions, along row groups where those are small enough."""
-    import dask
     import dask.dataframe as dd
 
     dataset = parquet.open_dataset(path.resolve())
@@ -33,8 +33,7 @@ def scan(path: Path) -> Any:
                 pieces += [(subset, *span) for span in pairwise(edges)]
                 rows, row_groups = 0, []
     meta = _to_frame(dataset.schema.empty_table())
-    # Dask would turn columns of Python objects into text, and 7.0 into "7.0".
-    with dask.config.set({"dataframe.convert-string": False}):
+    with keeping_objects():
         if not pieces:
             return dd.from_pandas(meta, npartitions=1)
         return dd.from_map(_read, pieces, schema=dataset.schema, meta=meta, enforce_metadata=False)

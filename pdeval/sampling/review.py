@@ -43,7 +43,7 @@ def review_sheet(
     if unit == "records":
         if strata is not None:
             raise ValueError("strata applies to unit='pairs' only.")
-        by_id = np.argsort(ids.rank(world.tuple_ids))
+        by_id = ids.order(world.tuple_ids)
         drawn = by_id[generator.choice(len(by_id), min(n, len(by_id)), replace=False)]
         sheet = pd.DataFrame({"tuple_id": ids.to_series(world.tuple_ids.take(drawn))})
         sheet.insert(0, "draw", np.arange(1, len(sheet) + 1))
@@ -84,7 +84,7 @@ def estimate_result(
 
 def _uniform_pairs(world: Result, numbers: groups.Ints) -> pd.DataFrame:
     """Return the pairs with these numbers, in an order of all pairs that depends on ids alone."""
-    by_id = np.argsort(ids.rank(world.tuple_ids))
+    by_id = ids.order(world.tuple_ids)
     cluster, order = groups.sort_with_order(pd.factorize(world.row_cluster[by_id])[0])
     members = by_id[order]
     before = groups.offsets(groups.ranges(0, np.bincount(cluster)))

@@ -64,7 +64,7 @@ def _per_factor(tally: Tally, values: Floats) -> Floats:
 
 def _from_lowest(tally: Tally, start: float, steps: Floats) -> tuple[float, Floats]:
     """Rewrite a sum as its smallest value and steps that are not negative."""
-    lowest = -groups.max_by(tally.world_factor, -steps, len(tally.factor_worlds))
+    lowest = groups.min_by(tally.world_factor, steps, len(tally.factor_worlds))
     return max(start + lowest.sum(), 0.0), steps - lowest[tally.world_factor]
 
 

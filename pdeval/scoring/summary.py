@@ -39,12 +39,12 @@ class Request:
         """The mass that may speak against a certain fact, for each tolerance."""
         return np.array([together.check_eps(eps) for eps in self.eps])
 
-    @property
+    @cached_property
     def needs_ceaf(self) -> bool:
         """Whether clusters must be matched."""
         return SIMILARITY in totals_for(self.measures)
 
-    @property
+    @cached_property
     def totals(self) -> list[str]:
         """The totals that add up over overlaps."""
         return sorted({"tp", "fp", "clusters", *totals_for(self.measures)} - {SIMILARITY})

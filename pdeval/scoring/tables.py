@@ -16,7 +16,7 @@ from pdeval.scoring.extremes import HIGHEST, LOWEST, extreme
 from pdeval.scoring.formula import Formula, Plane
 from pdeval.scoring.measures import MEASURES, Measures, measure_names
 from pdeval.scoring.summary import Counts, Request, Summary
-from pdeval.scoring.tally import Tally
+from pdeval.scoring.tally import Tally, Truth
 
 SEMANTICS = ["most_probable", "certain", "min", "expected", "max"]
 Aggregate = Callable[[Formula], tuple[Floats, float]]
@@ -102,27 +102,25 @@ def _certain_row(summary: Summary, request: Request, at: int) -> dict[str, float
         if request.needs_ceaf:
             totals[SIMILARITY] = part.counts.ceaf.tally.constant[SIMILARITY]
         left_out = truth.tuples - part.truth.tuples
-        row = _row(request.measures, part, totals, left_out, truth.pairs)
+        row = _row(request.measures, part.truth, totals, left_out, truth.pairs)
         row["tuple_coverage"] = part.truth.tuples / truth.tuples
     if not one_world and (decided := summary.decisions) is not None:
         totals = {"tp": int(decided.tp[at]), "fp": int(decided.fp[at])}
-        part = replace(
-            summary, truth=replace(truth, pairs=truth.pairs - int(decided.open_true[at]))
-        )
+        decided_truth = replace(truth, pairs=truth.pairs - int(decided.open_true[at]))
         names = filter(request.on_decisions, request.measures)
-        row.update(_row(names, part, totals, int(decided.open_pairs[at]), truth.pairs))
+        row.update(_row(names, decided_truth, totals, int(decided.open_pairs[at]), truth.pairs))
     return row
 
 
 def _row(
-    names: Iterable[str], part: Summary, totals: dict[str, float], undecided: int, true_pairs: int
+    names: Iterable[str], truth: Truth, totals: dict[str, float], undecided: int, true_pairs: int
 ) -> dict[str, float]:
     undefined = math.nan if undecided else 1.0
     return {
-        **{name: MEASURES[name].formula(part.truth).at(totals, undefined) for name in names},
+        **{name: MEASURES[name].formula(truth).at(totals, undefined) for name in names},
         "tp": totals["tp"],
         "fp": totals["fp"],
-        "fn": part.truth.pairs - totals["tp"],
+        "fn": truth.pairs - totals["tp"],
         "undecided": undecided,
-        "pair_coverage": part.truth.pairs / true_pairs if true_pairs else undefined,
+        "pair_coverage": truth.pairs / true_pairs if true_pairs else undefined,
     }
