@@ -1,12 +1,15 @@
 """Dask gives what memory gives."""
 
 import logging
+import subprocess
+import sys
 
 import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from examples import assert_close, coin_flips, labels, random_case
 from rule_cases import BROKEN
@@ -143,6 +146,26 @@ def test_large_input_spills_through_a_worker_of_its_own(paper, monkeypatch):
         distributed.get_client()
 
 
+OFFLINE = """
+import errno, socket, warnings, psutil, pdeval
+from pdeval.partitioned import engine
+
+def unreachable(self, address):
+    raise OSError(errno.ENETUNREACH, "Network is unreachable")
+
+socket.socket.connect = unreachable
+warnings.simplefilter("always", RuntimeWarning)
+with engine.engine_for(pdeval.limits.UNSPILLED_ROWS + 1) as running:
+    assert running.client.submit(abs, -1).result() == 1
+    print(*{one.laddr.ip for one in psutil.Process().net_connections() if one.status == "LISTEN"})
+"""
+
+
+def test_our_own_worker_listens_on_loopback_only_and_is_quiet_offline():
+    run = subprocess.run([sys.executable, "-c", OFFLINE], capture_output=True, text=True)
+    assert (run.stdout.split(), run.stderr) == (["127.0.0.1"], "")
+
+
 def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(limits, "PARTITION_ROWS", 2000)
     result, gold = coin_flips(3000)
@@ -164,13 +187,16 @@ def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
-            worker_dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.CRITICAL,
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
         client.register_plugin(DieOnce())
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [one for process in family for one in process.net_connections()]
+        assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
         lazy, lazy_gold = (
             pdeval.scan_parquet(tmp_path / f"{name}.parquet") for name in ("result", "gold")
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from pdeval import limits
 from pdeval.partitioned import parcels
 
 Task = Any
+_LOOPBACK = "127.0.0.1:0"
 
 
 def task(function: Any, *arguments: Any) -> Task:
@@ -82,26 +84,38 @@ def current_client() -> Any:
 @contextlib.contextmanager
 def engine_for(rows: int) -> Iterator[Engine]:
     """Use the user's cluster; else threads for little data, and for more a worker that spills."""
-    import dask
-    import distributed
-
     partitions = -(-rows // limits.PARTITION_ROWS)
     with keeping_objects(), contextlib.ExitStack() as stack:
         client = current_client()
         if client is None and rows > limits.UNSPILLED_ROWS:
-            # Dask's threaded scheduler holds a shuffle in memory. A worker within this process
-            # shuffles through the disk, listens on loopback only, and needs no __main__ guard.
-            stack.enter_context(dask.config.set({"distributed.p2p.comm.buffer": "64 MiB"}))
+            client = stack.enter_context(_own_worker())
+        if client is not None:
+            partitions = max(partitions, min(sum(client.nthreads().values()), rows))
+        yield Engine(client, partitions)
+
+
+@contextlib.contextmanager
+def _own_worker() -> Iterator[Any]:
+    """Start a worker within this process, and yield its client.
+
+    Dask's threaded scheduler holds a shuffle in memory. A worker shuffles through the disk, and
+    one in this process needs no ``__main__`` guard in the user's script.
+    """
+    import dask
+    import distributed
+
+    with dask.config.set({"distributed.p2p.comm.buffer": "64 MiB"}):
+        with warnings.catch_warnings():
+            # Dask looks for this machine's outside address, which here is only part of a name.
+            warnings.filterwarnings("ignore", "Couldn't detect a suitable IP", RuntimeWarning)
+            # Both HTTP servers always start, and None would put them on every interface.
             cluster = distributed.LocalCluster(
                 n_workers=1,
                 processes=False,
                 dashboard_address=None,
-                worker_dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                worker_dashboard_address=_LOOPBACK,
+                scheduler_kwargs={"dashboard_address": _LOOPBACK},
                 silence_logs=logging.ERROR,
             )
-            stack.enter_context(cluster)
-            client = stack.enter_context(distributed.Client(cluster))
-        if client is not None:
-            partitions = max(partitions, min(sum(client.nthreads().values()), rows))
-        yield Engine(client, partitions)
+        with cluster, distributed.Client(cluster) as client:
+            yield client
