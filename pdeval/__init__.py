@@ -4,18 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pdeval import alignments, datasets, limits, plot, sampling
-from pdeval.accessor import DedupAccessor
+from pdeval.accessor.dask_frame import DaskDedupAccessor, scan_parquet
+from pdeval.accessor.pandas_frame import DedupAccessor
 from pdeval.analysis.comparison import compare_results
-from pdeval.analysis.distribution import ScoreDistribution
 from pdeval.analysis.sweep import threshold_sweep
 from pdeval.convert.draws import from_draws
 from pdeval.convert.labels import from_labels
-from pdeval.convert.pairs import from_pairs
-from pdeval.distributed import DaskDedupAccessor, scan_parquet
 from pdeval.errors import DataError, TooLargeError
 from pdeval.io.parquet import read_parquet
 from pdeval.io.tables import read_table
+from pdeval.linking.pairs import from_pairs
 from pdeval.model.worlds import cross
+from pdeval.scoring.distribution import ScoreDistribution
 from pdeval.version import __version__
 
 if TYPE_CHECKING:

@@ -148,7 +148,7 @@ def test_large_input_spills_through_a_worker_of_its_own(paper, monkeypatch):
 
 OFFLINE = """
 import errno, socket, warnings, psutil, pdeval
-from pdeval.partitioned import engine
+from pdeval.distributed import engine
 
 def unreachable(self, address):
     raise OSError(errno.ENETUNREACH, "Network is unreachable")

@@ -55,8 +55,8 @@ def test_sampled_factor_is_close_to_exact(seed, most, listed, monkeypatch):
     pairs = rows(random_graph(seed, 9, 0.6))
     exact = pdeval.from_pairs(pairs, band=OPEN, max_worlds=30_000)
     if not listed:
-        monkeypatch.setattr("pdeval.convert.sampler._LISTED", 1)
-        monkeypatch.setattr("pdeval.convert.sampler._BRANCH_STEPS", 1e5)
+        monkeypatch.setattr("pdeval.linking.sampler._LISTED", 1)
+        monkeypatch.setattr("pdeval.linking.sampler._BRANCH_STEPS", 1e5)
     found = pdeval.from_pairs(pairs, band=OPEN, max_worlds=most)
     assert found["sampled"].all() and not exact["sampled"].any()
     assert found["world_id"].nunique() <= most

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pdeval.model import groups
+from pdeval.arrays import groups
 
 
 @pytest.mark.parametrize("bits", [3, 20, 50, 51, 52, 60, 63])

@@ -56,7 +56,7 @@ def test_distribution_and_world_scores(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_routes_for_large_factors(seed, route, monkeypatch):
     monkeypatch.setattr(f"pdeval.model.together.{route}", -1e9)
-    monkeypatch.setattr("pdeval.model.together._BLOCK_STEPS", 20)
+    monkeypatch.setattr("pdeval.model.pair_probabilities._BLOCK_STEPS", 20)
     rng = np.random.default_rng(seed)
     factor, world, at = np.indices((2, 3, 30)).reshape(3, -1)
     result = pd.DataFrame(

@@ -1,1 +1,1 @@
-"""What lies behind a score: errors, thresholds, plots and the report."""
+"""What lies behind a score: errors, thresholds, subgroups and calibration."""

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pdeval.model import groups, ids, twins
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Floats
+from pdeval.model import identical
 from pdeval.model.gold import Matched
-from pdeval.model.groups import Floats
-from pdeval.model.likeliest import best_world
-from pdeval.model.together import ANYWHERE, Atoms
+from pdeval.model.most_probable import best_world
+from pdeval.model.pair_probabilities import ANYWHERE, Atoms
 from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.results import Level
 from pdeval.scoring.certain import true_masses
@@ -52,7 +53,7 @@ def _cells(matched: Matched, edges: Floats) -> pd.DataFrame:
     trial. So are all of a factor whose pairs are only counted.
     """
     result = matched.result
-    leader, cluster = twins.first_inseparable_tuple(result), best_world(result).row_cluster
+    leader, cluster = identical.first_inseparable_tuple(result), best_world(result).row_cluster
     trial = groups.max_by(cluster, ids.rank(result.tuple_ids), result.n_tuples)[cluster]
     names = np.unique(leader)
     sides = {

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import pandas as pd
 
+from pdeval.arrays import ids
 from pdeval.errors import DataError, offence
-from pdeval.model import ids
 from pdeval.model.encode import encode
 from pdeval.model.gold import Gold, Matched, Missing, index_ids, match
 from pdeval.scoring.measures import Measures
-from pdeval.scoring.summary import Request, summarize
+from pdeval.scoring.statistics import Request, summarize
 from pdeval.scoring.tables import evaluation_request, evaluation_table
 
 

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Ints
 from pdeval.convert.pair_table import Links, Sources, read_pairs, to_links
 from pdeval.errors import DataError
-from pdeval.model import groups, ids
 from pdeval.model.gold import Gold, Missing, check_missing, encode_gold, nothing_shared
-from pdeval.model.groups import Ints
 from pdeval.model.rules import Rule
 from pdeval.scoring.formula import Shape
 

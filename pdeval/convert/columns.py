@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Bools, Floats
+from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, offence
 from pdeval.io import names
 from pdeval.io.cells import parse_numbers
-from pdeval.model import ids
 from pdeval.model.gold import index_ids
-from pdeval.model.groups import Bools, Floats
-from pdeval.model.ids import Ids
 
 Key = Hashable | Sequence[Hashable]
 UNSURE = 0.5

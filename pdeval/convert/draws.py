@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdeval import limits
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Ints
+from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import known_columns, present_ids
 from pdeval.errors import DataError, refuse_above
 from pdeval.io import cells, names
-from pdeval.model import ids
 from pdeval.model.encode import encode
 from pdeval.model.factorize import factorize
-from pdeval.model.groups import Ints
-from pdeval.model.ids import Ids
 
 
 def from_draws(draws: Any, *, burn_in: int = 0) -> pd.DataFrame:

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools
+from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import Key, present_ids, present_index_ids, record_ids, required_column
 from pdeval.errors import DataError, offence
 from pdeval.io import names
 from pdeval.io.cells import parse_numbers
-from pdeval.model import groups, ids
 from pdeval.model.columns import require_rows
 from pdeval.model.encode import encode_labels, refuse_minus_one
-from pdeval.model.groups import Bools
-from pdeval.model.ids import Ids
 from pdeval.model.rules import Rule
 
 # How R, SQL, spreadsheets and pandas write "no value", or -1, among numbers.

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.ids import Ids
 from pdeval.convert import columns
 from pdeval.convert.columns import UNSURE, known_columns, optional_column, present_ids
 from pdeval.errors import DataError, offence
 from pdeval.io import cells, names
-from pdeval.model import groups, ids
 from pdeval.model.gold import index_ids
-from pdeval.model.groups import Floats, Ints
-from pdeval.model.ids import Ids
 
 Sources = tuple[str, str] | None
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns, present_index_ids, record_ids
 from pdeval.errors import DataError, offence
 from pdeval.io import names
-from pdeval.model import ids
 
 
 def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFrame:

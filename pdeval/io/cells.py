@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pdeval.arrays.groups import Floats
 from pdeval.errors import DataError, offence
 from pdeval.io import names
-from pdeval.model.groups import Floats
 
 _NUMBER = r"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)"
 _WHOLE = r"^(0|-?[1-9]\d{0,17})$"

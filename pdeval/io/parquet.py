@@ -12,11 +12,11 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from pdeval import limits
+from pdeval.arrays import ids
 from pdeval.errors import DataError, refuse_above
 from pdeval.io import footer
 from pdeval.io.cells import spell_usually
 from pdeval.io.files import FilePath, reading, replacing
-from pdeval.model import ids
 from pdeval.model.columns import COLUMNS, ID_COLUMNS
 from pdeval.model.encode import encode
 

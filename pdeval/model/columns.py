@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Bools, Floats
+from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError
-from pdeval.model import ids
-from pdeval.model.groups import Bools, Floats
-from pdeval.model.ids import Ids
 from pdeval.model.rules import Rule
 
 ID_COLUMNS = ("tuple_id", "factor_id", "world_id", "cluster_id")

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError
-from pdeval.model import groups, ids, twins
+from pdeval.model import identical
 from pdeval.model.columns import SUM_TOLERANCE, Columns, read_columns, require_rows
-from pdeval.model.groups import Floats, Ints
-from pdeval.model.ids import Ids
 from pdeval.model.result import Result
 from pdeval.model.rules import Rule
 
@@ -33,7 +34,7 @@ def encode(frame: pd.DataFrame) -> Result:
     off = np.abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-9)
     if off.any():
         raise Rule.SUM.broken_by(result.factor_ids.filter(off))
-    return twins.merge_worlds(result.with_prob(result.world_prob))
+    return identical.merge_worlds(result.with_prob(result.world_prob))
 
 
 def normalize(frame: pd.DataFrame) -> pd.DataFrame:
@@ -50,7 +51,7 @@ def normalize(frame: pd.DataFrame) -> pd.DataFrame:
     # Huge weights would overflow when summed; a power of two scales them exactly.
     prob = np.ldexp(result.world_prob, -np.frexp(heaviest)[1][result.world_factor])
     prob /= np.bincount(result.world_factor, prob)[result.world_factor]
-    prob[prob > 0] = twins.merged_prob(result.with_prob(prob)).clip(max=1)
+    prob[prob > 0] = identical.merged_prob(result.with_prob(prob)).clip(max=1)
     return frame.assign(prob=prob[row_world]).loc[prob[row_world] > 0]
 
 

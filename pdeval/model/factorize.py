@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from pdeval.model import groups, ids, twins
-from pdeval.model.groups import Bools, Floats, Hashes, Ints
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Floats, Hashes, Ints
+from pdeval.model import identical
 from pdeval.model.result import Result
 
 _TOLERANCE = 1e-9
@@ -23,7 +24,7 @@ def factorize(result: Result) -> Result:
     start = groups.offsets(worlds)
     world_rank = groups.ranges(0, result.factor_worlds)
     entry = start[block[leader]] + world_rank[result.cluster_world]
-    cluster_hash = twins.cluster_hashes(result, groups.scramble(np.arange(result.n_tuples)))
+    cluster_hash = identical.cluster_hashes(result, groups.scramble(np.arange(result.n_tuples)))
     state = groups.sum_by(entry, cluster_hash, start[-1])
     varies = np.logical_or.reduceat(state != np.repeat(state[start[:-1]], worlds), start[:-1])
 

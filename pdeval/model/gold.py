@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Ints
 from pdeval.errors import DataError
-from pdeval.model import groups, ids, twins
+from pdeval.model import identical
 from pdeval.model.encode import encode
-from pdeval.model.groups import Bools, Ints
 from pdeval.model.result import Result, product
 from pdeval.model.rules import Rule
 
@@ -33,7 +34,7 @@ class Matched:
 
     def select(self, keep: Bools) -> "Matched":
         """Keep some tuples on both sides, as if the others had never been there."""
-        result = twins.merge_worlds(self.result.select(keep))
+        result = identical.merge_worlds(self.result.select(keep))
         return Matched(result, groups.dense_codes(self.tuple_gold[keep])[0])
 
 

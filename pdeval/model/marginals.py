@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pdeval import limits
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.errors import refuse_above
-from pdeval.model import groups, ids, together, twins
-from pdeval.model.groups import Bools, Floats, Ints
+from pdeval.model import identical, pair_probabilities
 from pdeval.model.result import Result, label_frame
 
 
@@ -30,8 +31,8 @@ def list_pairs(
     result: Result, wanted: Callable[[Floats, Floats], Bools]
 ) -> tuple[Ints, Ints, Floats]:
     """List the pairs that some world joins and whose masses for and against are wanted."""
-    leader = twins.first_inseparable_tuple(result)
-    atoms = together.Atoms.of(result, leader)
+    leader = identical.first_inseparable_tuple(result)
+    atoms = pair_probabilities.Atoms.of(result, leader)
     inside = atoms.size * wanted(np.ones(1), np.zeros(1))
     between = atoms.count(wanted)
     refuse_above(
@@ -61,13 +62,13 @@ def pairs(result: Result) -> pd.DataFrame:
 
 def certain_pairs(result: Result, eps: float) -> pd.DataFrame:
     """List the pairs that worlds of mass at most `eps` separate."""
-    slack = together.check_eps(eps)
+    slack = pair_probabilities.check_eps(eps)
     return _pairs(result, lambda prob, against: against <= slack, inseparable_only=eps == 0)
 
 
 def uncertain_pairs(result: Result, eps: float) -> pd.DataFrame:
     """List the pairs that are neither certain matches nor certain non-matches."""
-    slack = together.check_eps(eps)
+    slack = pair_probabilities.check_eps(eps)
     return _pairs(result, lambda prob, against: (prob > slack) & (against > slack))
 
 
@@ -75,7 +76,7 @@ def _pairs(
     result: Result, wanted: Callable[[Floats, Floats], Bools], inseparable_only: bool = False
 ) -> pd.DataFrame:
     if inseparable_only:
-        atom, _ = groups.dense_codes(twins.first_inseparable_tuple(result))
+        atom, _ = groups.dense_codes(identical.first_inseparable_tuple(result))
         result = Result.deterministic(result.tuple_ids, atom)
     a, b, prob = list_pairs(result, wanted)
     return pair_frame(result, a, b, prob=prob)
@@ -102,16 +103,16 @@ def pair_by_world(result: Result, a: Ints, b: Ints) -> tuple[Ints, Ints, Bools]:
 
 def cluster_masses(result: Result) -> tuple[Floats, Floats]:
     """Return the mass for and against each cluster; its repeats in later worlds get 0 and 1."""
-    first = twins.first_equal_cluster(result)
-    prob = together.split_prob(result.world_prob)
+    first = identical.first_equal_cluster(result)
+    prob = pair_probabilities.split_prob(result.world_prob)
     factor = result.world_factor[result.cluster_world]
     mass = groups.sum_by(first, prob[result.cluster_world], result.n_clusters)
     whole = groups.sum_by(result.world_factor, prob, result.n_factors)[factor]
     times = np.bincount(first, minlength=result.n_clusters)
     always = times == result.factor_worlds[factor]
     return (
-        np.where(always, 1.0, together.join_prob(mass) * (times > 0)),
-        np.where(always, 0.0, together.join_prob(whole - mass)),
+        np.where(always, 1.0, pair_probabilities.join_prob(mass) * (times > 0)),
+        np.where(always, 0.0, pair_probabilities.join_prob(whole - mass)),
     )
 
 
@@ -134,7 +135,7 @@ def clusters(result: Result) -> pd.DataFrame:
 
 def certain_clusters(result: Result, eps: float) -> pd.DataFrame:
     """List the clusters that worlds of mass at most `eps` lack."""
-    slack = together.check_eps(eps)
+    slack = pair_probabilities.check_eps(eps)
     rows = (cluster_masses(result)[1] <= slack)[result.row_cluster]
     return label_frame(result.tuple_ids.take(result.row_tuple[rows]), result.row_cluster[rows])
 

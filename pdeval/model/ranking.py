@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdeval import limits
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Floats, Ints
 from pdeval.errors import TooLargeError, refuse_above
-from pdeval.model import groups
-from pdeval.model.groups import Floats, Ints
-from pdeval.model.likeliest import best_worlds
+from pdeval.model.most_probable import best_worlds
 from pdeval.model.result import Result
 
 

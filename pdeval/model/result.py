@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdeval.model import groups, ids
-from pdeval.model.groups import Bools, Floats, Ints
-from pdeval.model.ids import Ids
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.arrays.ids import Ids
 
 # Blocks of this size keep temporaries in the processor's cache, and memory small.
 BLOCK_ROWS = 100_000

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from pdeval import limits
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.arrays.ids import Ids
 from pdeval.errors import offence, refuse_above
-from pdeval.model import groups, ids, marginals, ranking
+from pdeval.model import marginals, ranking
 from pdeval.model.encode import encode
-from pdeval.model.groups import Bools, Floats, Ints
-from pdeval.model.ids import Ids
 from pdeval.model.result import Result, product
 from pdeval.model.rules import Rule
 

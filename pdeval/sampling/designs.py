@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import known_columns
 from pdeval.errors import DataError, offence
 from pdeval.io import cells, names
-from pdeval.model import groups
-from pdeval.model.groups import Floats, Ints
 from pdeval.model.worlds import Seed
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import check_choice

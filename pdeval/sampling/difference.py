@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdeval.alignments.files import KEY
+from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns
 from pdeval.convert.pair_table import read_pairs
 from pdeval.errors import DataError
 from pdeval.io import names
-from pdeval.io.alignments import KEY
-from pdeval.model import ids, marginals
+from pdeval.model import marginals
 from pdeval.model.encode import encode
-from pdeval.model.likeliest import best_world
+from pdeval.model.most_probable import best_world
 from pdeval.model.worlds import Seed
 from pdeval.sampling.comparisons import signed_sum
 from pdeval.sampling.designs import apportion, as_items, draw_counts

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Ints
 from pdeval.convert.columns import UNSURE, known_columns, verdicts
 from pdeval.errors import DataError, offence
 from pdeval.io import cells
-from pdeval.model import groups
-from pdeval.model.groups import Ints
 from pdeval.sampling.intervals import exact_limits, weighted_limits
 from pdeval.sampling.results import Alternative, Estimate, Level, Limits
 

@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import special
 
+from pdeval.arrays.groups import Floats
 from pdeval.errors import DataError
-from pdeval.model.groups import Floats
 from pdeval.sampling.results import Alternative, Estimate, Level, check_choice
 
 METHODS = ("exact", "normal", "bound")

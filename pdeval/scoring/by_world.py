@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from pdeval.model import groups, ids, ranking
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Array
+from pdeval.model import ranking
 from pdeval.model.gold import Matched
-from pdeval.model.groups import Array
-from pdeval.scoring.ceaf import CERTAIN, SIMILARITY
+from pdeval.scoring.ceaf.similarity import CERTAIN, SIMILARITY
 from pdeval.scoring.formula import Plane
 from pdeval.scoring.measures import MEASURES, Measures, measure_names
-from pdeval.scoring.summary import Request, summarize, tally_worlds
+from pdeval.scoring.statistics import Request, summarize, tally_worlds
 from pdeval.scoring.tally import Overlaps, Tally, world_totals
 
 

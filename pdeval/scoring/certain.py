@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pdeval.model import groups, marginals, twins
-from pdeval.model.groups import Bools, Floats, Ints, choose2
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Bools, Floats, Ints, choose2
+from pdeval.model import identical, marginals
+from pdeval.model.pair_probabilities import Atoms, Masses
 from pdeval.model.result import Result
-from pdeval.model.together import Atoms, Masses
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Certainty:
 
     @cached_property
     def _leader(self) -> Ints:
-        return twins.first_inseparable_tuple(self.result)
+        return identical.first_inseparable_tuple(self.result)
 
     def decisions(self, any_open: bool) -> Decisions:
         """Count the certain and the undecided pairs."""

@@ -11,8 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from pdeval import limits
-from pdeval.model import groups
-from pdeval.model.groups import Array, Floats, Ints
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.scoring.reachable import reachable
 
 # The mass that one level of the tree may trim from each side, in all its nodes together.

@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-from pdeval.model import groups
-from pdeval.model.groups import Floats
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Floats
 from pdeval.scoring.formula import Plane, Shape
 from pdeval.scoring.tally import Tally
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pdeval.model import groups
-from pdeval.model.groups import Array, Floats, Ints
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.scoring.formula import Plane, Shape
 from pdeval.scoring.reachable import Points, reachable
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pdeval.model import groups
-from pdeval.model.groups import Array, Floats
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Array, Floats
 from pdeval.scoring.tally import Tally
 
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pdeval import limits
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Array, Floats
 from pdeval.errors import refuse_above
-from pdeval.model import groups
-from pdeval.model.groups import Array, Floats
 from pdeval.model.worlds import Seed, draw_worlds
-from pdeval.scoring.ceaf import SIMILARITY, Ceaf
+from pdeval.scoring.ceaf.similarity import SIMILARITY, Ceaf
 from pdeval.scoring.convolve import convolve
 from pdeval.scoring.formula import Formula, Plane
 from pdeval.scoring.measures import MEASURES
 from pdeval.scoring.reachable import reachable
-from pdeval.scoring.summary import Summary
+from pdeval.scoring.statistics import Summary
 from pdeval.scoring.tally import Tally
 
 SAME_SCORE = 1e-12

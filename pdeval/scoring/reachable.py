@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pdeval import limits
-from pdeval.model import groups
-from pdeval.model.groups import Array, Floats, Ints
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Array, Floats, Ints
 
 Points = tuple[Ints, list[Array], Floats]
 

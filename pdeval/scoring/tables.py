@@ -8,14 +8,14 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from pdeval.model.groups import Floats
-from pdeval.model.likeliest import tied_for_best
-from pdeval.scoring.ceaf import SIMILARITY
+from pdeval.arrays.groups import Floats
+from pdeval.model.most_probable import tied_for_best
+from pdeval.scoring.ceaf.similarity import SIMILARITY
 from pdeval.scoring.expected import expected
 from pdeval.scoring.extremes import HIGHEST, LOWEST, extreme
 from pdeval.scoring.formula import Formula, Plane
 from pdeval.scoring.measures import MEASURES, Measures, measure_names
-from pdeval.scoring.summary import Counts, Request, Summary
+from pdeval.scoring.statistics import Counts, Request, Summary
 from pdeval.scoring.tally import Tally, Truth
 
 SEMANTICS = ["most_probable", "certain", "min", "expected", "max"]

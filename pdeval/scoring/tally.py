@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pdeval.model import groups
-from pdeval.model.groups import Array, Bools, Floats, Ints, choose2
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Array, Bools, Floats, Ints, choose2
 from pdeval.model.result import Result
 
 COLUMNS = ("cluster", "gold", "n", "m", "s", "leads")

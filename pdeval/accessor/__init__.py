@@ -1,0 +1,1 @@
+"""``.dedup`` on pandas and Dask frames: signatures and docstrings, with no arithmetic."""

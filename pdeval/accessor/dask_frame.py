@@ -1,0 +1,117 @@
+"""``.dedup`` on Dask frames."""
+
+import contextlib
+from typing import Any
+
+import pandas as pd
+
+from pdeval.accessor.semantics import Semantics
+from pdeval.distributed import jobs, scan
+from pdeval.extras import require
+from pdeval.io.files import FilePath, reading
+from pdeval.model.gold import Gold, Missing
+from pdeval.scoring.statistics import Request, Summary
+
+DaskFrame = Any
+
+
+def scan_parquet(path: FilePath) -> DaskFrame:
+    """Open a Parquet file or folder of any size as a Dask frame, without reading it yet.
+
+    Format versions are checked now; checksums and the rules of the format when it is used.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A result or a gold standard. With a ``Client``, the workers must see it at this path.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> int(pdeval.scan_parquet("data/paper_example.parquet").dedup.describe()["tuples"])
+    10
+    """
+    require("dask.dataframe", "dask")
+    with reading(path) as source:
+        return scan.scan(source)
+
+
+class DaskDedupAccessor(Semantics):
+    """The methods of ``.dedup`` on a Dask frame, whose rows may be partitioned in any way.
+
+    They run on the current ``Client`` if there is one, and otherwise on this machine. The gold
+    standard may be a Dask frame too. One factor, and one cluster, must fit in memory.
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> _, gold = pdeval.datasets.paper_example()
+    >>> scores = pdeval.scan_parquet("data/paper_example.parquet").dedup.evaluate(gold)
+    >>> round(float(scores.loc["f1", "expected"]), 3)
+    0.592
+    """
+
+    def __init__(self, frame: DaskFrame) -> None:
+        self._frame = frame
+
+    def _summarize(self, gold: Gold, missing: Missing, request: Request) -> Summary:
+        return jobs.summarize(self._frame, gold, missing, request)
+
+    def _by_subgroup(
+        self, gold: Gold, missing: Missing, request: Request, by: pd.Series
+    ) -> pd.DataFrame:
+        raise ValueError("by= needs a pandas frame. Filter both Dask frames to a subgroup instead.")
+
+    def validate(self) -> DaskFrame:
+        """Check every rule across all partitions now, and return the frame.
+
+        Examples
+        --------
+        >>> len(pdeval.scan_parquet("data/paper_example.parquet").dedup.validate())
+        23
+        """
+        jobs.describe(self._frame)
+        return self._frame
+
+    def describe(self) -> pd.Series:
+        """Measure the result's size and uncertainty, as for a pandas frame.
+
+        Examples
+        --------
+        >>> int(pdeval.scan_parquet("data/paper_example.parquet").dedup.describe()["factors"])
+        4
+        """
+        return jobs.describe(self._frame)
+
+    def certain_pairs(self, eps: float = 0) -> DaskFrame:
+        """Validate now, and return the pairs of probability at least ``1 - eps`` as a Dask frame.
+
+        Examples
+        --------
+        >>> len(pdeval.scan_parquet("data/paper_example.parquet").dedup.certain_pairs(0.2))
+        2
+        """
+        return jobs.certain_pairs(self._frame, eps)
+
+    def to_parquet(self, path: FilePath) -> None:
+        """Validate, and stream the partitions into one file, as safely as for a pandas frame.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     frame = pdeval.scan_parquet("data/paper_example.parquet")
+        ...     frame.dedup.to_parquet(pathlib.Path(folder, "copy.parquet"))
+        """
+        jobs.to_parquet(self._frame, path)
+
+
+# Dask has no hook for accessors, so it is imported now if it is installed.
+with contextlib.suppress(ImportError):
+    from dask.dataframe.extensions import register_dataframe_accessor
+
+    register_dataframe_accessor("dedup")(DaskDedupAccessor)

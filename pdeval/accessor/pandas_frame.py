@@ -1,0 +1,514 @@
+"""``DataFrame.dedup``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.accessor.semantics import Semantics
+from pdeval.analysis import calibration, comparison, errors
+from pdeval.arrays.ids import has_sources
+from pdeval.convert.pair_table import read_decisions
+from pdeval.convert.records import with_fields
+from pdeval.io.files import FilePath
+from pdeval.io.parquet import write_parts
+from pdeval.model import marginals, worlds
+from pdeval.model.encode import encode, normalize
+from pdeval.model.factorize import factorize
+from pdeval.model.gold import Gold, Matched, Missing, match
+from pdeval.model.most_probable import best_world
+from pdeval.model.result import label_frame
+from pdeval.model.worlds import Seed
+from pdeval.plot.accessor import PlotAccessor
+from pdeval.report.page import write_report
+from pdeval.review import sheets
+from pdeval.sampling.designs import Allocation
+from pdeval.scoring import by_world
+from pdeval.scoring.measures import Measures
+from pdeval.scoring.statistics import Request, Summary, summarize
+
+
+@pd.api.extensions.register_dataframe_accessor("dedup")
+class DedupAccessor(Semantics):
+    """The methods of ``df.dedup``, for a frame in the long format.
+
+    Each call validates the frame, and none changes it. ``DedupAccessor(df)`` is the same object
+    in a form that type checkers can see.
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> result, gold = pdeval.datasets.paper_example()
+    >>> pdeval.DedupAccessor(result).evaluate(gold).equals(result.dedup.evaluate(gold))
+    True
+    """
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._frame = frame
+
+    def _match(self, gold: Gold, missing: Missing) -> Matched:
+        return match(encode(self._frame), gold, missing)
+
+    def _summarize(self, gold: Gold, missing: Missing, request: Request) -> Summary:
+        return summarize(self._match(gold, missing), request)
+
+    def _by_subgroup(
+        self, gold: Gold, missing: Missing, request: Request, by: pd.Series
+    ) -> pd.DataFrame:
+        return comparison.by_subgroup(self._match(gold, missing), by, request)
+
+    @property
+    def plot(self) -> PlotAccessor:
+        """The plots: semantics, distribution, certain, calibration, cluster_sizes and factor."""
+        return PlotAccessor(self._frame)
+
+    def validate(self) -> pd.DataFrame:
+        """Return the frame, or raise a `DataError` for the first rule that it breaks.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.validate() is result
+        True
+        """
+        encode(self._frame)
+        return self._frame
+
+    def normalize(self) -> pd.DataFrame:
+        """Rescale any non-negative weights in ``prob`` so that each factor sums to 1.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The frame without worlds of weight 0, and with identical worlds merged.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.assign(prob=1).dedup.normalize()["prob"].head(2).tolist()
+        [0.5, 0.5]
+        """
+        return normalize(self._frame)
+
+    def describe(self) -> pd.Series:
+        """Measure the result's size and uncertainty.
+
+        Returns
+        -------
+        pandas.Series
+            ``tuples, factors, uncertain_factors, sampled_factors, log10_worlds, entropy`` (in
+            nats), ``min_clusters, expected_clusters, max_clusters``.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.describe()[["tuples", "factors", "max_clusters"]].tolist()
+        [10.0, 4.0, 9.0]
+        """
+        return marginals.describe(encode(self._frame))
+
+    def pairs(self) -> pd.DataFrame:
+        """List each pair that some world joins, as ``tuple_a, tuple_b, prob``.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.pairs().head(2)
+           tuple_a  tuple_b  prob
+        0        1        2   0.4
+        1        1        4   1.0
+        """
+        return marginals.pairs(encode(self._frame))
+
+    def certain_pairs(self, eps: float = 0) -> pd.DataFrame:
+        """List the pairs of probability at least ``1 - eps``, in the form of `pairs`.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.certain_pairs(0.2)
+           tuple_a  tuple_b  prob
+        0        1        4   1.0
+        1        7        8   0.8
+        """
+        return marginals.certain_pairs(encode(self._frame), eps)
+
+    def uncertain_pairs(self, eps: float = 0) -> pd.DataFrame:
+        """List the pairs of probability strictly between `eps` and ``1 - eps``.
+
+        Every pair that is neither here nor in `certain_pairs` is a certain non-match.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> len(result.dedup.uncertain_pairs(0.2))
+        3
+        """
+        return marginals.uncertain_pairs(encode(self._frame), eps)
+
+    def clusters(self) -> pd.DataFrame:
+        """List each possible cluster, as ``cluster_id, tuple_id, cluster_prob``.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.clusters().head(2)
+           cluster_id  tuple_id  cluster_prob
+        0           0         1           0.6
+        1           0         4           0.6
+        """
+        return marginals.clusters(encode(self._frame))
+
+    def certain_clusters(self, eps: float = 0) -> pd.DataFrame:
+        """Return the clusters of probability at least ``1 - eps``, as a deterministic frame.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.certain_clusters(0.3)["tuple_id"].tolist()
+        [3, 7, 8, 9, 10]
+        """
+        return marginals.certain_clusters(encode(self._frame), eps)
+
+    def most_probable(self) -> pd.DataFrame:
+        """Return the most probable world, as a deterministic frame.
+
+        Of tied worlds, each factor takes the one with the fewest pairs.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.most_probable()["cluster_id"].tolist()
+        [0, 1, 2, 0, 3, 4, 5, 5, 6, 7]
+        """
+        world = best_world(encode(self._frame))
+        return label_frame(world.tuple_ids, world.row_cluster)
+
+    def worlds(self, k: int | None = None) -> pd.DataFrame:
+        """List all overall worlds, or the `k` most probable, as one factor.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The long format, most probable world first. ``prob`` is rescaled to sum to 1, and
+            ``log_prob`` is the natural logarithm of the true probability.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.worlds()["world_id"].nunique()
+        12
+        """
+        return worlds.list_worlds(encode(self._frame), k)
+
+    def sample(self, n: int, *, rng: Seed = None) -> pd.DataFrame:
+        """Draw `n` overall worlds independently, as one ``sampled`` factor.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.sample(5, rng=0).shape
+        (50, 6)
+        """
+        return worlds.sample(encode(self._frame), n, rng)
+
+    def factorize(self) -> pd.DataFrame:
+        """Split the result into its smallest independent factors, to 1e-9.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> listed = result.dedup.worlds()
+        >>> listed["factor_id"].nunique(), listed.dedup.factorize()["factor_id"].nunique()
+        (1, 4)
+        """
+        return factorize(encode(self._frame)).to_frame()
+
+    def condition(self, decisions: Any) -> pd.DataFrame:
+        """Return the result given reviewed pairs.
+
+        Parameters
+        ----------
+        decisions : pandas.DataFrame
+            Columns ``tuple_a, tuple_b``, and ``match`` or ``correct``; a filled review sheet
+            works. Unsure answers change nothing.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The worlds that agree with the answers, rescaled.
+
+        Warns
+        -----
+        UserWarning
+            If fewer than 30 worlds of a sampled factor are left.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.condition([(5, 6, "yes")]).dedup.certain_pairs()["tuple_a"].tolist()
+        [1, 5, 7]
+        """
+        result = encode(self._frame)
+        answers = read_decisions(decisions, qualified=has_sources(result.tuple_ids))
+        is_match = np.asarray(answers.score == 1)
+        return worlds.condition(result, answers.left, answers.right, is_match).to_frame()
+
+    def world_scores(
+        self,
+        gold: Gold,
+        *,
+        k: int | None = None,
+        measures: Measures = None,
+        missing: Missing = "raise",
+    ) -> pd.DataFrame:
+        """Score all overall worlds, or the `k` most probable. Other options are `evaluate`'s.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Index ``world_id``, as in `worlds`; columns ``prob`` (the true one), ``log_prob`` and
+            the measures.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.world_scores(gold, k=2, measures="f1").round(3)
+                   prob  log_prob     f1
+        world_id
+        0         0.192     -1.65  0.800
+        1         0.192     -1.65  0.667
+        """
+        return by_world.world_scores(self._match(gold, missing), k, measures)
+
+    def factor_scores(self, gold: Gold, *, missing: Missing = "raise") -> pd.DataFrame:
+        """Count the pairs of each factor's own worlds.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``factor_id, world_id, prob, tp, fp, fn``. ``fn`` counts misses within the factor: a
+            true pair across factors belongs to none.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.factor_scores(gold).head(2)
+           factor_id  world_id  prob  tp  fp  fn
+        0          1         1   0.6   1   0   0
+        1          1         2   0.4   1   2   0
+        """
+        return by_world.factor_scores(self._match(gold, missing))
+
+    def errors(
+        self, gold: Gold, *, records: pd.DataFrame | None = None, missing: Missing = "raise"
+    ) -> pd.DataFrame:
+        """List the false and the missed pairs of the most probable world.
+
+        Parameters
+        ----------
+        gold, missing
+            As for `evaluate`.
+        records : pandas.DataFrame, optional
+            The records, with ids in a column such as ``unique_id`` or in the index. Each field
+            is added twice, with ``_a`` and ``_b``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``tuple_a, tuple_b, kind, prob``. ``kind`` is "false", "missed", or "unreachable" for
+            a miss that no world joins. Within a kind, the most confident mistake is first.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.errors(gold)
+           tuple_a  tuple_b         kind  prob
+        0        3        5  unreachable   0.0
+        """
+        return with_fields(errors.pair_errors(self._match(gold, missing)), records)
+
+    def cluster_errors(self, gold: Gold, *, missing: Missing = "raise") -> pd.DataFrame:
+        """List the merged and the split clusters of the most probable world, worst first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``kind`` is "merge" for a cluster of several entities, or "split" for an entity in
+            several clusters. ``tuple_id`` is its lowest id, ``size`` its records, ``parts`` its
+            pieces, ``wrong_pairs`` its false or missed pairs, and ``members`` a few ids from the
+            largest pieces.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.cluster_errors(gold)
+            kind  tuple_id  size  parts  wrong_pairs members
+        0  split         3     2      2            1   3 | 5
+        """
+        return errors.cluster_errors(self._match(gold, missing))
+
+    def calibration(
+        self,
+        gold: Gold,
+        *,
+        bins: int | Sequence[float] = 10,
+        confidence_level: float = 0.95,
+        missing: Missing = "raise",
+    ) -> pd.DataFrame:
+        """Compare stated and observed match rates among the pairs that some world joins.
+
+        Parameters
+        ----------
+        gold, missing
+            As for `evaluate`.
+        bins : int or list of float, default 10
+            The number of equal bins of probability, or their edges from 0 to 1.
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each bin that has pairs: ``pairs, stated, observed``, the limits ``low, high`` of
+            the observed rate, and the bin's ``brier`` score. ``attrs["brier"]`` is that of all.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> table = result.dedup.calibration(gold, bins=2)
+        >>> table["stated"].round(2).tolist(), table["observed"].tolist()
+        ([0.35, 0.9], [0.0, 1.0])
+        >>> round(table.attrs["brier"], 3)
+        0.093
+        """
+        return calibration.calibration(self._match(gold, missing), bins, confidence_level)
+
+    def report(
+        self,
+        gold: Gold,
+        path: FilePath,
+        *,
+        records: pd.DataFrame | None = None,
+        title: str = "Quality of duplicate detection",
+        measures: Measures = None,
+        eps: float = 0,
+        missing: Missing = "raise",
+    ) -> None:
+        """Write one self-contained HTML file: the scores, their meaning, plots and worst errors.
+
+        Parameters
+        ----------
+        gold, measures, eps, missing
+            As for `evaluate`.
+        path : str or path-like
+        records : pandas.DataFrame, optional
+            As for `errors`. The fields of the records in the worst errors go into the file.
+        title : str, optional
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.dedup.report(gold, pathlib.Path(folder, "report.html"))
+        """
+        write_report(
+            self._frame,
+            gold,
+            path,
+            records=records,
+            title=title,
+            measures=measures,
+            eps=eps,
+            missing=missing,
+        )
+
+    def review_sheet(
+        self,
+        n: int,
+        *,
+        records: pd.DataFrame | None = None,
+        unit: str = "pairs",
+        strata: str | Sequence[float] | None = None,
+        allocation: Allocation = "proportional",
+        rng: Seed = None,
+    ) -> pd.DataFrame:
+        """Draw a sample for clerical review.
+
+        Parameters
+        ----------
+        n : int
+            How many to draw. If there are fewer, all are taken.
+        records : pandas.DataFrame, optional
+            As for `errors`: puts the records' fields on the sheet.
+        unit : {"pairs", "records"}, default "pairs"
+            Pairs of the most probable world estimate precision; the reviewer fills ``correct``.
+            Records estimate recall too; in ``duplicates`` the reviewer lists the ids of all of a
+            record's duplicates, with ``;`` between them, or writes ``none``.
+        strata : "prob" or list of float, optional
+            Stratify pairs by probability, at 0.5, 0.9 and 0.99 or at these edges.
+        allocation, rng : optional
+            As for `pdeval.sampling.draw`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A sheet for `pdeval.sampling.write_sheet` and, once it is filled, for `estimate`.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.review_sheet(2).columns.tolist()
+        ['tuple_a', 'tuple_b', 'stratum', 'stratum_size', 'correct']
+        """
+        return sheets.review_sheet(encode(self._frame), n, records, unit, strata, allocation, rng)
+
+    def estimate(
+        self,
+        labelled: pd.DataFrame | pd.Series,
+        *,
+        design: str | None = None,
+        confidence_level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Estimate the most probable world's scores from a labelled sample.
+
+        Parameters
+        ----------
+        labelled : pandas.DataFrame or pandas.Series
+            A filled `review_sheet` of either unit, or labels for a sample of whole true clusters.
+            With a ``draw`` column, each draw is one cluster, and a cluster may come twice.
+        design : {"size", "uniform"}, optional
+            How those clusters were drawn: by picking records at random, or each with the same
+            chance. It is needed for labels without ``draw``.
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        pandas.DataFrame
+            Index ``measure``; columns ``value, low, high``. Pairs give precision, and clusters
+            give pairwise and B-cubed precision, recall and F1.
+
+        Examples
+        --------
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> result.dedup.estimate(result.dedup.review_sheet(2).assign(correct=["yes", "?"]))
+                   value  low  high
+        measure
+        precision   0.75  0.5   1.0
+        """
+        return sheets.estimate_result(encode(self._frame), labelled, design, confidence_level)
+
+    def to_parquet(self, path: FilePath) -> None:
+        """Validate the frame and write it, with checksums and a format version.
+
+        The file at `path` is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> result, _ = pdeval.datasets.paper_example()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.dedup.to_parquet(pathlib.Path(folder, "result.parquet"))
+        """
+        write_parts([self.validate()], path)

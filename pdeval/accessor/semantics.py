@@ -1,0 +1,151 @@
+"""The scoring methods that ``.dedup`` has on pandas and on Dask frames alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import pandas as pd
+
+from pdeval.model.gold import Gold, Missing
+from pdeval.model.worlds import Seed
+from pdeval.scoring import tables
+from pdeval.scoring.distribution import ScoreDistribution
+from pdeval.scoring.measures import Measures, measure_names
+from pdeval.scoring.possible import possible_scores
+from pdeval.scoring.statistics import Request, Summary
+
+
+class Semantics(ABC):
+    """Scores of a result under the four semantics of Panse and Ritter."""
+
+    @abstractmethod
+    def _summarize(self, gold: Gold, missing: Missing, request: Request) -> Summary: ...
+
+    @abstractmethod
+    def _by_subgroup(
+        self, gold: Gold, missing: Missing, request: Request, by: pd.Series
+    ) -> pd.DataFrame: ...
+
+    def evaluate(
+        self,
+        gold: Gold,
+        *,
+        measures: Measures = None,
+        eps: float = 0,
+        missing: Missing = "raise",
+        by: pd.Series | None = None,
+    ) -> pd.DataFrame:
+        """Score the result under the most probable, certain and aggregated semantics.
+
+        Parameters
+        ----------
+        gold : pandas.DataFrame or pandas.Series
+            Columns ``tuple_id`` and ``cluster_id``, or a Series from id to label.
+        measures : str or list of str, optional
+            Names of measures, or ``"all"``. The default is precision, recall, f1, twi,
+            bcubed_f1, adjusted_rand, pair_coverage and tuple_coverage.
+        eps : float, default 0
+            A fact is certain if the worlds against it have at most this probability; below 0.5.
+        missing : {"raise", "singleton", "drop"}, default "raise"
+            For ids on one side only: refuse, make each a cluster of its own on the other side,
+            or score the shared ids.
+        by : pandas.Series, optional
+            From tuple id to subgroup. Each subgroup is scored as if the other records did not
+            exist, so a pair that crosses subgroups counts in none.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Index ``measure`` (below the subgroup, with `by`); columns ``most_probable, certain,
+            min, expected, max, error``. Each figure is right to 1e-9, or within ``error``.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.evaluate(gold, measures=["f1", "twi"], eps=0.2).round(3)
+                 most_probable  certain    min  expected    max  error
+        measure
+        f1               0.733      0.8  0.286     0.592  0.800    0.0
+        twi              0.905      1.0  0.740     0.864  0.935    0.0
+        """
+        request = tables.evaluation_request(measures, eps)
+        if by is not None:
+            return self._by_subgroup(gold, missing, request, by)
+        return tables.evaluation_table(self._summarize(gold, missing, request), request)
+
+    def certain_scores(
+        self,
+        gold: Gold,
+        eps: float | Iterable[float] = 0,
+        *,
+        basis: str = "pairs",
+        measures: Measures = None,
+        missing: Missing = "raise",
+    ) -> pd.DataFrame:
+        """Score what is certain, at one tolerance or many.
+
+        Parameters
+        ----------
+        gold, measures, missing
+            As for `evaluate`.
+        eps : float or list of float, default 0
+            The probability that may speak against a certain fact; below 0.5.
+        basis : {"pairs", "clusters"}, default "pairs"
+            With "pairs", the counts, precision, recall, f1 and false_decisions rest on certain
+            decisions, and the other measures on certain clusters. With "clusters", all do.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Index ``eps``; columns ``tp, fp, fn, undecided`` and the measures. ``undecided``
+            counts pairs, or with ``basis="clusters"`` the tuples outside certain clusters.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.certain_scores(gold, [0, 0.2], measures="f1").round(3)
+             tp  fp  fn  undecided     f1
+        eps
+        0.0   1   0   1          5  0.667
+        0.2   2   0   1          3  0.800
+        """
+        request = tables.certain_request(measures, eps, basis)
+        return tables.certain_table(self._summarize(gold, missing, request), request)
+
+    def score_distribution(
+        self,
+        gold: Gold,
+        measure: str = "f1",
+        *,
+        missing: Missing = "raise",
+        draws: int | None = None,
+        rng: Seed = 0,
+    ) -> ScoreDistribution:
+        """Find how probable each value of a score is: the possible-world semantics.
+
+        Parameters
+        ----------
+        gold, missing
+            As for `evaluate`.
+        measure : str, default "f1"
+        draws : int, optional
+            The worlds to draw if the distribution is too large to be exact. The default is from
+            2,000 to 100,000, by the result's size.
+        rng : int or numpy.random.Generator, default 0
+            The seed for those draws.
+
+        Returns
+        -------
+        ScoreDistribution
+            Its ``method`` and ``error`` say whether it is exact.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> round(result.dedup.score_distribution(gold, "f1").sf(0.7), 3)
+        0.192
+        """
+        names = measure_names(measure)
+        if len(names) != 1:
+            raise ValueError("score_distribution takes the name of one measure.")
+        summary = self._summarize(gold, missing, Request(names))
+        return ScoreDistribution(names[0], possible_scores(summary, names[0], draws, rng))

@@ -1,0 +1,1 @@
+"""Group-bys, ids and hashing over plain arrays. Nothing here knows of worlds."""

@@ -1,0 +1,202 @@
+"""Users' ids, held as Arrow arrays of int64 or text, and matched by value."""
+
+import math
+import numbers
+import uuid
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays.text_hash import hash_text
+from pdeval.model.rules import Rule
+
+Ids: TypeAlias = pa.Array
+TEXT = pa.large_string()
+SOURCE_SEPARATOR = "-__-"
+
+
+def as_ids(values: Any, column: str) -> Ids:
+    """Turn a column of any dtype into int64 or text. Nulls and blank text become null."""
+    values = values if isinstance(values, pd.Series) else pd.Series(values)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        used = values.cat.remove_unused_categories()
+        codes = used.cat.codes.to_numpy()
+        return as_ids(used.cat.categories, column).take(pa.array(codes, mask=codes < 0))
+    if values.dtype == np.int64:
+        return pa.array(values.to_numpy())
+    ids = _to_arrow(values, column)
+    kind = ids.type
+    if pa.types.is_floating(kind):
+        return _whole_floats(ids, column)
+    if pa.types.is_integer(kind) or pa.types.is_null(kind):
+        too_big = kind == pa.uint64() and (pc.max(ids).as_py() or 0) >= 2**63
+        return ids.cast(TEXT if too_big else pa.int64())
+    if kind not in (pa.string(), TEXT, pa.string_view()):
+        return _from_objects(ids.to_pylist(), column)
+    ids = ids.cast(TEXT)
+    blank = pc.or_(pc.equal(pc.binary_length(ids), 0), pc.ascii_is_space(ids))
+    return pc.if_else(blank, None, ids) if pc.any(blank).as_py() else ids
+
+
+def _to_arrow(values: pd.Series, column: str) -> pa.Array:
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+        return _from_objects(values.tolist(), column)
+    array = pa.array(values, from_pandas=True)
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _whole_floats(ids: pa.Array, column: str) -> Ids:
+    floats = ids.to_numpy(zero_copy_only=False)
+    absent = np.isnan(floats)
+    exact_below = 2.0 ** (np.finfo(floats.dtype).nmant + 1)
+    damaged = ~absent & ((floats != np.floor(floats)) | (np.abs(floats) >= exact_below))
+    if damaged.any():
+        raise Rule.FLOAT_ID.broken_by_rows(floats[damaged], column=column)
+    return pa.array(np.where(absent, 0, floats).astype(np.int64), mask=absent)
+
+
+def _from_objects(values: list[Any], column: str) -> Ids:
+    ids = [_plain_id(value) for value in values]
+    for kind, rule in ((float, Rule.FLOAT_ID), (tuple, Rule.ID_TYPE)):
+        if bad := [value for value in ids if isinstance(value, kind)]:
+            raise rule.broken_by_rows(np.ravel(bad), column=column)
+    if all(value is None or (isinstance(value, int) and abs(value) < 2**63) for value in ids):
+        return pa.array(ids, pa.int64())
+    return pa.array([None if value is None else str(value) for value in ids], TEXT)
+
+
+def _plain_id(value: Any) -> int | str | float | tuple[str] | None:
+    """Return an id, None for a null, a float if damaged, or its text in a tuple if no id."""
+    if isinstance(value, str | uuid.UUID):
+        return str(value)
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        return int(value)
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
+    if isinstance(value, float | np.floating | Decimal):
+        exact = math.isfinite(value) and (isinstance(value, Decimal) or abs(float(value)) < 2**53)
+        return int(value) if exact and int(value) == value else float(value)
+    return (str(value),)
+
+
+def is_text(ids: Ids) -> bool:
+    """Tell text ids from integer ones."""
+    return bool(ids.type == TEXT)
+
+
+def unify(*columns: Ids) -> list[Ids]:
+    """Give several id columns one type: 7 becomes "7" if any column is text."""
+    text = any(is_text(column) for column in columns)
+    return [column.cast(TEXT) if text else column for column in columns]
+
+
+def concat(*columns: Ids) -> Ids:
+    """Join id columns end to end."""
+    return pa.concat_arrays(unify(*columns))
+
+
+def qualify(sources: Ids, ids: Ids) -> Ids:
+    """Spell two-part keys as ``source-__-id``."""
+    separator = pa.scalar(SOURCE_SEPARATOR, TEXT)
+    return pc.binary_join_element_wise(sources.cast(TEXT), ids.cast(TEXT), separator)
+
+
+def has_sources(ids: Ids) -> bool:
+    """Tell whether all ids are two-part keys."""
+    return is_text(ids) and bool(pc.all(pc.match_substring(ids, SOURCE_SEPARATOR)).as_py())
+
+
+def sort_keys(ids: Ids) -> Ints:
+    """Return integers that are equal for equal ids: the ids themselves, or hashes of text."""
+    return hash_text(ids) if is_text(ids) else ids.to_numpy()
+
+
+def encode(ids: Ids) -> tuple[Ints, Ids]:
+    """Return dense codes and the distinct ids, in no promised order."""
+    if not is_text(ids):
+        codes, distinct = groups.dense_codes(ids.to_numpy())
+        return codes, pa.array(distinct)
+    # Sorting hashes is several times faster than a hash table, once that outgrows the cache.
+    codes, distinct = groups.dense_codes(hash_text(ids))
+    example = np.empty(len(distinct), dtype=np.int64)
+    example[codes] = np.arange(len(ids))
+    examples = ids.take(example)
+    if examples.take(codes).equals(ids):
+        return codes, examples
+    encoded = ids.dictionary_encode()
+    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
+
+
+def arrange(ids: Ids) -> tuple[Ids, Ints] | None:
+    """Put ids in an order in which equal sets line up, and return them with that order.
+
+    Returns None unless it is plain that no id repeats.
+    """
+    keys, order = groups.sort_with_order(sort_keys(ids))
+    if (keys[1:] == keys[:-1]).any():
+        return None
+    return ids.take(order) if is_text(ids) else pa.array(keys), order
+
+
+def encode_sorted(ids: Ids) -> tuple[Ints, Ids]:
+    """Return dense codes and the distinct ids in ascending order, whatever the row order."""
+    codes, distinct = encode(ids)
+    if not is_text(ids):
+        return codes, distinct
+    place = rank(distinct)
+    return place[codes], distinct.take(np.argsort(place))
+
+
+def order(ids: Ids) -> Ints:
+    """Return the positions of these distinct ids, from the lowest id up."""
+    return pc.sort_indices(ids).to_numpy().astype(np.int64)
+
+
+def rank(ids: Ids) -> Ints:
+    """Return the place of each of these distinct ids in ascending order."""
+    place = np.empty(len(ids), dtype=np.int64)
+    place[order(ids)] = np.arange(len(ids))
+    return place
+
+
+def find(ids: Ids, among: Ids) -> Ints:
+    """Return the position of each id among distinct ids, or -1."""
+    ids, among = unify(ids, among)
+    if ids.equals(among):
+        return np.arange(len(ids))
+    if len(among) == 0:
+        return np.full(len(ids), -1)
+    found = _find_integers(sort_keys(ids), sort_keys(among))
+    if not is_text(ids) or among.take(found[found >= 0]).equals(ids.filter(found >= 0)):
+        return found
+    return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _find_integers(values: Ints, among: Ints) -> Ints:
+    wanted, wanted_order = groups.sort_with_order(values)
+    known, position = groups.sort_with_order(among)
+    if not np.array_equal(wanted, known):
+        nearest = np.searchsorted(known, wanted).clip(max=len(known) - 1)
+        position = np.where(known[nearest] == wanted, position[nearest], -1)
+    found = np.empty(len(values), dtype=np.int64)
+    found[wanted_order] = position
+    return found
+
+
+def equal_to(ids: Ids, value: int | str) -> Bools:
+    """Mark the ids that match one id."""
+    ids, wanted = unify(ids, as_ids([value], "label"))
+    return pc.equal(ids, wanted[0]).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def to_series(ids: Ids) -> pd.Series:
+    """Hand ids back to pandas, as int64 or as its default text type."""
+    return ids.to_pandas()

@@ -1,0 +1,168 @@
+"""The command line."""
+
+import re
+import sys
+import warnings
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+
+from pdeval.cli import commands
+from pdeval.extras import MissingExtraError
+from pdeval.version import __version__
+
+_RESULT = "the long format, cluster labels, scored pairs or posterior draws; CSV, xlsx or Parquet"
+# Messages name Python's keywords; here they name the flags.
+_FLAGS = {
+    r'missing="(\w+)"': r"--missing \1",
+    r"pdeval\.from_labels\(data, unassigned=float\('nan'\)\)": '--unassigned ""',
+    r"pdeval\.from_labels\(data, unassigned=(.+?)\)": r"--unassigned=\1",
+    r"unassigned=\[\]": '--unassigned="[]"',
+    r"prob=False": "--prob none",
+    r"one_to_one(=True)?": "--one-to-one",
+    r"sources=(\('a', 'b'\))?": "--sources LEFT RIGHT",
+    r"band=\((.+?), (.+?)\)": r"--band \1 \2",
+    r"\bmax_worlds\b": "--max-worlds",
+    r"design='(\w+)'": r"--design \1",
+    r"unit='(\w+)'": r"--unit \1",
+    r"use estimate\(\)": "use pdeval estimate",
+    r"(?<![\w(-])(id|cluster|left|right|prob|threshold)=(?=[.,])": r"--\1",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a subcommand, and return the exit code: 2 for bad input."""
+    options = _parser().parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            options.action(options)
+        except KeyboardInterrupt:
+            return 130
+        except MemoryError:
+            _say("error", "Out of memory. Parquet labels or worlds can be scored with --dask.")
+            return 2
+        except (ValueError, OSError, MissingExtraError) as error:
+            named = isinstance(error, OSError) and error.filename
+            _say("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
+            return 2
+    return 0
+
+
+def _say(kind: str, message: object) -> None:
+    text = str(message)
+    for keyword, flag in _FLAGS.items():
+        text = re.sub(keyword, flag, text)
+    print(f"pdeval: {kind}: {text}", file=sys.stderr)
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "pdeval",
+        description="Score duplicate detection, uncertainty included.",
+        epilog="example:\n  pdeval evaluate data/predictions.csv --gold data/gold.csv",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        sub = subparsers.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        sub.set_defaults(action=getattr(commands, name))
+        return sub
+
+    evaluate = command("evaluate", "score a result against a gold standard")
+    report = command("report", "write the scores, plots and worst errors as one web page")
+    sample = command("sample", "draw a sheet for clerical review")
+    estimate = command("estimate", "estimate scores from a filled sheet")
+
+    for sub in (evaluate, report, sample):
+        sub.add_argument("result", metavar="RESULT", help=_RESULT)
+    for sub in (evaluate, report):
+        _add_scoring(sub)
+    evaluate.add_argument("--dask", action="store_true", help="work through the input in parts")
+    evaluate.add_argument("--scheduler", metavar="ADDRESS", help="do that on this Dask cluster")
+    report.add_argument("-o", "--output", default="report.html", help="default: report.html")
+
+    sample.add_argument("-n", type=int, default=200, help="how many to draw (default: 200)")
+    sample.add_argument("-o", "--output", default="review.xlsx", help="default: review.xlsx")
+    sample.add_argument(
+        "--unit",
+        choices=["pairs", "records"],
+        default="pairs",
+        help="pairs estimate precision (default); records estimate recall too",
+    )
+    sample.add_argument(
+        "--stratify",
+        choices=["proportional", "equal", "neyman"],
+        help="stratify pairs by probability, with this allocation",
+    )
+    sample.add_argument("--seed", type=int, help="draw the same sample each time")
+
+    estimate.add_argument("sheet", metavar="SHEET", help="a filled sheet, or whole true clusters")
+    estimate.add_argument("--result", help="the result; needed unless SHEET holds pairs")
+    estimate.add_argument("--design", choices=["size", "uniform"], help="how clusters were drawn")
+    estimate.add_argument("--confidence-level", type=float, default=0.95, help="default: 0.95")
+
+    for sub in (evaluate, estimate):
+        sub.add_argument("--format", choices=["table", "json"], default="table")
+    for sub in (report, sample, estimate):
+        sub.add_argument("--records", metavar="FILE", help="all records, with ids and fields")
+    for sub in (evaluate, report, sample, estimate):
+        _add_reading(sub)
+    return parser
+
+
+def _add_scoring(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--gold", required=True, help="cluster labels, or every true pair")
+    add(
+        "--missing",
+        choices=["raise", "singleton", "drop"],
+        default="raise",
+        help="for ids on one side only: refuse (default), count each as alone, or leave them out",
+    )
+    add(
+        "--measures",
+        type=lambda text: text.replace(",", " ").split(),
+        metavar="A,B",
+        help="names, or all",
+    )
+    add("--eps", type=float, default=0, help="probability that may speak against a certain fact")
+    add("--gold-id", metavar="COLUMN", help="GOLD's id column, if its name is not known")
+    add("--gold-cluster", metavar="COLUMN", help="GOLD's label column, likewise")
+    add("--gold-left", metavar="COLUMN", help="if GOLD is pairs: its first id column")
+    add("--gold-right", metavar="COLUMN", help="its second id column")
+    add("--gold-prob", type=_column_or_none, metavar="COLUMN", help="its 0/1 column, or none")
+
+
+def _column_or_none(text: str) -> str | bool:
+    return text != "none" and text
+
+
+def _add_reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("if the result is labels or draws").add_argument
+    add("--id", metavar="COLUMN", help="its id column, if the name is not known")
+    add("--cluster", metavar="COLUMN", help="its label column, likewise")
+    add("--unassigned", metavar="LABEL", help="the label that means 'alone', in the gold too")
+    add("--burn-in", type=int, default=0, metavar="N", help="draws to leave out of each chain")
+    add = parser.add_argument_group("if the result is pairs").add_argument
+    add("--left", metavar="COLUMN", help="the first id column, if its name is not known")
+    add("--right", metavar="COLUMN", help="the second id column, likewise")
+    add(
+        "--prob",
+        type=_column_or_none,
+        metavar="COLUMN",
+        help="the score column, or none if every pair is a match",
+    )
+    add(
+        "--sources",
+        nargs=2,
+        metavar=("LEFT", "RIGHT"),
+        help="names for two linked tables, in gold pairs too",
+    )
+    add("--threshold", type=float, help="score the closure of the pairs at or above this")
+    add("--one-to-one", action="store_const", const=True, help="no duplicates within a source")
+    add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0.01 0.99")
+    add("--unscored", type=float, help="probability of a pair without a score (default: 0.4)")
+    add("--max-worlds", type=int, metavar="N", help="worlds kept per factor (default: 1000)")

@@ -1,0 +1,70 @@
+"""Parquet as a Dask frame with partitions of a size that workers can hold."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from pdeval import limits
+from pdeval.distributed.engine import keeping_objects
+from pdeval.io import parquet
+from pdeval.io.cells import spell_usually
+from pdeval.io.files import reading
+
+
+def scan(path: Path) -> Any:
+    """Cut a file or folder into partitions, along row groups where those are small enough."""
+    import dask.dataframe as dd
+
+    dataset = parquet.open_dataset(path.resolve())
+    pieces = []
+    for file in dataset.get_fragments():
+        rows, row_groups = 0, []
+        for row_group in file.row_groups:
+            row_groups.append(row_group.id)
+            rows += row_group.num_rows
+            if rows >= limits.PARTITION_ROWS // 2 or row_group.id == file.num_row_groups - 1:
+                count = max(round(rows / limits.PARTITION_ROWS), 1)
+                edges = [rows * at // count for at in range(count + 1)]
+                subset = file.subset(row_group_ids=row_groups)
+                pieces += [(subset, *span) for span in pairwise(edges)]
+                rows, row_groups = 0, []
+    meta = _to_frame(dataset.schema.empty_table())
+    with keeping_objects():
+        if not pieces:
+            return dd.from_pandas(meta, npartitions=1)
+        return dd.from_map(_read, pieces, schema=dataset.schema, meta=meta, enforce_metadata=False)
+
+
+def _read(
+    piece: tuple[ds.ParquetFileFragment, int, int],
+    schema: pa.Schema,
+    columns: list[str] | None = None,
+) -> pd.DataFrame:
+    """Read rows `start` to `stop` of some row groups, holding little else at a time."""
+    file, start, stop = piece
+    stored = dict(zip(spell_usually(schema.names), schema.names, strict=True))
+    wanted = None if columns is None else [stored[name] for name in columns]
+    with reading(file.path), parquet.undamaged():
+        scanner = file.scanner(schema, columns=wanted, batch_readahead=1, use_threads=False)
+        batches, seen = [], 0
+        for batch in scanner.to_batches():
+            if seen + len(batch) > start:
+                batches.append(batch[max(start - seen, 0) : stop - seen])
+            seen += len(batch)
+            if seen >= stop:
+                break
+        if seen < stop:
+            raise ValueError(f"{seen:,} rows where its footer says {stop:,}")
+        return _to_frame(pa.Table.from_batches(batches, scanner.projected_schema))
+
+
+def _to_frame(table: pa.Table) -> pd.DataFrame:
+    # A stored index means nothing to the long format, and is not read.
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    unnamed = [name for name in table.column_names if name in index and name.startswith("__index")]
+    table = table.drop_columns(unnamed).replace_schema_metadata()
+    return parquet.to_pandas(table.rename_columns(spell_usually(table.column_names)))

@@ -1,0 +1,256 @@
+"""What happens to one partition between the shuffles.
+
+Rows travel to their tuple, then to their gold cluster, and then to their factor (in a
+deterministic result, their cluster). No stage raises a `DataError`: it reports it, so that the
+offenders of all partitions can be counted.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays.ids import Ids
+from pdeval.distributed.packing import column, spread, to_frame
+from pdeval.errors import DataError
+from pdeval.model import identical, marginals
+from pdeval.model.columns import read_columns
+from pdeval.model.encode import encode, encode_labels, factor_of_tuples
+from pdeval.model.gold import Missing
+from pdeval.model.result import Result
+from pdeval.model.rules import Rule
+from pdeval.scoring.statistics import Part, Request, Summary, summarize_one_world
+from pdeval.scoring.tally import COLUMNS, Overlaps, Truth
+
+# A row's `side`: which inputs have its tuple. A row of RESULT_ONLY is a gold cluster of its own,
+# a row of GOLD_ONLY a cluster of its own, and a DROPPED row is validated but not scored.
+BOTH, RESULT_ONLY, GOLD_ONLY, DROPPED = range(4)
+# Codes that must differ between partitions carry the partition's number above this bit.
+_PARTITION_BIT = 40
+
+
+@dataclass
+class Report:
+    """What a stage found in one partition. Each stage fills in its own fields."""
+
+    error: DataError | None = None
+    gold_error: DataError | None = None
+    unmatched: DataError | None = None
+    rows: int = 0
+    shared: int = 0
+    tuples: int = 0
+    text_columns: set[str] = field(default_factory=set)
+    lowest_ids: tuple[Any, Any] = (None, None)
+    truth: Truth | None = None
+    part: Part | None = None
+    uncertain_factors: Ids | None = None
+    certain_tuples: list[int] = field(default_factory=list)
+    described: pd.Series | None = None
+
+
+def survey(frame: pd.DataFrame) -> Report:
+    """Check the rules on single rows, and learn which id columns hold text."""
+    try:
+        found = read_columns(frame).ids if len(frame) else {}
+    except DataError as error:
+        return Report(error, rows=len(frame))
+    return Report(rows=len(frame), text_columns={n for n in found if ids.is_text(found[n])})
+
+
+def standardize(frame: pd.DataFrame, text_columns: set[str]) -> pd.DataFrame:
+    """Give each column the type that it has in every partition."""
+    columns = read_columns(frame)
+    table: dict[str, Any] = {
+        name: values.cast(ids.TEXT if name in text_columns else pa.int64())
+        for name, values in columns.ids.items()
+    }
+    if columns.prob is not None:
+        table.setdefault("factor_id", np.zeros(len(frame), dtype=np.int64))
+        table["prob"] = columns.prob
+        if columns.sampled is not None:
+            table["sampled"] = columns.sampled
+    return to_frame(table)
+
+
+def check_tuples(rows: pd.DataFrame) -> Report:
+    """Check the rules on a tuple's rows."""
+    return Report(_encode_tuples(rows)[2])
+
+
+def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.DataFrame, Report]:
+    """Give each row its tuple's gold label. `counted` marks one row of each scored tuple."""
+    tuples, tuple_ids, error = _encode_tuples(rows)
+    gold_tuples, gold_ids, gold_error = _encode_tuples(gold)
+    report = Report(error, gold_error)
+    gold_row = groups.first_by(gold_tuples, len(gold_ids))
+    position = ids.find(tuple_ids, gold_ids)
+    shared = position >= 0
+    left_out = np.ones(len(gold_ids), dtype=bool)
+    left_out[position[shared]] = False
+    report.shared = report.tuples = int(np.count_nonzero(shared))
+    if not report.shared:
+        report.lowest_ids = pc.min(tuple_ids).as_py(), pc.min(gold_ids).as_py()
+    if missing == "raise" and not shared.all():
+        report.unmatched = Rule.NOT_IN_GOLD.broken_by(tuple_ids.filter(~shared))
+    elif missing == "raise" and left_out.any():
+        report.unmatched = Rule.NOT_IN_RESULT.broken_by(gold_ids.filter(left_out))
+
+    labels = column(gold, "cluster_id").take(gold_row)
+    if not shared.all():
+        position[~shared] = len(labels) + np.arange(np.count_nonzero(~shared))
+        labels = pa.concat_arrays([labels, _stand_ins(tuple_ids.filter(~shared), labels)])
+    unshared = RESULT_ONLY if missing == "singleton" else DROPPED
+    side = np.where(shared, BOTH, unshared).astype(np.int8)
+    counted = np.zeros(len(rows), dtype=bool)
+    counted[groups.first_by(tuples, len(tuple_ids))] = side != DROPPED
+    table = {name: pa.array(rows[name]) for name in rows}
+    table.update(gold=labels.take(position[tuples]), side=side[tuples], counted=counted)
+    parts = [to_frame(table)]
+    if missing == "singleton":
+        alone = gold_ids.filter(left_out)
+        report.tuples = len(tuple_ids) + len(alone)
+        extra = {name: _stand_ins(alone, column(rows, name)) for name in rows}
+        extra.update(
+            gold=labels[: len(gold_ids)].filter(left_out), counted=np.ones(len(alone), bool)
+        )
+        parts.append(to_frame({**extra, "side": np.full(len(alone), GOLD_ONLY, dtype=np.int8)}))
+    joined = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
+    return joined if "prob" in joined else joined.drop(columns="tuple_id"), report
+
+
+def size_gold(rows: pd.DataFrame, number: int, tuples: int) -> tuple[pd.DataFrame, Report]:
+    """Replace gold labels by codes that hold in all partitions, and add the clusters' sizes."""
+    side = rows["side"].to_numpy()
+    gold = _codes(column(rows, "gold"), (side == RESULT_ONLY) | (side == DROPPED))
+    sizes = np.bincount(gold[rows["counted"].to_numpy()], minlength=gold.max(initial=-1) + 1)
+    rows = rows.drop(columns="counted").assign(
+        gold=gold + (number << _PARTITION_BIT), gold_size=sizes[gold]
+    )
+    return rows, Report(truth=Truth.of(sizes, tuples))
+
+
+def describe(rows: pd.DataFrame) -> Report:
+    """Check the rules on a factor's rows, and describe these factors."""
+    try:
+        return Report(described=marginals.describe(_encode(rows)) if len(rows) else None)
+    except DataError as error:
+        return Report(error)
+
+
+def certain_pairs(rows: pd.DataFrame, eps: float) -> pd.DataFrame:
+    """List the certain pairs of these factors."""
+    if len(rows):
+        return marginals.certain_pairs(_encode(rows), eps)
+    none = ids.to_series(column(rows, "tuple_id"))
+    return pd.DataFrame({"tuple_a": none, "tuple_b": none, "prob": np.zeros(0)})
+
+
+def count_clusters(rows: pd.DataFrame, number: int, tuples: int, request: Request) -> Report:
+    """Count whole clusters of a deterministic result."""
+    side = rows["side"].to_numpy()
+    if (side == DROPPED).any():
+        rows, side = rows[side != DROPPED], side[side != DROPPED]
+    if len(rows) == 0:
+        return Report()
+    clusters = _codes(column(rows, "cluster_id"), side == GOLD_ONLY)
+    result = Result.deterministic(pa.nulls(len(rows)), clusters)
+    return Report(part=_count(result, rows, number, tuples, replace(request, eps=())))
+
+
+def count_factors(
+    rows: pd.DataFrame, number: int, tuples: int, request: Request
+) -> tuple[pd.DataFrame, Report]:
+    """Validate and count whole factors; also return the overlaps of their certain clusters."""
+    is_alone = rows["side"].to_numpy() == GOLD_ONLY
+    own, alone = rows[~is_alone], rows[is_alone]
+    parts, report = [], Report()
+    try:
+        if len(own):
+            result = encode(own)
+            codes, distinct = ids.encode(column(own, "tuple_id"))
+            first = groups.first_by(codes, len(distinct))[ids.find(result.tuple_ids, distinct)]
+            facts = own[["gold", "gold_size", "side"]].iloc[first]
+            scored = facts["side"].to_numpy() != DROPPED
+            if scored.any():
+                result = result if scored.all() else identical.merge_worlds(result.select(scored))
+                parts.append(_count(result, facts[scored], 2 * number, tuples, request))
+                report.uncertain_factors = result.factor_ids.filter(result.factor_worlds > 1)
+    except DataError as error:
+        return overlap_table([]), Report(error)
+    if len(alone):
+        result = Result.deterministic(pa.nulls(len(alone)), np.arange(len(alone)))
+        parts.append(_count(result, alone, 2 * number + 1, tuples, request))
+    if not parts:
+        return overlap_table([]), report
+    part = Part.combine(parts)
+    report.part = replace(part, certain=[])
+    report.certain_tuples = [int(overlaps.n.sum()) for overlaps in part.certain]
+    return overlap_table(part.certain), report
+
+
+def count_certain(rows: pd.DataFrame, tuples: list[int], request: Request) -> list[Summary]:
+    """Count, for each tolerance, the certain clusters' overlaps with whole gold clusters."""
+    found = []
+    for at, total in enumerate(tuples):
+        own = rows[rows["eps"].to_numpy() == at]
+        overlaps = Overlaps(**{name: own[name].to_numpy() for name in COLUMNS}, tuples=total)
+        found.append(summarize_one_world(request, overlaps, total))
+    return found
+
+
+def overlap_table(certain: list[Overlaps]) -> pd.DataFrame:
+    """Write the overlaps of each tolerance as one table that Dask can shuffle."""
+    table = {"eps": groups.owners(np.array([len(one.n) for one in certain], dtype=np.int64))}
+    for name in COLUMNS:
+        empty = np.zeros(0, dtype=bool if name == "leads" else np.int64)
+        table[name] = np.concatenate([empty, *(vars(one)[name] for one in certain)])
+    return pd.DataFrame(table)
+
+
+def _count(result: Result, facts: pd.DataFrame, number: int, tuples: int, request: Request) -> Part:
+    """Count a result, given each of its tuples' gold code and gold size."""
+    tuple_gold, gold_code = groups.dense_codes(facts["gold"].to_numpy())
+    gold_size = np.empty(len(gold_code), dtype=np.int64)
+    gold_size[tuple_gold] = facts["gold_size"].to_numpy()
+    part = Part.of(request, result, tuple_gold, gold_size, tuples)
+    return part.recode(number << _PARTITION_BIT, gold_code)
+
+
+def _encode(rows: pd.DataFrame) -> Result:
+    if "prob" in rows:
+        return encode(rows)
+    return encode_labels(column(rows, "tuple_id"), column(rows, "cluster_id"))
+
+
+def _encode_tuples(rows: pd.DataFrame) -> tuple[Ints, Ids, DataError | None]:
+    """Code the tuples, and check the rules that need all of a tuple's rows."""
+    named = column(rows, "tuple_id")
+    tuples, tuple_ids = ids.encode(named)
+    try:
+        if "prob" in rows:
+            factor_of_tuples(tuples, tuple_ids, ids.encode(column(rows, "factor_id"))[0])
+        elif len(tuple_ids) < len(tuples):
+            raise Rule.TWICE.broken_by(tuple_ids.filter(np.bincount(tuples) > 1))
+        elif (marked := ids.equal_to(column(rows, "cluster_id"), -1)).any():
+            raise Rule.MINUS_ONE.broken_by(named.filter(marked))
+    except DataError as error:
+        return tuples, tuple_ids, error
+    return tuples, tuple_ids, None
+
+
+def _codes(labels: Ids, alone: Bools) -> Ints:
+    """Code labels densely, with a code of its own for each row that is alone."""
+    codes, distinct = ids.encode(labels)
+    if not alone.any():
+        return codes
+    return groups.dense_codes(np.where(alone, len(distinct) + np.arange(len(codes)), codes))[0]
+
+
+def _stand_ins(tuple_ids: Ids, like: pa.Array) -> pa.Array:
+    """Fill a column for rows that have no value in it, so that they spread over the partitions."""
+    return pa.array(spread(tuple_ids)).cast(like.type)

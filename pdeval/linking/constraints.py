@@ -1,0 +1,118 @@
+"""What no world may break: pairs that must link, pairs that must not, and one-to-one linkage."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays.ids import Ids
+from pdeval.convert.pair_table import Links, PairTable
+from pdeval.errors import DataError, offence
+
+_MOST_SOURCES = 62
+
+
+def named_sources(tuple_ids: Ids) -> Ints | None:
+    """Return each tuple's source, if all ids have the form source-__-id."""
+    if not ids.has_sources(tuple_ids):
+        return None
+    parts = pc.split_pattern(tuple_ids, ids.SOURCE_SEPARATOR, max_splits=1)
+    return ids.encode_sorted(pc.list_element(parts, 0))[0]
+
+
+def source_bits(tuple_ids: Ids, table: PairTable) -> Ints:
+    """Give each tuple one bit for its source. Without named sources, each side is one."""
+    source = named_sources(tuple_ids)
+    if source is None:
+        source = np.zeros(len(tuple_ids), dtype=np.int64)
+        source[ids.find(table.right, tuple_ids)] = 1
+        if len(both := table.left.filter(source[ids.find(table.left, tuple_ids)] == 1).unique()):
+            raise offence(
+                "For one_to_one without source columns, an id may be on one side only",
+                len(both),
+                "id",
+                map(repr, both[:5].to_pylist()),
+                "Add source_dataset_l and source_dataset_r, or pass sources=('a', 'b').",
+            )
+    if source.max() > _MOST_SOURCES:
+        raise DataError(
+            f"one_to_one handles {_MOST_SOURCES + 1} sources, and there are {source.max() + 1}. "
+            "Give the pairs within a source the probability 0 instead."
+        )
+    return 1 << source
+
+
+def overrule(links: Links, decisions: Links) -> Links:
+    """Put reviewed pairs in the place of the matcher's scores for them."""
+    pair, a, b = groups.nested_codes(
+        np.append(links.a, decisions.a), np.append(links.b, decisions.b)
+    )
+    score = np.empty(len(a))
+    score[pair[: len(links.a)]] = links.score
+    score[pair[len(links.a) :]] = decisions.score
+    return Links(a, b, score)
+
+
+def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
+    """Join the pairs of score +inf; refuse if that breaks a pair of -inf or one-to-one."""
+    must = links.take(links.score == np.inf)
+    group = groups.components(must.a, must.b, len(tuple_ids))
+    broken = np.flatnonzero((links.score == -np.inf) & (group[links.a] == group[links.b]))
+    if len(broken):
+        raise offence(
+            "Sure matches may not join a pair that is a sure non-match (a contradiction)",
+            len(broken),
+            "pair",
+            links.spell(tuple_ids, broken),
+            "Correct one of the decisions, or give it a probability between 0 and 1.",
+        )
+    if (clash := _repeats_source(group, bits)).any():
+        raise offence(
+            "Under one_to_one, sure matches may not join records of one source (a contradiction)",
+            int(clash.sum()),
+            "tuple",
+            map(repr, tuple_ids.filter(clash)[:5].to_pylist()),
+            "Give these pairs a probability below 1, or turn one_to_one off.",
+        )
+    return group
+
+
+def closure(links: Links, threshold: float, bits: Ints) -> Ints:
+    """Link from the highest score down to `threshold`, passing over links that break a rule."""
+    never = links.take(links.score == -np.inf)
+    links = links.take((links.score >= threshold) & (links.score > -np.inf))
+    cluster = groups.components(links.a, links.b, len(bits))
+    never = never.take(cluster[never.a] == cluster[never.b])
+    troubled = np.isin(
+        cluster, np.append(cluster[never.a], cluster[_repeats_source(cluster, bits)])
+    )
+    if not troubled.any():
+        return cluster
+
+    members = {at: [at] for at in np.flatnonzero(troubled).tolist()}
+    root = {at: at for at in members}
+    sources = {at: int(bits[at]) for at in members}
+    rivals: dict[int, list[int]] = {at: [] for at in members}
+    for a, b in zip(never.a.tolist(), never.b.tolist(), strict=True):
+        rivals[a].append(b)
+        rivals[b].append(a)
+    links = links.take(troubled[links.a])
+    links = links.take(np.argsort(-links.score, kind="stable"))
+    for a, b in zip(links.a.tolist(), links.b.tolist(), strict=True):
+        small, large = sorted((root[a], root[b]), key=lambda at: len(members[at]))
+        if small == large or sources[small] & sources[large]:
+            continue
+        if any(root[rival] == large for rival in rivals[small]):
+            continue
+        root.update(dict.fromkeys(members[small], large))
+        members[large] += members.pop(small)
+        rivals[large] += rivals.pop(small)
+        sources[large] |= sources[small]
+    cluster[list(root)] = len(bits) + np.array(list(root.values()))
+    return cluster
+
+
+def _repeats_source(cluster: Ints, bits: Ints) -> Bools:
+    """Mark the tuples that share their cluster with another of their source."""
+    code = groups.nested_codes(cluster, groups.dense_codes(bits)[0])[0]
+    return (np.bincount(code)[code] > 1) & (bits > 0)

@@ -1,0 +1,205 @@
+"""From pairs to a result."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from scipy.special import logit
+
+from pdeval.arrays import ids
+from pdeval.arrays.ids import Ids
+from pdeval.convert.pair_table import (
+    Links,
+    PairTable,
+    Sources,
+    read_decisions,
+    read_pairs,
+    read_tuples,
+    to_links,
+)
+from pdeval.errors import DataError, offence
+from pdeval.linking import constraints
+from pdeval.linking.band import GroupGraph
+from pdeval.linking.link_model import worlds_of
+from pdeval.model.result import label_frame
+from pdeval.model.worlds import Seed
+
+
+def from_pairs(
+    pairs: Any,
+    *,
+    tuples: Any = None,
+    left: Hashable = None,
+    right: Hashable = None,
+    prob: Hashable = None,
+    threshold: float | None = None,
+    one_to_one: bool = False,
+    decisions: Any = None,
+    band: tuple[float, float] = (0.01, 0.99),
+    unscored: float = 0.4,
+    max_worlds: int = 1000,
+    rng: Seed = 0,
+    sources: Sources = None,
+) -> pd.DataFrame:
+    """Build a result from a matcher's pairs.
+
+    Pairs with probabilities give a distribution over clusterings: each pair is decided
+    independently, conditioned on the decisions being transitive. Plain pairs, labelled pairs
+    and pairs cut at a `threshold` give their transitive closure.
+
+    Parameters
+    ----------
+    pairs : pandas.DataFrame, pandas.MultiIndex, pandas.Series or list
+        A table with two ids and perhaps a score in each row::
+
+            unique_id_l  unique_id_r  match_probability
+                      1            2               0.98
+
+        or recordlinkage's MultiIndex of pairs, or a Series of scores on one, or a list of
+        ``(a, b)`` or ``(a, b, probability)``.
+    tuples : sequence or pandas.DataFrame, optional
+        The ids of all records, so that those in no pair are part of the result.
+    left, right, prob : str, optional
+        The columns; by default they are found by name. ``prob=False`` takes every pair as a match.
+    threshold : float, optional
+        Link the pairs whose score, on any scale, is at least this. Under `one_to_one` or
+        `decisions`, links enter from the highest score down unless they break those.
+    one_to_one : bool, default False
+        Allow no two records of one source in a cluster.
+    decisions : pandas.DataFrame, optional
+        Reviewed pairs, with a column ``match`` or ``correct``. They replace the matcher's scores.
+    band : (float, float), default (0.01, 0.99)
+        Groups of records more likely than the top to belong together are merged for good, and
+        those less likely than the bottom are cut. ``(0, 1)`` decides nothing.
+    unscored : float, default 0.4
+        The probability assumed for two records in a cluster that the matcher did not score.
+    max_worlds : int, default 1000
+        A factor with more worlds is represented by this many, and marked ``sampled``.
+    rng : int or numpy.random.Generator, default 0
+        The seed for sampled factors.
+    sources : (str, str), optional
+        Names for the left and right side, when they are ids of two different tables and the
+        pairs have no ``source_dataset_l`` and ``source_dataset_r``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A result in the long format.
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> pdeval.from_pairs([("a", "b", 0.75)], tuples=["a", "b", "c"])
+      tuple_id  factor_id  world_id  cluster_id  prob  sampled
+    0        a          0         0           0  0.75    False
+    1        b          0         0           0  0.75    False
+    2        a          0         1           0  0.25    False
+    3        b          0         1           1  0.25    False
+    4        c          1         0           0  1.00    False
+    """
+    _check_options(band, unscored, max_worlds, threshold)
+    table, answers, tuple_ids = _read(pairs, (left, right, prob), decisions, tuples, sources)
+    links = to_links(table, tuple_ids)
+    if threshold is None:
+        _check_probabilities(links, tuple_ids)
+        links = replace(links, score=logit(links.score))
+    elif table.score is None:
+        raise DataError("threshold needs a score for each pair. Name its column with prob=.")
+    else:
+        # Infinite scores are kept for sure decisions.
+        links = replace(links, score=np.nan_to_num(links.score))
+    scored = table.score is not None and not (table.labelled and np.isinf(links.score).all())
+    if answers is not None:
+        reviewed = to_links(answers, tuple_ids)
+        links = constraints.overrule(links, replace(reviewed, score=logit(reviewed.score)))
+
+    bits = np.zeros(len(tuple_ids), dtype=np.int64)
+    if one_to_one:
+        bits = constraints.source_bits(tuple_ids, table)
+    forced = constraints.forced_groups(links, bits, tuple_ids)
+    if threshold is not None:
+        return label_frame(tuple_ids, constraints.closure(links, threshold, bits))
+    if not scored:
+        return label_frame(tuple_ids, forced)
+    if not one_to_one:
+        _suggest_one_to_one(tuple_ids, links)
+    links = replace(links, score=links.score - logit(unscored))
+    graph = GroupGraph(np.ones(len(tuple_ids), dtype=np.int64), bits, links, logit(unscored))
+    log_band = logit(band[0]), logit(band[1])
+    result = worlds_of(
+        tuple_ids, graph, forced, log_band, int(max_worlds), np.random.default_rng(rng)
+    )
+    frame = result.to_frame()
+    return frame if "sampled" in frame else frame.assign(sampled=False)
+
+
+def _check_options(
+    band: tuple[float, float], unscored: float, max_worlds: int, threshold: float | None
+) -> None:
+    if np.shape(band) != (2,) or not 0 <= band[0] <= band[1] <= 1:
+        raise ValueError(f"band must be (bottom, top) with 0 <= bottom <= top <= 1, not {band}.")
+    if not 0 < unscored < 1:
+        raise ValueError(f"unscored must lie strictly between 0 and 1, not {unscored}.")
+    if max_worlds < 1 or max_worlds % 1 != 0:
+        raise ValueError(f"max_worlds must be a whole number from 1 up, not {max_worlds}.")
+    if threshold is not None and np.isnan(threshold):
+        raise ValueError("threshold must be a number, not NaN.")
+
+
+def _read(
+    pairs: Any,
+    columns: tuple[Hashable, Hashable, Hashable],
+    decisions: Any,
+    tuples: Any,
+    sources: Sources,
+) -> tuple[PairTable, PairTable | None, Ids]:
+    """Read the inputs, and every id once, in the order of their text: the same for 7 and "7"."""
+    extra = None if tuples is None else read_tuples(tuples)
+    # An input that names one source keeps it, if another input has several.
+    table = read_pairs(pairs, *columns, sources, extra is not None and ids.has_sources(extra))
+    known = ids.concat(table.left, table.right).unique()
+    if extra is not None:
+        lacks_source = isinstance(tuples, pd.DataFrame) and ids.has_sources(known)
+        known = _add_ids(known, read_tuples(tuples, True) if lacks_source else extra, "tuples")
+    answers = None
+    if decisions is not None:
+        answers = read_decisions(decisions, sources, ids.has_sources(known))
+        known = _add_ids(known, ids.concat(answers.left, answers.right), "decisions")
+    if len(known) == 0:
+        raise DataError("There are no pairs and no tuples. Pass the records' ids as tuples=.")
+    return table, answers, known.take(pc.sort_indices(known.cast(ids.TEXT)))
+
+
+def _add_ids(known: Ids, extra: Ids, name: str) -> Ids:
+    if len(known) and len(extra) and ids.has_sources(known) != ids.has_sources(extra):
+        raise DataError(
+            f"The pairs and {name} spell their ids differently: the pairs have "
+            f"{known[0].as_py()!r}, {name} {extra[0].as_py()!r}. With several sources, give "
+            f"both their source columns, or ids that read 'source{ids.SOURCE_SEPARATOR}id'."
+        )
+    return ids.concat(known, extra).unique()
+
+
+def _check_probabilities(links: Links, tuple_ids: Ids) -> None:
+    if len(outside := np.flatnonzero((links.score < 0) | (links.score > 1))):
+        raise offence(
+            "A pair's probability must be between 0 and 1",
+            len(outside),
+            "pair",
+            links.spell(tuple_ids, outside),
+            "For a score on another scale, pass threshold=.",
+        )
+
+
+def _suggest_one_to_one(tuple_ids: Ids, links: Links) -> None:
+    source = constraints.named_sources(tuple_ids)
+    if source is not None and len(links.a) and (source[links.a] != source[links.b]).all():
+        warnings.warn(
+            "Every scored pair crosses sources. If no source has duplicates of its own, pass "
+            "one_to_one=True.",
+            stacklevel=3,
+        )

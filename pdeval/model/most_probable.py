@@ -1,0 +1,39 @@
+"""The most probable world of each factor."""
+
+import numpy as np
+import pandas as pd
+
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.model import identical
+from pdeval.model.result import Result
+
+TIE_TOLERANCE = 1e-9
+
+
+def tied_for_best(world_factor: Ints, prob: Floats) -> Bools:
+    """Mark the worlds that are most probable in their factor."""
+    best = groups.max_by(world_factor, prob, int(world_factor.max(initial=-1)) + 1)
+    return prob >= best[world_factor] * (1 - TIE_TOLERANCE)
+
+
+def best_worlds(result: Result) -> Ints:
+    """Pick one most probable world per factor.
+
+    Of tied worlds the one with the fewest pairs wins, and then a hash of the ids' text decides,
+    so neither row order nor the names of worlds and clusters matter.
+    """
+    tied = np.flatnonzero(tied_for_best(result.world_factor, result.world_prob))
+    if len(tied) == result.n_factors:
+        return tied
+    text = result.tuple_ids.cast(ids.TEXT).to_numpy(zero_copy_only=False)
+    hashes = identical.world_hashes(result, pd.util.hash_array(text, categorize=False))
+    pairs = np.bincount(result.cluster_world, groups.choose2(result.cluster_size))
+    ranked = tied[np.lexsort((hashes[tied], pairs[tied], result.world_factor[tied]))]
+    return ranked[groups.run_starts(result.world_factor[ranked])]
+
+
+def best_world(result: Result) -> Result:
+    """Return the most probable overall world, over the same tuples in the same order."""
+    clusters, _ = groups.dense_codes(result.clusters_in(best_worlds(result)))
+    return Result.deterministic(result.tuple_ids, clusters)

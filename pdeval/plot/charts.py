@@ -1,0 +1,180 @@
+"""Pictures of tables of scores. Markers and line styles carry the meaning, not colour alone."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.errors import DataError
+from pdeval.extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from pdeval.scoring.distribution import ScoreDistribution
+
+BLUE, ORANGE, GREY = "#0b5c99", "#c25400", "#555555"
+FIGURE_SIZE = (7.0, 4.0)
+_LINES = [("-", "o", BLUE), ("--", "s", ORANGE), (":", "^", "black"), ("-.", "D", GREY)]
+_MOST_STEMS, _BINS = 40, 30
+
+
+def axes(ax: "Axes | None") -> "Axes":
+    """Return the given axes, or those of a new figure."""
+    if ax is None:
+        pyplot = require("matplotlib.pyplot", "plot")
+        ax = pyplot.subplots(figsize=FIGURE_SIZE, layout="constrained")[1]
+    return ax
+
+
+def semantics(scores: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Draw each measure's range, with its expected, most probable and certain score."""
+    ax, y = axes(ax), np.arange(len(scores))
+    ax.hlines(y, scores["min"], scores["max"], color="#b5b5b5", linewidth=6, label="min to max")
+    ax.plot(scores["expected"], y, "|", color="black", ms=11, mew=2, label="expected")
+    ax.plot(scores["most_probable"], y - 0.24, "v", color=BLUE, label="most probable")
+    ax.plot(scores["certain"], y + 0.24, "^", color=ORANGE, mfc="white", label="certain")
+    ax.set_yticks(y, scores.index)
+    ax.set_ylim(len(scores) - 0.4, -0.6)
+    return _finish(ax, "score", "measure", grid="x")
+
+
+def distribution(found: "ScoreDistribution", ax: "Axes | None") -> "Axes":
+    """Draw a few possible scores as stems, and many as a histogram."""
+    ax, table = axes(ax), found.to_frame()
+    label = "exact" if found.method == "exact" else f"simulated (cdf within {found.error:.2g})"
+    if len(table) <= _MOST_STEMS:
+        ax.vlines(table["score"], 0, table["prob"], color=BLUE)
+        ax.plot(table["score"], table["prob"], "o", color=BLUE, label=label)
+        height = "probability"
+    else:
+        low, high = found.interval(1 - 1e-4)
+        whole = (table["score"] % 1 == 0).all()
+        step = np.ceil((high - low + 1) / _BINS) if whole else ((high - low) or 1e-3) / _BINS
+        edges = np.arange(low - (0.5 if whole else step / 2), high + step, step)
+        mass, _ = np.histogram(table["score"], edges, weights=table["prob"])
+        ax.stairs(mass, edges, fill=True, color=BLUE, alpha=0.55, label=label)
+        height = f"probability per bin of {step:.2g}"
+    ax.axvline(found.mean(), color="black", linestyle="--", label=f"mean {found.mean():.4g}")
+    ax.set_ylim(bottom=0)
+    return _finish(ax, found.measure, height)
+
+
+def certain(scores: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Draw a certain score and the coverages against the tolerance."""
+    ax = axes(ax)
+    for (name, values), (line, marker, colour) in zip(scores.items(), _LINES, strict=False):
+        ax.plot(values.sort_index(), linestyle=line, marker=marker, color=colour, ms=4, label=name)
+    return _finish(
+        ax, "eps: the probability that may speak against a certain fact", "certain score"
+    )
+
+
+def calibration(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Draw observed against stated match rates."""
+    ax = axes(ax)
+    ax.plot([0, 1], [0, 1], linestyle="--", color=GREY, label="perfectly calibrated")
+    ax.vlines(table["stated"], table["low"], table["high"], color=BLUE)
+    label = f"observed, with interval (Brier score {table.attrs['brier']:.3f})"
+    ax.plot(table["stated"], table["observed"], "o", color=BLUE, label=label)
+    return _finish(ax, "stated probability of a pair", "share of pairs that are true")
+
+
+def cluster_sizes(sizes: dict[str, np.ndarray], ax: "Axes | None") -> "Axes":
+    """Draw how many clusters there are of each size."""
+    ax, ticker = axes(ax), require("matplotlib.ticker", "plot")
+    styles: list[dict[str, Any]] = [
+        {"marker": "o", "color": BLUE, "mfc": "none"},
+        {"marker": "x", "color": ORANGE},
+    ]
+    for (label, values), style in zip(sizes.items(), styles, strict=False):
+        ax.loglog(*np.unique(values, return_counts=True), linestyle="", label=label, **style)
+    for axis, (low, high) in ((ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim())):
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 1000 else (1,)))
+        axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1 else "")
+        axis.set_minor_formatter(ticker.NullFormatter())
+    return _finish(ax, "records in the cluster", "number of clusters")
+
+
+def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
+    """Draw the closure's precision, recall and F1, and the links' F1, against the threshold.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `pdeval.threshold_sweep`.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> gold = pdeval.from_labels([{1, 2}, {3}])
+    >>> table = pdeval.threshold_sweep([(1, 2, 0.9), (2, 3, 0.6)], gold)
+    >>> pdeval.plot.sweep(table).get_xlabel()
+    'threshold'
+    """
+    names = ["f1", "precision", "recall", "link_f1"]
+    _require(table, names, "pdeval.threshold_sweep")
+    ax, table = axes(ax), table.sort_index()
+    for name, (line, _, colour) in zip(names, _LINES, strict=True):
+        label = "f1 of links alone" if name == "link_f1" else name
+        ax.plot(table[name], linestyle=line, color=colour, drawstyle="steps-pre", label=label)
+    best = table["f1"].idxmax()
+    # The shortest number that selects the same links, so that it is safe to copy.
+    below = table.index[table.index < best].to_numpy().max(initial=best - 0.01)
+    rounded = (np.floor(best * 10.0**digits) / 10.0**digits for digits in range(16))
+    shown = next((short for short in rounded if below < short <= best), best)
+    ax.plot(best, table["f1"].max(), "*", color="black", ms=11, label=f"best, at {shown}")
+    return _finish(ax, "threshold", "score of the clusters")
+
+
+def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
+    """Draw estimates with their intervals.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `pdeval.sampling.estimate_by_stratum` or ``df.dedup.estimate``.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> sheet = pdeval.sampling.draw(range(100), 20, strata=["a", "b"] * 50).assign(correct=1)
+    >>> pdeval.plot.strata(pdeval.sampling.estimate_by_stratum(sheet)).get_ylabel()
+    'stratum'
+    """
+    _require(table, ["value", "low", "high"], "estimate_by_stratum or estimate")
+    ax, y = axes(ax), np.arange(len(table))
+    ax.hlines(y, table["low"], table["high"], color=BLUE, label="confidence interval")
+    ax.plot(table["value"], y, "o", color=BLUE, label="estimate")
+    labels = [str(name) for name in table.index]
+    if "n" in table:
+        counts = zip(labels, table["n"], table["stratum_size"], strict=True)
+        labels = [f"{name}\n{n:,} of {size:,} labelled" for name, n, size in counts]
+    ax.set_yticks(y, labels, parse_math=False)
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    return _finish(ax, "share correct" if "n" in table else "score", table.index.name, grid="x")
+
+
+def _require(table: pd.DataFrame, columns: list[str], source: str) -> None:
+    if len(table) == 0 or not set(columns) <= set(table.columns):
+        raise DataError(f"This plot needs rows with the columns {columns}, as from {source}.")
+
+
+def _finish(ax: "Axes", x: str, y: str, grid: Any = "both") -> "Axes":
+    ax.set(xlabel=x, ylabel=y, axisbelow=True)
+    ax.grid(axis=grid, color="#e6e6e6")
+    ax.spines[["top", "right"]].set_visible(False)
+    # Above the axes, the legend cannot hide any data.
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
+    ax.legend(ncols=5, frameon=False, fontsize="small", columnspacing=1.2, **place)
+    return ax

@@ -1,0 +1,1 @@
+"""A result and its scores in plain words, and as one web page."""

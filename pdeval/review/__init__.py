@@ -1,0 +1,1 @@
+"""Clerical review of a result: its sheets, and the estimates from them."""

@@ -1,0 +1,1 @@
+"""CEAF, the one measure that does not add up over factors."""
