@@ -10,7 +10,7 @@ from examples import SEMANTICS, assert_close, coin_flips, random_case, runaway
 
 from pdeval import limits
 from pdeval.scoring.extremes import HIGHEST, LOWEST, extreme
-from pdeval.scoring.formula import Formula, Plane, Shape, Sum
+from pdeval.scoring.formula import Formula, Increments, Shape, Sum
 from pdeval.scoring.measures import MEASURES
 from pdeval.scoring.tally import Tally
 
@@ -39,14 +39,14 @@ def test_extremes_between_the_vertices(shape, monkeypatch):
         y = 2 * y - 2 if shape is Shape.OVER_ROOT else y
         constant = {"x": 80 * (shape is Shape.OVER_ROOT), "y": 80 * (shape is Shape.ROOT_OVER)}
         tally = Tally(constant, np.full(5, 3), np.full(15, 1 / 3), {"x": x.ravel(), "y": y.ravel()})
-        plane = Plane(Formula(shape, Sum({"x": 1}), Sum({"y": 1})), tally)
+        increments = Increments(Formula(shape, Sum({"x": 1}), Sum({"y": 1})), tally)
         sums = (constant[n] + reduce(np.add.outer, v) for n, v in (("x", x), ("y", y)))
         scores = shape.score(*sums)
         for sense, true in ((LOWEST, scores.min()), (HIGHEST, scores.max())):
-            assert_close(extreme(plane, sense), [true, 0])
+            assert_close(extreme(increments, sense), [true, 0])
             with monkeypatch.context() as patch:
                 patch.setattr(limits, "REACHABLE_TOTALS", 0)
-                found, gap = extreme(plane, sense)
+                found, gap = extreme(increments, sense)
             assert -1e-9 <= sense * (true - found) <= gap + 1e-9
             gaps.append(abs(true - found))
     assert max(gaps) > 1e-6

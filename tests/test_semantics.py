@@ -16,7 +16,7 @@ NAMES = list(MEASURES)
 
 @pytest.mark.parametrize("seed", range(120))
 def test_evaluate(seed, monkeypatch):
-    monkeypatch.setattr("pdeval.model.result.BLOCK_ROWS", [5, 1000][seed % 7 > 2])
+    monkeypatch.setattr("pdeval.model.result.CHUNK_ROWS", [5, 1000][seed % 7 > 2])
     result, gold = random_case(seed)
     eps = [0, 0.1, 0.25, 1 / 3, 0.49][seed % 5]
     table = result.dedup.evaluate(gold, measures="all", eps=eps)
@@ -55,8 +55,8 @@ def test_distribution_and_world_scores(seed):
 @pytest.mark.parametrize("route", ["_SUBSET_OVERHEAD", "_DENSE_OVERHEAD"])
 @pytest.mark.parametrize("seed", range(8))
 def test_routes_for_large_factors(seed, route, monkeypatch):
-    monkeypatch.setattr(f"pdeval.model.together.{route}", -1e9)
-    monkeypatch.setattr("pdeval.model.pair_probabilities._BLOCK_STEPS", 20)
+    monkeypatch.setattr(f"pdeval.model.pair_probabilities.{route}", -1e9)
+    monkeypatch.setattr("pdeval.model.pair_probabilities._BATCH_STEPS", 20)
     rng = np.random.default_rng(seed)
     factor, world, at = np.indices((2, 3, 30)).reshape(3, -1)
     result = pd.DataFrame(

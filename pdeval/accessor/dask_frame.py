@@ -10,7 +10,7 @@ from pdeval.distributed import jobs, scan
 from pdeval.extras import require
 from pdeval.io.files import FilePath, reading
 from pdeval.model.gold import Gold, Missing
-from pdeval.scoring.statistics import Request, Summary
+from pdeval.scoring.statistics import ScoreRequest, Statistics
 
 DaskFrame = Any
 
@@ -58,11 +58,11 @@ class DaskDedupAccessor(Semantics):
     def __init__(self, frame: DaskFrame) -> None:
         self._frame = frame
 
-    def _summarize(self, gold: Gold, missing: Missing, request: Request) -> Summary:
+    def _summarize(self, gold: Gold, missing: Missing, request: ScoreRequest) -> Statistics:
         return jobs.summarize(self._frame, gold, missing, request)
 
     def _by_subgroup(
-        self, gold: Gold, missing: Missing, request: Request, by: pd.Series
+        self, gold: Gold, missing: Missing, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame:
         raise ValueError("by= needs a pandas frame. Filter both Dask frames to a subgroup instead.")
 

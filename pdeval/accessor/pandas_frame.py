@@ -16,8 +16,8 @@ from pdeval.io.parquet import write_parts
 from pdeval.model import marginals, worlds
 from pdeval.model.encode import encode, normalize
 from pdeval.model.factorize import factorize
-from pdeval.model.gold import Gold, Matched, Missing, match
-from pdeval.model.most_probable import best_world
+from pdeval.model.gold import Gold, Joined, Missing, join_gold
+from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import label_frame
 from pdeval.model.worlds import Seed
 from pdeval.plot.accessor import PlotAccessor
@@ -26,7 +26,7 @@ from pdeval.review import sheets
 from pdeval.sampling.designs import Allocation
 from pdeval.scoring import by_world
 from pdeval.scoring.measures import Measures
-from pdeval.scoring.statistics import Request, Summary, summarize
+from pdeval.scoring.statistics import ScoreRequest, Statistics, summarize
 
 
 @pd.api.extensions.register_dataframe_accessor("dedup")
@@ -47,16 +47,16 @@ class DedupAccessor(Semantics):
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
 
-    def _match(self, gold: Gold, missing: Missing) -> Matched:
-        return match(encode(self._frame), gold, missing)
+    def _join(self, gold: Gold, missing: Missing) -> Joined:
+        return join_gold(encode(self._frame), gold, missing)
 
-    def _summarize(self, gold: Gold, missing: Missing, request: Request) -> Summary:
-        return summarize(self._match(gold, missing), request)
+    def _summarize(self, gold: Gold, missing: Missing, request: ScoreRequest) -> Statistics:
+        return summarize(self._join(gold, missing), request)
 
     def _by_subgroup(
-        self, gold: Gold, missing: Missing, request: Request, by: pd.Series
+        self, gold: Gold, missing: Missing, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame:
-        return comparison.by_subgroup(self._match(gold, missing), by, request)
+        return comparison.by_subgroup(self._join(gold, missing), by, request)
 
     @property
     def plot(self) -> PlotAccessor:
@@ -182,7 +182,7 @@ class DedupAccessor(Semantics):
         >>> result.dedup.most_probable()["cluster_id"].tolist()
         [0, 1, 2, 0, 3, 4, 5, 5, 6, 7]
         """
-        world = best_world(encode(self._frame))
+        world = most_probable_world(encode(self._frame))
         return label_frame(world.tuple_ids, world.row_cluster)
 
     def worlds(self, k: int | None = None) -> pd.DataFrame:
@@ -280,7 +280,7 @@ class DedupAccessor(Semantics):
         0         0.192     -1.65  0.800
         1         0.192     -1.65  0.667
         """
-        return by_world.world_scores(self._match(gold, missing), k, measures)
+        return by_world.world_scores(self._join(gold, missing), k, measures)
 
     def factor_scores(self, gold: Gold, *, missing: Missing = "raise") -> pd.DataFrame:
         """Count the pairs of each factor's own worlds.
@@ -299,7 +299,7 @@ class DedupAccessor(Semantics):
         0          1         1   0.6   1   0   0
         1          1         2   0.4   1   2   0
         """
-        return by_world.factor_scores(self._match(gold, missing))
+        return by_world.factor_scores(self._join(gold, missing))
 
     def errors(
         self, gold: Gold, *, records: pd.DataFrame | None = None, missing: Missing = "raise"
@@ -327,7 +327,7 @@ class DedupAccessor(Semantics):
            tuple_a  tuple_b         kind  prob
         0        3        5  unreachable   0.0
         """
-        return with_fields(errors.pair_errors(self._match(gold, missing)), records)
+        return with_fields(errors.pair_errors(self._join(gold, missing)), records)
 
     def cluster_errors(self, gold: Gold, *, missing: Missing = "raise") -> pd.DataFrame:
         """List the merged and the split clusters of the most probable world, worst first.
@@ -347,7 +347,7 @@ class DedupAccessor(Semantics):
             kind  tuple_id  size  parts  wrong_pairs members
         0  split         3     2      2            1   3 | 5
         """
-        return errors.cluster_errors(self._match(gold, missing))
+        return errors.cluster_errors(self._join(gold, missing))
 
     def calibration(
         self,
@@ -382,7 +382,7 @@ class DedupAccessor(Semantics):
         >>> round(table.attrs["brier"], 3)
         0.093
         """
-        return calibration.calibration(self._match(gold, missing), bins, confidence_level)
+        return calibration.calibration(self._join(gold, missing), bins, confidence_level)
 
     def report(
         self,

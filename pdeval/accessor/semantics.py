@@ -11,18 +11,18 @@ from pdeval.scoring import tables
 from pdeval.scoring.distribution import ScoreDistribution
 from pdeval.scoring.measures import Measures, measure_names
 from pdeval.scoring.possible import possible_scores
-from pdeval.scoring.statistics import Request, Summary
+from pdeval.scoring.statistics import ScoreRequest, Statistics
 
 
 class Semantics(ABC):
     """Scores of a result under the four semantics of Panse and Ritter."""
 
     @abstractmethod
-    def _summarize(self, gold: Gold, missing: Missing, request: Request) -> Summary: ...
+    def _summarize(self, gold: Gold, missing: Missing, request: ScoreRequest) -> Statistics: ...
 
     @abstractmethod
     def _by_subgroup(
-        self, gold: Gold, missing: Missing, request: Request, by: pd.Series
+        self, gold: Gold, missing: Missing, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame: ...
 
     def evaluate(
@@ -147,5 +147,5 @@ class Semantics(ABC):
         names = measure_names(measure)
         if len(names) != 1:
             raise ValueError("score_distribution takes the name of one measure.")
-        summary = self._summarize(gold, missing, Request(names))
+        summary = self._summarize(gold, missing, ScoreRequest(names))
         return ScoreDistribution(names[0], possible_scores(summary, names[0], draws, rng))

@@ -8,8 +8,8 @@ import pandas as pd
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats
 from pdeval.model import identical
-from pdeval.model.gold import Matched
-from pdeval.model.most_probable import best_world
+from pdeval.model.gold import Joined
+from pdeval.model.most_probable import most_probable_world
 from pdeval.model.pair_probabilities import ANYWHERE, Atoms
 from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.results import Level
@@ -19,20 +19,21 @@ _COLUMNS = ["pairs", "stated", "observed", "low", "high", "brier"]
 
 
 def calibration(
-    matched: Matched, bins: int | Sequence[float], confidence_level: float
+    joined: Joined, bins: int | Sequence[float], confidence_level: float
 ) -> pd.DataFrame:
     """Compare stated and observed match rates among the pairs that some world joins."""
     edges = np.linspace(0, 1, bins + 1) if isinstance(bins, int) else np.array(bins, dtype=float)
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != 1 or (np.diff(edges) <= 0).any():
         raise ValueError(f"bins must be a count, or edges that rise from 0 to 1, not {bins}.")
     edges, level = edges.round(12), Level(confidence_level)
-    cells = _cells(matched, edges)
+    cells = _cells(joined, edges)
 
     rows = {}
     for at, part in cells.groupby("bin"):
         weight, total = part["pairs"].to_numpy(), part.sum()
         share = part["pairs_true"].to_numpy() / weight
         low, high = weighted_limits(weight, share, share, weight.max(), level.tail)
+        # The sum of (prob - true)^2, multiplied out.
         squared_error = total["squares"] - 2 * total["prob_true"] + total["pairs_true"]
         stated, observed, brier = (
             np.array([total["prob"], total["pairs_true"], squared_error]) / total["pairs"]
@@ -46,19 +47,22 @@ def calibration(
     return table
 
 
-def _cells(matched: Matched, edges: Floats) -> pd.DataFrame:
+def _cells(joined: Joined, edges: Floats) -> pd.DataFrame:
     """Sum all pairs, and the true ones, by bin and trial.
 
     Pairs around one cluster of the most probable world stand or fall together, so they are one
     trial. So are all of a factor whose pairs are only counted.
     """
-    result = matched.result
-    leader, cluster = identical.first_inseparable_tuple(result), best_world(result).row_cluster
+    result = joined.result
+    leader, cluster = (
+        identical.first_inseparable_tuple(result),
+        most_probable_world(result).row_cluster,
+    )
     trial = groups.max_by(cluster, ids.rank(result.tuple_ids), result.n_tuples)[cluster]
     names = np.unique(leader)
     sides = {
         "": (masses.named(names) for masses in Atoms.of(result, leader).all_masses()),
-        "_true": true_masses(result, leader, matched.tuple_gold),
+        "_true": true_masses(result, leader, joined.tuple_gold),
     }
     parts, keys = [], ["bin", "factor", "trial"]
     for suffix, side in sides.items():

@@ -8,9 +8,9 @@ import pandas as pd
 from pdeval.arrays import ids
 from pdeval.errors import DataError, offence
 from pdeval.model.encode import encode
-from pdeval.model.gold import Gold, Matched, Missing, index_ids, match
+from pdeval.model.gold import Gold, Joined, Missing, index_ids, join_gold
 from pdeval.scoring.measures import Measures
-from pdeval.scoring.statistics import Request, summarize
+from pdeval.scoring.statistics import ScoreRequest, summarize
 from pdeval.scoring.tables import evaluation_request, evaluation_table
 
 
@@ -50,18 +50,18 @@ def compare_results(
     request, tables = evaluation_request(measures, eps), {}
     for name, result in results.items():
         try:
-            tables[name] = _evaluate(match(encode(result), gold, missing), request)
+            tables[name] = _evaluate(join_gold(encode(result), gold, missing), request)
         except DataError as error:
             raise type(error)(f"For the result {name!r}: {error}") from None
     return _stack(tables, "result")
 
 
-def by_subgroup(matched: Matched, by: pd.Series, request: Request) -> pd.DataFrame:
+def by_subgroup(joined: Joined, by: pd.Series, request: ScoreRequest) -> pd.DataFrame:
     """Score each group as if the other records did not exist."""
     if not isinstance(by, pd.Series) or by.index.has_duplicates:
         raise DataError("by must be a Series from tuple id to group, with each id once.")
     codes, labels = pd.factorize(by, sort=True)
-    tuple_ids = matched.result.tuple_ids
+    tuple_ids = joined.result.tuple_ids
     group = np.append(codes, -1)[ids.find(tuple_ids, index_ids(by.index))]
     if len(lacking := tuple_ids.filter(group < 0)):
         raise offence(
@@ -71,14 +71,12 @@ def by_subgroup(matched: Matched, by: pd.Series, request: Request) -> pd.DataFra
             map(repr, lacking.sort()[:5].to_pylist()),
             "Index it by tuple id, and name the blanks, as in by.fillna('unknown').",
         )
-    tables = {
-        labels[at]: _evaluate(matched.select(group == at), request) for at in np.unique(group)
-    }
+    tables = {labels[at]: _evaluate(joined.select(group == at), request) for at in np.unique(group)}
     return _stack(tables, "group" if by.name is None else by.name)
 
 
-def _evaluate(matched: Matched, request: Request) -> pd.DataFrame:
-    return evaluation_table(summarize(matched, request), request)
+def _evaluate(joined: Joined, request: ScoreRequest) -> pd.DataFrame:
+    return evaluation_table(summarize(joined, request), request)
 
 
 def _stack(tables: dict[Hashable, pd.DataFrame], level: Hashable) -> pd.DataFrame:

@@ -11,17 +11,17 @@ from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
 from pdeval.errors import refuse_above
 from pdeval.model import marginals
-from pdeval.model.gold import Matched
-from pdeval.model.most_probable import best_world
+from pdeval.model.gold import Joined
+from pdeval.model.most_probable import most_probable_world
 
 KINDS = ("false", "missed", "unreachable")
 _SHOWN_PARTS, _SHOWN_MEMBERS = 6, 4
 
 
-def pair_errors(matched: Matched) -> pd.DataFrame:
+def pair_errors(joined: Joined) -> pd.DataFrame:
     """List the false pairs and then the missed ones, each with the most confident first."""
-    result = matched.result
-    cluster, gold = best_world(result).row_cluster, matched.tuple_gold
+    result = joined.result
+    cluster, gold = most_probable_world(result).row_cluster, joined.tuple_gold
     sides = _Pieces(cluster, gold), _Pieces(gold, cluster)
     refuse_above(
         limits.OUTPUT_ROWS,
@@ -39,13 +39,13 @@ def pair_errors(matched: Matched) -> pd.DataFrame:
     return table.assign(kind=ids.to_series(pa.array(KINDS).take(table["kind"].to_numpy())))
 
 
-def cluster_errors(matched: Matched) -> pd.DataFrame:
+def cluster_errors(joined: Joined) -> pd.DataFrame:
     """List the merged and the split clusters, by falling number of wrong pairs."""
-    by_id = ids.order(matched.result.tuple_ids)
-    tuple_ids = matched.result.tuple_ids.take(by_id)
+    by_id = ids.order(joined.result.tuple_ids)
+    tuple_ids = joined.result.tuple_ids.take(by_id)
     cluster, gold = (
         pd.factorize(codes[by_id])[0]
-        for codes in (best_world(matched.result).row_cluster, matched.tuple_gold)
+        for codes in (most_probable_world(joined.result).row_cluster, joined.tuple_gold)
     )
     parts = [
         _Pieces(cluster, gold).describe("merge", tuple_ids),
@@ -67,6 +67,7 @@ class _Pieces:
 
     def pairs(self) -> Ints:
         """List the pairs between different pieces of a cluster, as two rows of tuples."""
+        # Members are sorted by piece, so each pairs with the rest of its cluster after its piece.
         piece_end = groups.offsets(self.piece_size)[1:][self.piece]
         later = groups.offsets(self.size)[1:][self.piece_whole[self.piece]] - piece_end
         return self.members[np.array([groups.owners(later), groups.ranges(piece_end, later)])]

@@ -1,4 +1,8 @@
-"""Group-by kernels over integer codes."""
+"""Group-by kernels over integer codes.
+
+A *code* is a number from 0 up that stands for an id or a group, so it can index an array.
+Consecutive groups are given by their sizes: ``[2, 3]`` means positions 0 and 1, then 2, 3 and 4.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -78,7 +82,13 @@ def dense_codes(values: Ints) -> tuple[Ints, Ints]:
 
 
 def nested_codes(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
-    """Code the distinct (outer, inner) pairs in order; also return each pair's two parts."""
+    """Code the distinct (outer, inner) pairs in order; also return each pair's two parts.
+
+    Examples
+    --------
+    >>> nested_codes(np.array([1, 0, 1]), np.array([5, 7, 5]))
+    (array([1, 0, 1]), array([0, 1]), array([7, 5]))
+    """
     width = int(inner.max(initial=0)) + 1
     keys = outer * width
     keys += inner
@@ -99,19 +109,37 @@ def count_pairs(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 def offsets(sizes: Ints) -> Ints:
-    """Return where each of these consecutive groups starts, and then the total."""
+    """Return where each of these consecutive groups starts, and then the total.
+
+    Examples
+    --------
+    >>> offsets(np.array([2, 3]))
+    array([0, 2, 5])
+    """
     starts = np.zeros(len(sizes) + 1, dtype=np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
 
 
 def owners(sizes: Ints) -> Ints:
-    """Return the group of each member of consecutive groups."""
+    """Return the group of each member of consecutive groups.
+
+    Examples
+    --------
+    >>> owners(np.array([2, 3]))
+    array([0, 0, 1, 1, 1])
+    """
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
 def ranges(starts: Ints | int, sizes: Ints) -> Ints:
-    """Concatenate ``arange(start, start + size)`` for each group."""
+    """Concatenate ``arange(start, start + size)`` for each group.
+
+    Examples
+    --------
+    >>> ranges(np.array([10, 20]), np.array([2, 3]))
+    array([10, 11, 20, 21, 22])
+    """
     bounds = offsets(sizes)
     members = np.repeat(starts - bounds[:-1], sizes)
     members += np.arange(bounds[-1])
@@ -176,6 +204,7 @@ def batches(costs: Array, budget: float) -> Iterator[slice]:
 
 def scramble(values: Ints | Hashes, salt: int = 0) -> Hashes:
     """Hash integers, so that a sum of hashes can stand for a set."""
+    # Multiplying carries low bits up, and shifting brings high bits down, as in SplitMix64.
     hashes = values.view(np.uint64) + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         hashes ^= hashes >> np.uint64(30)

@@ -131,6 +131,7 @@ def encode(ids: Ids) -> tuple[Ints, Ids]:
     examples = ids.take(example)
     if examples.take(codes).equals(ids):
         return codes, examples
+    # Two different ids hashed alike.
     encoded = ids.dictionary_encode()
     return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
 

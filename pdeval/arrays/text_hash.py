@@ -10,7 +10,7 @@ _END = 64
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
 _ODD = np.uint64(0xBF58476D1CE4E5B9)
 # Small enough that the temporaries stay in the processor's cache.
-_BLOCK = 1 << 16
+_BATCH = 1 << 16
 
 
 def hash_text(text: pa.LargeStringArray) -> Ints:
@@ -21,12 +21,13 @@ def hash_text(text: pa.LargeStringArray) -> Ints:
     all_bounds = np.frombuffer(bounds_buffer, np.int64, len(text) + 1, 8 * text.offset)
     hashes = np.diff(all_bounds).view(np.uint64)
     content = np.frombuffer(data, np.uint8)
-    for first in range(0, len(text), _BLOCK):
-        bounds, block = all_bounds[first : first + _BLOCK + 1], hashes[first : first + _BLOCK]
+    for first in range(0, len(text), _BATCH):
+        bounds, batch = all_bounds[first : first + _BATCH + 1], hashes[first : first + _BATCH]
         padded = np.concatenate([content[bounds[0] : bounds[-1]], np.zeros(2 * _END + 8, np.uint8)])
+        # A view of the eight bytes that start at every byte.
         word_at = np.ndarray(len(padded) - 7, np.uint64, padded, strides=(1,))
         start, length = bounds[:-1] - bounds[0], np.diff(bounds)
-        block *= _ODD
+        batch *= _ODD
         for done in range(0, min(int(length.max()), 2 * _END), 8):
             if done == _END:
                 start += (length - 2 * _END).clip(min=0)
@@ -35,5 +36,5 @@ def hash_text(text: pa.LargeStringArray) -> Ints:
             for multiplier in (_ODD + np.uint64(2 * done), _ODD):
                 word *= multiplier
                 word ^= word >> np.uint64(29)
-            block += word
+            batch += word
     return hashes.view(np.int64)

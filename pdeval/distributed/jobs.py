@@ -20,15 +20,15 @@ from pdeval.distributed.engine import (
     task,
 )
 from pdeval.distributed.findings import first_error
-from pdeval.distributed.stages import Report
+from pdeval.distributed.stages import Findings
 from pdeval.errors import DataError
 from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
 from pdeval.model import pair_probabilities
 from pdeval.model.columns import ID_COLUMNS, format_columns, require_rows
 from pdeval.model.gold import Missing, check_missing, gold_frame, in_gold, nothing_shared
-from pdeval.scoring.statistics import Counts, Part, Request, Summary
-from pdeval.scoring.tally import Truth
+from pdeval.scoring.statistics import PartialStatistics, ScoreRequest, Statistics, TallyAndEdges
+from pdeval.scoring.tally import GoldTotals
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def to_parquet(frame: Any, path: FilePath) -> None:
     write_parts((settled(part) for part in parts if len(part)), path)
 
 
-def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summary:
+def summarize(frame: Any, gold: Any, missing: Missing, request: ScoreRequest) -> Statistics:
     """Reduce a result and its gold standard."""
     check_missing(missing)
     result = _survey(frame)
@@ -107,13 +107,15 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summ
     except DataError as error:
         _describe(result)
         raise in_gold(error) from None
+    # The integer 7 must reach the same partition as the text "7".
     mixed = "tuple_id" in result.text_columns ^ truth.text_columns
 
     with engine_for(max(result.rows, truth.rows)) as engine:
         sides = zip(*(side.by("tuple_id", engine, mixed) for side in (result, truth)), strict=True)
         parts, joined = _unzip(task(stages.join, *pair, missing) for pair in sides)
+        # A stage that is run on no rows tells Dask the columns that it gives.
         meta = stages.join(result.meta, truth.meta, missing)[0]
-        tuples = task(sum, [task(attrgetter("tuples"), report) for report in joined])
+        tuples = task(sum, [task(attrgetter("tuples"), findings) for findings in joined])
 
         by_gold = enumerate(engine.shuffle(parts, meta, "gold"))
         parts, sized = _unzip(task(stages.size_gold, part, at, tuples) for at, part in by_gold)
@@ -135,16 +137,17 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: Request) -> Summ
 
     _raise_in_turn(joined, counted)
     _check_match(joined)
-    total = Part.combine([report.part for report in counted if report.part])
-    factors = [report.uncertain_factors for report in counted if report.uncertain_factors]
+    total = PartialStatistics.combine([findings.part for findings in counted if findings.part])
+    factors = [findings.uncertain_factors for findings in counted if findings.uncertain_factors]
     by_id = ids.order(ids.concat(*factors)) if factors else np.zeros(0, dtype=np.int64)
-    return Summary(
-        Truth.combine([report.truth for report in sized]),
-        total.counts.in_order(by_id),
+    return Statistics(
+        GoldTotals.combine([findings.truth for findings in sized]),
+        total.worlds.in_order(by_id),
         total.decisions,
         [
-            Summary(
-                Truth.combine([s.truth for s in parts]), Counts.combine([s.counts for s in parts])
+            Statistics(
+                GoldTotals.combine([s.truth for s in parts]),
+                TallyAndEdges.combine([s.worlds for s in parts]),
             )
             for parts in zip(*certain, strict=True)
         ],
@@ -155,12 +158,14 @@ def _survey(frame: Any) -> _Source:
     columns = format_columns(frame.columns)
     parts = frame[columns].to_delayed()
     checks = [task(stages.survey, part) for part in parts]
-    [reports] = Engine(current_client()).compute("Checking", checks)
-    rows = sum(report.rows for report in reports)
+    [all_findings] = Engine(current_client()).compute("Checking", checks)
+    rows = sum(findings.rows for findings in all_findings)
     require_rows(rows)
-    _raise_first(report.error for report in reports)
-    parts = [part for part, report in zip(parts, reports, strict=True) if report.rows]
-    return _Source(parts, columns, rows, set().union(*(report.text_columns for report in reports)))
+    _raise_first(findings.error for findings in all_findings)
+    parts = [part for part, findings in zip(parts, all_findings, strict=True) if findings.rows]
+    return _Source(
+        parts, columns, rows, set().union(*(findings.text_columns for findings in all_findings))
+    )
 
 
 def _describe(source: _Source) -> pd.Series:
@@ -171,7 +176,7 @@ def _describe(source: _Source) -> pd.Series:
             [task(stages.describe, part) for part in source.by(source.key, engine)],
         )
     _raise_in_turn(checked, described)
-    total = pd.concat([report.described for report in described], axis=1).sum(axis=1)
+    total = pd.concat([findings.described for findings in described], axis=1).sum(axis=1)
     if source.key == "cluster_id":
         total["factors"] = 1
     return total
@@ -194,19 +199,19 @@ def _gold_as_dask(gold: Any) -> Any:
     return gold
 
 
-def _check_match(joined: list[Report]) -> None:
-    if error := first_error(report.gold_error for report in joined):
+def _check_match(joined: list[Findings]) -> None:
+    if error := first_error(findings.gold_error for findings in joined):
         raise in_gold(error)
-    if not any(report.shared for report in joined):
-        sides = zip(*(report.lowest_ids for report in joined), strict=True)
+    if not any(findings.shared for findings in joined):
+        sides = zip(*(findings.lowest_ids for findings in joined), strict=True)
         raise nothing_shared(*(min(one for one in side if one is not None) for side in sides))
-    _raise_first(report.unmatched for report in joined)
+    _raise_first(findings.unmatched for findings in joined)
 
 
-def _raise_in_turn(*stages: list[Report]) -> None:
+def _raise_in_turn(*stages: list[Findings]) -> None:
     """Raise for the earliest stage that found anything; a later one may see the same offenders."""
-    for reports in stages:
-        _raise_first(report.error for report in reports)
+    for all_findings in stages:
+        _raise_first(findings.error for findings in all_findings)
 
 
 def _raise_first(errors: Iterable[DataError | None]) -> None:
@@ -215,7 +220,7 @@ def _raise_first(errors: Iterable[DataError | None]) -> None:
 
 
 def _unzip(tasks: Iterable[Task]) -> tuple[list[Task], list[Task]]:
-    """Split tasks that each return (rows, report)."""
+    """Split tasks that each return (rows, findings)."""
     pairs = list(tasks)
     return [task(getitem, pair, 0) for pair in pairs], [task(getitem, pair, 1) for pair in pairs]
 

@@ -1,6 +1,6 @@
-"""A partition's rows, packed into one parcel for each partition that they go to.
+"""A partition's rows, packed into one Arrow record batch for each partition that they go to.
 
-Dask's shuffle spends its time per row, so moving parcels makes it several times faster.
+Dask's shuffle spends its time per row, so moving a few packed rows makes it several times faster.
 """
 
 import numpy as np
@@ -37,13 +37,13 @@ def pack(rows: pd.DataFrame, on: str, partitions: int, as_text: bool) -> pd.Data
     batch = pa.record_batch({name: column(rows, name) for name in rows}).take(order)
     start = groups.offsets(np.bincount(to, minlength=partitions))
     used = np.flatnonzero(np.diff(start))
-    parcels = [batch[start[at] : start[at + 1]].serialize().to_pybytes() for at in used]
-    return pd.DataFrame({"to": used, "rows": pd.Series(parcels, dtype=object)})
+    packed = [batch[start[at] : start[at + 1]].serialize().to_pybytes() for at in used]
+    return pd.DataFrame({"to": used, "rows": pd.Series(packed, dtype=object)})
 
 
-def unpack(parcels: pd.DataFrame, schema: pa.Schema) -> pd.DataFrame:
-    """Join the parcels that a partition received."""
-    batches = [pa.ipc.read_record_batch(pa.py_buffer(rows), schema) for rows in parcels["rows"]]
+def unpack(packed: pd.DataFrame, schema: pa.Schema) -> pd.DataFrame:
+    """Join the batches that a partition received."""
+    batches = [pa.ipc.read_record_batch(pa.py_buffer(rows), schema) for rows in packed["rows"]]
     return to_frame(pa.Table.from_batches(batches, schema).combine_chunks())
 
 

@@ -1,8 +1,19 @@
 """What happens to one partition between the shuffles.
 
-Rows travel to their tuple, then to their gold cluster, and then to their factor (in a
-deterministic result, their cluster). No stage raises a `DataError`: it reports it, so that the
-offenders of all partitions can be counted.
+The in-memory kernels can count any set of whole factors, if each row knows its gold cluster and
+that cluster's size. Three shuffles bring that about. Follow tuple 7, which is in factor 3 and in
+the gold cluster "x":
+
+1. By tuple, `join`: its rows meet its row of the gold standard, and take the label "x".
+2. By gold label, `size_gold`: they meet the other tuples of "x", and learn how many there are.
+3. By factor, `count_factors`: they meet the rest of factor 3, which is validated and tallied. A
+   deterministic result is one huge factor, so it goes by cluster instead, to `count_clusters`.
+
+The tallies are small, and are added up in one place. Certain clusters take one more shuffle, to
+`count_certain`, since they are scored against the gold clusters cut down to their tuples.
+
+No stage raises a `DataError`. It returns it among its `Findings`, so that the offenders of all
+partitions can be counted.
 """
 
 from dataclasses import dataclass, field, replace
@@ -24,8 +35,13 @@ from pdeval.model.encode import encode, encode_labels, factor_of_tuples
 from pdeval.model.gold import Missing
 from pdeval.model.result import Result
 from pdeval.model.rules import Rule
-from pdeval.scoring.statistics import Part, Request, Summary, summarize_one_world
-from pdeval.scoring.tally import COLUMNS, Overlaps, Truth
+from pdeval.scoring.statistics import (
+    PartialStatistics,
+    ScoreRequest,
+    Statistics,
+    summarize_one_world,
+)
+from pdeval.scoring.tally import COLUMNS, Contingency, GoldTotals
 
 # A row's `side`: which inputs have its tuple. A row of RESULT_ONLY is a gold cluster of its own,
 # a row of GOLD_ONLY a cluster of its own, and a DROPPED row is validated but not scored.
@@ -35,7 +51,7 @@ _PARTITION_BIT = 40
 
 
 @dataclass
-class Report:
+class Findings:
     """What a stage found in one partition. Each stage fills in its own fields."""
 
     error: DataError | None = None
@@ -46,20 +62,20 @@ class Report:
     tuples: int = 0
     text_columns: set[str] = field(default_factory=set)
     lowest_ids: tuple[Any, Any] = (None, None)
-    truth: Truth | None = None
-    part: Part | None = None
+    truth: GoldTotals | None = None
+    part: PartialStatistics | None = None
     uncertain_factors: Ids | None = None
     certain_tuples: list[int] = field(default_factory=list)
     described: pd.Series | None = None
 
 
-def survey(frame: pd.DataFrame) -> Report:
+def survey(frame: pd.DataFrame) -> Findings:
     """Check the rules on single rows, and learn which id columns hold text."""
     try:
         found = read_columns(frame).ids if len(frame) else {}
     except DataError as error:
-        return Report(error, rows=len(frame))
-    return Report(rows=len(frame), text_columns={n for n in found if ids.is_text(found[n])})
+        return Findings(error, rows=len(frame))
+    return Findings(rows=len(frame), text_columns={n for n in found if ids.is_text(found[n])})
 
 
 def standardize(frame: pd.DataFrame, text_columns: set[str]) -> pd.DataFrame:
@@ -77,28 +93,28 @@ def standardize(frame: pd.DataFrame, text_columns: set[str]) -> pd.DataFrame:
     return to_frame(table)
 
 
-def check_tuples(rows: pd.DataFrame) -> Report:
+def check_tuples(rows: pd.DataFrame) -> Findings:
     """Check the rules on a tuple's rows."""
-    return Report(_encode_tuples(rows)[2])
+    return Findings(_encode_tuples(rows)[2])
 
 
-def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.DataFrame, Report]:
+def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.DataFrame, Findings]:
     """Give each row its tuple's gold label. `counted` marks one row of each scored tuple."""
     tuples, tuple_ids, error = _encode_tuples(rows)
     gold_tuples, gold_ids, gold_error = _encode_tuples(gold)
-    report = Report(error, gold_error)
+    findings = Findings(error, gold_error)
     gold_row = groups.first_by(gold_tuples, len(gold_ids))
     position = ids.find(tuple_ids, gold_ids)
     shared = position >= 0
     left_out = np.ones(len(gold_ids), dtype=bool)
     left_out[position[shared]] = False
-    report.shared = report.tuples = int(np.count_nonzero(shared))
-    if not report.shared:
-        report.lowest_ids = pc.min(tuple_ids).as_py(), pc.min(gold_ids).as_py()
+    findings.shared = findings.tuples = int(np.count_nonzero(shared))
+    if not findings.shared:
+        findings.lowest_ids = pc.min(tuple_ids).as_py(), pc.min(gold_ids).as_py()
     if missing == "raise" and not shared.all():
-        report.unmatched = Rule.NOT_IN_GOLD.broken_by(tuple_ids.filter(~shared))
+        findings.unmatched = Rule.NOT_IN_GOLD.broken_by(tuple_ids.filter(~shared))
     elif missing == "raise" and left_out.any():
-        report.unmatched = Rule.NOT_IN_RESULT.broken_by(gold_ids.filter(left_out))
+        findings.unmatched = Rule.NOT_IN_RESULT.broken_by(gold_ids.filter(left_out))
 
     labels = column(gold, "cluster_id").take(gold_row)
     if not shared.all():
@@ -113,17 +129,17 @@ def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.D
     parts = [to_frame(table)]
     if missing == "singleton":
         alone = gold_ids.filter(left_out)
-        report.tuples = len(tuple_ids) + len(alone)
+        findings.tuples = len(tuple_ids) + len(alone)
         extra = {name: _stand_ins(alone, column(rows, name)) for name in rows}
         extra.update(
             gold=labels[: len(gold_ids)].filter(left_out), counted=np.ones(len(alone), bool)
         )
         parts.append(to_frame({**extra, "side": np.full(len(alone), GOLD_ONLY, dtype=np.int8)}))
     joined = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
-    return joined if "prob" in joined else joined.drop(columns="tuple_id"), report
+    return joined if "prob" in joined else joined.drop(columns="tuple_id"), findings
 
 
-def size_gold(rows: pd.DataFrame, number: int, tuples: int) -> tuple[pd.DataFrame, Report]:
+def size_gold(rows: pd.DataFrame, number: int, tuples: int) -> tuple[pd.DataFrame, Findings]:
     """Replace gold labels by codes that hold in all partitions, and add the clusters' sizes."""
     side = rows["side"].to_numpy()
     gold = _codes(column(rows, "gold"), (side == RESULT_ONLY) | (side == DROPPED))
@@ -131,15 +147,15 @@ def size_gold(rows: pd.DataFrame, number: int, tuples: int) -> tuple[pd.DataFram
     rows = rows.drop(columns="counted").assign(
         gold=gold + (number << _PARTITION_BIT), gold_size=sizes[gold]
     )
-    return rows, Report(truth=Truth.of(sizes, tuples))
+    return rows, Findings(truth=GoldTotals.of(sizes, tuples))
 
 
-def describe(rows: pd.DataFrame) -> Report:
+def describe(rows: pd.DataFrame) -> Findings:
     """Check the rules on a factor's rows, and describe these factors."""
     try:
-        return Report(described=marginals.describe(_encode(rows)) if len(rows) else None)
+        return Findings(described=marginals.describe(_encode(rows)) if len(rows) else None)
     except DataError as error:
-        return Report(error)
+        return Findings(error)
 
 
 def certain_pairs(rows: pd.DataFrame, eps: float) -> pd.DataFrame:
@@ -150,25 +166,25 @@ def certain_pairs(rows: pd.DataFrame, eps: float) -> pd.DataFrame:
     return pd.DataFrame({"tuple_a": none, "tuple_b": none, "prob": np.zeros(0)})
 
 
-def count_clusters(rows: pd.DataFrame, number: int, tuples: int, request: Request) -> Report:
+def count_clusters(rows: pd.DataFrame, number: int, tuples: int, request: ScoreRequest) -> Findings:
     """Count whole clusters of a deterministic result."""
     side = rows["side"].to_numpy()
     if (side == DROPPED).any():
         rows, side = rows[side != DROPPED], side[side != DROPPED]
     if len(rows) == 0:
-        return Report()
+        return Findings()
     clusters = _codes(column(rows, "cluster_id"), side == GOLD_ONLY)
     result = Result.deterministic(pa.nulls(len(rows)), clusters)
-    return Report(part=_count(result, rows, number, tuples, replace(request, eps=())))
+    return Findings(part=_count(result, rows, number, tuples, replace(request, eps=())))
 
 
 def count_factors(
-    rows: pd.DataFrame, number: int, tuples: int, request: Request
-) -> tuple[pd.DataFrame, Report]:
+    rows: pd.DataFrame, number: int, tuples: int, request: ScoreRequest
+) -> tuple[pd.DataFrame, Findings]:
     """Validate and count whole factors; also return the overlaps of their certain clusters."""
     is_alone = rows["side"].to_numpy() == GOLD_ONLY
     own, alone = rows[~is_alone], rows[is_alone]
-    parts, report = [], Report()
+    parts, findings = [], Findings()
     try:
         if len(own):
             result = encode(own)
@@ -179,31 +195,31 @@ def count_factors(
             if scored.any():
                 result = result if scored.all() else identical.merge_worlds(result.select(scored))
                 parts.append(_count(result, facts[scored], 2 * number, tuples, request))
-                report.uncertain_factors = result.factor_ids.filter(result.factor_worlds > 1)
+                findings.uncertain_factors = result.factor_ids.filter(result.factor_worlds > 1)
     except DataError as error:
-        return overlap_table([]), Report(error)
+        return overlap_table([]), Findings(error)
     if len(alone):
         result = Result.deterministic(pa.nulls(len(alone)), np.arange(len(alone)))
         parts.append(_count(result, alone, 2 * number + 1, tuples, request))
     if not parts:
-        return overlap_table([]), report
-    part = Part.combine(parts)
-    report.part = replace(part, certain=[])
-    report.certain_tuples = [int(overlaps.n.sum()) for overlaps in part.certain]
-    return overlap_table(part.certain), report
+        return overlap_table([]), findings
+    part = PartialStatistics.combine(parts)
+    findings.part = replace(part, certain=[])
+    findings.certain_tuples = [int(overlaps.n.sum()) for overlaps in part.certain]
+    return overlap_table(part.certain), findings
 
 
-def count_certain(rows: pd.DataFrame, tuples: list[int], request: Request) -> list[Summary]:
+def count_certain(rows: pd.DataFrame, tuples: list[int], request: ScoreRequest) -> list[Statistics]:
     """Count, for each tolerance, the certain clusters' overlaps with whole gold clusters."""
     found = []
     for at, total in enumerate(tuples):
         own = rows[rows["eps"].to_numpy() == at]
-        overlaps = Overlaps(**{name: own[name].to_numpy() for name in COLUMNS}, tuples=total)
+        overlaps = Contingency(**{name: own[name].to_numpy() for name in COLUMNS}, tuples=total)
         found.append(summarize_one_world(request, overlaps, total))
     return found
 
 
-def overlap_table(certain: list[Overlaps]) -> pd.DataFrame:
+def overlap_table(certain: list[Contingency]) -> pd.DataFrame:
     """Write the overlaps of each tolerance as one table that Dask can shuffle."""
     table = {"eps": groups.owners(np.array([len(one.n) for one in certain], dtype=np.int64))}
     for name in COLUMNS:
@@ -212,12 +228,14 @@ def overlap_table(certain: list[Overlaps]) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _count(result: Result, facts: pd.DataFrame, number: int, tuples: int, request: Request) -> Part:
+def _count(
+    result: Result, facts: pd.DataFrame, number: int, tuples: int, request: ScoreRequest
+) -> PartialStatistics:
     """Count a result, given each of its tuples' gold code and gold size."""
     tuple_gold, gold_code = groups.dense_codes(facts["gold"].to_numpy())
     gold_size = np.empty(len(gold_code), dtype=np.int64)
     gold_size[tuple_gold] = facts["gold_size"].to_numpy()
-    part = Part.of(request, result, tuple_gold, gold_size, tuples)
+    part = PartialStatistics.of(request, result, tuple_gold, gold_size, tuples)
     return part.recode(number << _PARTITION_BIT, gold_code)
 
 

@@ -16,7 +16,7 @@ from pdeval.errors import DataError, TooLargeError
 from pdeval.io.header import SEARCHED_ROWS, find_header
 
 _DELIMITERS = ",;\t|"
-_BLOCK_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 24
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -26,8 +26,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     try:
         # Measured before it is held, so that a small file cannot unpack into all of memory.
         with gzip.open(path) if packed else path.open("rb") as file:
-            while packed and size <= limit and (block := file.read(_BLOCK_BYTES)):
-                size += len(block)
+            while packed and size <= limit and (chunk := file.read(_CHUNK_BYTES)):
+                size += len(chunk)
             if size <= limit:
                 file.seek(0)
                 return file.read()

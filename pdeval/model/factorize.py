@@ -1,4 +1,13 @@
-"""The complete factorization of a result."""
+"""The complete factorization of a result.
+
+Tuples that some world joins must stay in one factor, so the connected components of "some world
+joins them" are the smallest possible pieces. A component's *state* in a world is a hash of how
+that world partitions it. Components then are random variables, and what is left is to group those
+that depend on each other.
+
+If {1 2} and {3 4} are each joined half the time, in all four combinations, they are two factors.
+If they are only ever joined together, they are one.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -13,61 +22,67 @@ _TOLERANCE = 1e-9
 
 def factorize(result: Result) -> Result:
     """Split every factor into its smallest independent parts."""
-    # Tuples that some world joins cannot be parted, so the parts are unions of such blocks.
+    # Tuples that some world joins cannot be parted, so the parts are unions of such components.
     leader = result.row_tuple[groups.first_by(result.row_cluster, result.n_clusters)]
-    block = groups.components(result.row_tuple, leader[result.row_cluster], result.n_tuples)
-    n_blocks = int(block.max()) + 1
-    block_factor = result.tuple_factor[groups.first_by(block, n_blocks)]
+    component = groups.components(result.row_tuple, leader[result.row_cluster], result.n_tuples)
+    n_components = int(component.max()) + 1
+    component_factor = result.tuple_factor[groups.first_by(component, n_components)]
 
-    # One entry for each block and each world of its factor: the block's partition there.
-    worlds = result.factor_worlds[block_factor]
+    # One entry for each component and each world of its factor: the component's partition there.
+    worlds = result.factor_worlds[component_factor]
     start = groups.offsets(worlds)
     world_rank = groups.ranges(0, result.factor_worlds)
-    entry = start[block[leader]] + world_rank[result.cluster_world]
+    entry = start[component[leader]] + world_rank[result.cluster_world]
     cluster_hash = identical.cluster_hashes(result, groups.scramble(np.arange(result.n_tuples)))
     state = groups.sum_by(entry, cluster_hash, start[-1])
     varies = np.logical_or.reduceat(state != np.repeat(state[start[:-1]], worlds), start[:-1])
 
-    part = _join_dependent(result, block_factor, np.flatnonzero(varies), start, state)
-    return _split(result, part[block], start, state)
+    part = _join_dependent(result, component_factor, np.flatnonzero(varies), start, state)
+    return _split(result, part[component], start, state)
 
 
 def _join_dependent(
-    result: Result, block_factor: Ints, varying: Ints, start: Ints, state: Hashes
+    result: Result, component_factor: Ints, varying: Ints, start: Ints, state: Hashes
 ) -> Ints:
-    """Name each block's part by one of its blocks, and add up each part's `state` there.
+    """Name each component's part by one of its components, and add up each part's `state` there.
 
-    Blocks are added one at a time, in all factors at once. A part stays on its own only if it is
-    independent of everything else so far, taken together; testing it against the new block alone
-    would miss a dependence like XOR.
+    Components are added one at a time, in all factors at once. A part stays on its own only if it
+    is independent of everything else so far, taken together; testing it against the new component
+    alone would miss a dependence like XOR.
     """
-    varying = varying[groups.sort_with_order(block_factor[varying])[1]]
-    turn = groups.ranges(0, np.bincount(block_factor[varying]))
+    varying = varying[groups.sort_with_order(component_factor[varying])[1]]
+    turn = groups.ranges(0, np.bincount(component_factor[varying]))
     turn, by_turn = groups.sort_with_order(turn)
     first_world = groups.offsets(result.factor_worlds)
     so_far = np.zeros(result.n_worlds, dtype=np.uint64)
     newest = np.full(result.n_factors, -1)
-    absorbed_by = np.arange(len(block_factor))
+    absorbed_by = np.arange(len(component_factor))
     parts = varying[:0]
 
-    def cells(blocks: Ints) -> tuple[Ints, Ints, Ints]:
-        factor = block_factor[blocks]
+    def cells(components: Ints) -> tuple[Ints, Ints, Ints]:
+        factor = component_factor[components]
         sizes = result.factor_worlds[factor]
-        return groups.ranges(start[blocks], sizes), groups.ranges(first_world[factor], sizes), sizes
+        return (
+            groups.ranges(start[components], sizes),
+            groups.ranges(first_world[factor], sizes),
+            sizes,
+        )
 
     for added in np.split(varying[by_turn], np.flatnonzero(np.diff(turn)) + 1):
         entries, worlds, _ = cells(added)
         so_far[worlds] += state[entries]
-        newest[block_factor[added]] = added
-        parts = parts[np.isin(block_factor[parts], block_factor[added])]
+        newest[component_factor[added]] = added
+        parts = parts[np.isin(component_factor[parts], component_factor[added])]
         entries, worlds, sizes = cells(parts)
+        # Hashes add up, so the state of everything else is that of the whole minus its own.
         own = state[entries]
         free = _independent(sizes, own, so_far[worlds] - own, result.world_prob[worlds])
         bound = parts[~free]
-        absorbed_by[bound] = newest[block_factor[bound]]
+        absorbed_by[bound] = newest[component_factor[bound]]
         np.add.at(state, cells(absorbed_by[bound])[0], state[cells(bound)[0]])
         parts = np.concatenate([parts[free], added])
 
+    # Follow each chain of absorptions to its end.
     while not np.array_equal(absorbed_by[absorbed_by], absorbed_by):
         absorbed_by = absorbed_by[absorbed_by]
     return absorbed_by
@@ -80,7 +95,9 @@ def _independent(sizes: Ints, a: Hashes, b: Hashes, prob: Floats) -> Bools:
     b_code, b_test, _ = groups.nested_codes(test, groups.hash_codes(b)[0])
     joint, joint_a, joint_b = groups.nested_codes(a_code, b_code)
     product = np.bincount(a_code, prob)[joint_a] * np.bincount(b_code, prob)[joint_b]
+    # The total variation distance between the joint distribution and the product of its margins.
     distance = np.bincount(a_test[joint_a], np.abs(np.bincount(joint, prob) - product)) / 2
+    # A combination that never occurs is a dependence, however small its probability would be.
     complete = np.bincount(a_test[joint_a]) == np.bincount(a_test) * np.bincount(b_test)
     return complete & (distance <= _TOLERANCE)
 
@@ -95,6 +112,7 @@ def _split(result: Result, tuple_part: Ints, start: Ints, state: Hashes) -> Resu
     first_tuple = groups.offsets(sizes)[:-1]
     parent = result.tuple_factor[order[first_tuple]]
 
+    # Each new factor starts with a copy of its parent's worlds; those in one state then merge.
     copies = result.factor_worlds[parent]
     factor = groups.owners(copies)
     source = groups.ranges(groups.offsets(result.factor_worlds)[parent], copies)

@@ -1,4 +1,4 @@
-"""A gold standard, matched to a result by id."""
+"""A gold standard, joined to a result by id."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ Gold: TypeAlias = pd.DataFrame | pd.Series
 
 
 @dataclass(frozen=True, eq=False)
-class Matched:
+class Joined:
     """A result and each of its tuples' gold cluster, as dense codes."""
 
     result: Result
@@ -32,10 +32,10 @@ class Matched:
         """Each gold cluster's number of tuples."""
         return np.bincount(self.tuple_gold)
 
-    def select(self, keep: Bools) -> "Matched":
+    def select(self, keep: Bools) -> "Joined":
         """Keep some tuples on both sides, as if the others had never been there."""
         result = identical.merge_worlds(self.result.select(keep))
-        return Matched(result, groups.dense_codes(self.tuple_gold[keep])[0])
+        return Joined(result, groups.dense_codes(self.tuple_gold[keep])[0])
 
 
 def index_ids(index: pd.Index) -> ids.Ids:
@@ -97,19 +97,19 @@ def nothing_shared(result_id: Any, gold_id: Any) -> DataError:
     )
 
 
-def match(result: Result, gold: Gold, missing: Missing = "raise") -> Matched:
+def join_gold(result: Result, gold: Gold, missing: Missing = "raise") -> Joined:
     """Validate a gold standard and look up every tuple's true cluster."""
     check_missing(missing)
     truth = encode_gold(gold)
     position = ids.find(result.tuple_ids, truth.tuple_ids)
     shared = position >= 0
-    matched = Matched(result, truth.row_cluster[position])
+    joined = Joined(result, truth.row_cluster[position])
     if shared.all() and result.n_tuples == truth.n_tuples:
-        return matched
+        return joined
     if not shared.any():
         raise nothing_shared(pc.min(result.tuple_ids).as_py(), pc.min(truth.tuple_ids).as_py())
     if missing == "drop":
-        return matched.select(shared)
+        return joined.select(shared)
 
     left_out = np.ones(truth.n_tuples, dtype=bool)
     left_out[position[shared]] = False
@@ -117,9 +117,9 @@ def match(result: Result, gold: Gold, missing: Missing = "raise") -> Matched:
         if not shared.all():
             raise Rule.NOT_IN_GOLD.broken_by(result.tuple_ids.filter(~shared))
         raise Rule.NOT_IN_RESULT.broken_by(truth.tuple_ids.filter(left_out))
-    matched.tuple_gold[~shared] = truth.n_clusters + np.arange(np.count_nonzero(~shared))
+    joined.tuple_gold[~shared] = truth.n_clusters + np.arange(np.count_nonzero(~shared))
     if not left_out.any():
-        return matched
+        return joined
     alone = Result.deterministic(truth.tuple_ids.filter(left_out), np.arange(left_out.sum()))
-    tuple_gold = np.concatenate([matched.tuple_gold, truth.row_cluster[left_out]])
-    return Matched(product(result, alone), tuple_gold)
+    tuple_gold = np.concatenate([joined.tuple_gold, truth.row_cluster[left_out]])
+    return Joined(product(result, alone), tuple_gold)

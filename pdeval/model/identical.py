@@ -1,4 +1,9 @@
-"""Worlds, clusters and tuples that are alike: found by a hash, then verified."""
+"""Finding identical worlds, identical clusters, and tuples that no world separates.
+
+Each tuple gets a random number, and a set is hashed as the sum of its members' numbers, which one
+group-by computes in any order. Sets with equal hashes are then compared in full. If two ever
+differ, the search starts again with other numbers (the next `salt`), so the answer is exact.
+"""
 
 from itertools import count
 
@@ -12,6 +17,7 @@ from pdeval.model.result import Result
 def cluster_hashes(result: Result, tuple_hash: Hashes) -> Hashes:
     """Hash each cluster by its members."""
     sums = groups.sum_by(result.row_cluster, tuple_hash[result.row_tuple], result.n_clusters)
+    # Without this, all partitions of the same tuples would sum to the same hash.
     return groups.scramble(sums)
 
 
@@ -53,7 +59,7 @@ def merged_prob(result: Result) -> Floats:
     """Move the probability of identical worlds onto the first of them that exists."""
     if result.is_certain:
         return result.world_prob
-    first = [_first_equal_world(block) for block, _, _ in result.blocks()]
+    first = [_first_equal_world(chunk) for chunk, _, _ in result.chunks()]
     sizes = np.array([len(part) for part in first])
     target = np.concatenate(first) + np.repeat(groups.offsets(sizes)[:-1], sizes)
     return np.bincount(target, result.world_prob, result.n_worlds)
@@ -76,6 +82,7 @@ def _first_equal_world(result: Result) -> Ints:
 
 
 def _first_equal(hashes: Hashes) -> Ints:
+    """Return, for each hash, the position at which it first occurs."""
     ordered, order = groups.sort_with_order(hashes.view(np.int64))
     starts = np.flatnonzero(groups.run_starts(ordered))
     first = np.empty_like(order)
@@ -90,6 +97,7 @@ def _repeats(result: Result, first: Ints) -> bool:
         return True
     if not np.array_equal(result.world_factor[first], result.world_factor):
         return False
+    # Two partitions are equal if each tuple's cluster starts with the same tuple in both.
     leader = result.row_tuple[groups.first_by(result.row_cluster, result.n_clusters)]
     start, sizes = groups.offsets(result.world_rows), result.world_rows[later]
     own, other = groups.ranges(start[later], sizes), groups.ranges(start[first[later]], sizes)

@@ -8,6 +8,7 @@ import pandas as pd
 from pdeval import limits
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.arrays.split_sums import SplitProb
 from pdeval.errors import refuse_above
 from pdeval.model import identical, pair_probabilities
 from pdeval.model.result import Result, label_frame
@@ -33,6 +34,7 @@ def list_pairs(
     """List the pairs that some world joins and whose masses for and against are wanted."""
     leader = identical.first_inseparable_tuple(result)
     atoms = pair_probabilities.Atoms.of(result, leader)
+    # Pairs within an atom are certain, so either all of them are wanted or none.
     inside = atoms.size * wanted(np.ones(1), np.zeros(1))
     between = atoms.count(wanted)
     refuse_above(
@@ -46,6 +48,7 @@ def list_pairs(
     a, b = groups.pairs_within(inside)
     parts = [(a, b, np.ones(len(a)))]
     for left, right, prob, against in atoms.pairs(between > 0):
+        # Two atoms stand for a rectangle of pairs of tuples.
         width = atoms.size[right]
         sizes = atoms.size[left] * width * wanted(prob, against)
         pair = groups.owners(sizes)
@@ -76,6 +79,7 @@ def _pairs(
     result: Result, wanted: Callable[[Floats, Floats], Bools], inseparable_only: bool = False
 ) -> pd.DataFrame:
     if inseparable_only:
+        # The atoms are then the answer, and no probability between them is needed.
         atom, _ = groups.dense_codes(identical.first_inseparable_tuple(result))
         result = Result.deterministic(result.tuple_ids, atom)
     a, b, prob = list_pairs(result, wanted)
@@ -85,9 +89,9 @@ def _pairs(
 def pair_prob(result: Result, a: Ints, b: Ints) -> Floats:
     """Return the probability of each given pair."""
     prob = np.zeros(len(a))
-    for block in groups.batches(result.factor_worlds[result.tuple_factor[a]], 4_000_000):
-        pair, world, joined = pair_by_world(result, a[block], b[block])
-        prob[block] = np.bincount(pair, result.world_prob[world] * joined, len(a[block]))
+    for batch in groups.batches(result.factor_worlds[result.tuple_factor[a]], 4_000_000):
+        pair, world, joined = pair_by_world(result, a[batch], b[batch])
+        prob[batch] = np.bincount(pair, result.world_prob[world] * joined, len(a[batch]))
     return prob.clip(max=1)
 
 
@@ -104,15 +108,15 @@ def pair_by_world(result: Result, a: Ints, b: Ints) -> tuple[Ints, Ints, Bools]:
 def cluster_masses(result: Result) -> tuple[Floats, Floats]:
     """Return the mass for and against each cluster; its repeats in later worlds get 0 and 1."""
     first = identical.first_equal_cluster(result)
-    prob = pair_probabilities.split_prob(result.world_prob)
+    prob = SplitProb.of(result.world_prob)
     factor = result.world_factor[result.cluster_world]
-    mass = groups.sum_by(first, prob[result.cluster_world], result.n_clusters)
-    whole = groups.sum_by(result.world_factor, prob, result.n_factors)[factor]
+    mass = prob.take(result.cluster_world).sum_by(first, result.n_clusters)
+    whole = prob.sum_by(result.world_factor, result.n_factors).take(factor)
     times = np.bincount(first, minlength=result.n_clusters)
     always = times == result.factor_worlds[factor]
     return (
-        np.where(always, 1.0, pair_probabilities.join_prob(mass) * (times > 0)),
-        np.where(always, 0.0, pair_probabilities.join_prob(whole - mass)),
+        np.where(always, 1.0, mass.value() * (times > 0)),
+        np.where(always, 0.0, whole.minus(mass).value()),
     )
 
 

@@ -17,7 +17,7 @@ def tied_for_best(world_factor: Ints, prob: Floats) -> Bools:
     return prob >= best[world_factor] * (1 - TIE_TOLERANCE)
 
 
-def best_worlds(result: Result) -> Ints:
+def most_probable_worlds(result: Result) -> Ints:
     """Pick one most probable world per factor.
 
     Of tied worlds the one with the fewest pairs wins, and then a hash of the ids' text decides,
@@ -33,7 +33,7 @@ def best_worlds(result: Result) -> Ints:
     return ranked[groups.run_starts(result.world_factor[ranked])]
 
 
-def best_world(result: Result) -> Result:
+def most_probable_world(result: Result) -> Result:
     """Return the most probable overall world, over the same tuples in the same order."""
-    clusters, _ = groups.dense_codes(result.clusters_in(best_worlds(result)))
+    clusters, _ = groups.dense_codes(result.clusters_in(most_probable_worlds(result)))
     return Result.deterministic(result.tuple_ids, clusters)

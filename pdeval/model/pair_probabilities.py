@@ -1,4 +1,24 @@
-"""How probable it is that two tuples share a cluster, without looking at every pair."""
+"""How probable it is that two tuples share a cluster, without looking at every pair.
+
+A pair's probability is the mass of the worlds that join it. Listing pairs is too slow, since one
+cluster of 100,000 tuples has five billion. So tuples that no world separates are first collapsed
+into one *atom*: all pairs within an atom are certain, and all pairs between two atoms are alike.
+
+Take a factor with the worlds {1 2 3}{4} at 0.7 and {1 2}{3 4} at 0.3. Its atoms are A = {1 2},
+B = {3} and C = {4}. Write a row for each atom and a column for each cluster, holding the
+probability of the cluster's world where the atom is a member::
+
+         {1 2 3}  {3 4}
+    A      0.7      0
+    B      0.7     0.3
+    C       0      0.3
+
+Multiplying this matrix by its own transposed 0/1 pattern gives A-B 0.7 (two pairs), B-C 0.3 (one
+pair), and no entry for A-C. The product is sparse, or dense for a factor with large clusters.
+
+With many atoms and few worlds even that is too slow. Then pairs are only counted, for each subset
+of the worlds that joins them: see `Atoms._by_subsets`.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,20 +31,22 @@ from scipy import sparse
 
 from pdeval import limits
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Array, Bools, Floats, Ints
+from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.arrays.split_sums import SplitProb
 from pdeval.errors import refuse_above
 from pdeval.model.result import Result
 
 ANYWHERE = -1
-_BLOCK_STEPS = 4_000_000
+_BATCH_STEPS = 4_000_000
 # What one more subset of worlds costs before any atom is touched.
 _SUBSET_OVERHEAD = 3000
 _MAX_SUBSET_WORLDS = 40
+# A dense product does this many steps in the time of a sparse one, after a fixed cost per factor.
 _DENSE_SPEEDUP, _DENSE_OVERHEAD, _DENSE_CELLS = 50, 100_000, 20_000_000
 
 
-class Masses(NamedTuple):
-    """Sets of tuple pairs: their number, and the mass of the worlds for and against them.
+class PairMasses(NamedTuple):
+    """Sets of alike pairs: their number, and their probability as a match and as a non-match.
 
     They lie between the atoms `a` and `b`, or anywhere in the factor of `a` if `b` is ANYWHERE.
     """
@@ -32,15 +54,15 @@ class Masses(NamedTuple):
     a: Ints
     b: Ints
     pairs: Ints
-    together: Floats
-    apart: Floats
+    match: Floats
+    non_match: Floats
 
     @classmethod
-    def within(cls, atom: Ints, size: Ints) -> "Masses":
+    def within(cls, atom: Ints, size: Ints) -> "PairMasses":
         """Describe the pairs within atoms, which every world joins."""
         return cls(atom, atom, groups.choose2(size), np.ones(len(atom)), np.zeros(len(atom)))
 
-    def named(self, names: Ints) -> "Masses":
+    def named(self, names: Ints) -> "PairMasses":
         """Call each atom by another number."""
         return self._replace(
             a=names[self.a], b=np.where(self.b == ANYWHERE, ANYWHERE, names[self.b])
@@ -56,21 +78,6 @@ def check_eps(eps: float) -> float:
         )
     # The margin absorbs rounding in sums such as 0.2 + 0.4, but must not reach one half.
     return min(eps * (1 + 1e-6), (eps + 0.5) / 2)
-
-
-def split_prob(prob: Floats) -> Array:
-    """Split probabilities into a coarse real part, whose sums are exact, and the imaginary rest.
-
-    The mass against a fact is a difference of two sums near 1, which would otherwise lose a
-    world of probability 1e-20.
-    """
-    coarse = np.round(prob * 2.0**40) / 2.0**40
-    return coarse + 1j * (prob - coarse)
-
-
-def join_prob(split: Array) -> Floats:
-    """Undo `split_prob` for a mass that is known to be above 0."""
-    return np.clip(split.real + split.imag, np.finfo(float).smallest_subnormal, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,15 +97,16 @@ class Atoms:
         """Keep some atoms."""
         return Atoms(self.result.select(keep), self.size[keep])
 
-    def all_masses(self) -> Iterator[Masses]:
+    def all_masses(self) -> Iterator[PairMasses]:
         """Cover once each pair of tuples that some world joins."""
-        yield Masses.within(np.arange(len(self.size)), self.size)
+        yield PairMasses.within(np.arange(len(self.size)), self.size)
         yield from self.masses()
 
-    def masses(self) -> Iterator[Masses]:
+    def masses(self) -> Iterator[PairMasses]:
         """Cover once each pair of tuples in different atoms that some world joins."""
         result = self.result
         worlds = result.factor_worlds
+        # Each factor takes the route with the fewer steps.
         by_pairs = np.minimum(*self._costs)
         by_subsets = 2.0 ** worlds.clip(max=_MAX_SUBSET_WORLDS)
         by_subsets *= result.factor_tuples + _SUBSET_OVERHEAD
@@ -106,30 +114,32 @@ class Atoms:
         few_worlds = by_subsets < by_pairs
         for count in np.unique(worlds[few_worlds]).tolist():
             yield self._by_subsets(few_worlds & (worlds == count), count)
-        for a, b, together, apart in self.pairs(~few_worlds):
-            yield Masses(a, b, self.size[a] * self.size[b], together, apart)
+        for a, b, match, non_match in self.pairs(~few_worlds):
+            yield PairMasses(a, b, self.size[a] * self.size[b], match, non_match)
 
     def count(self, wanted: Callable[[Floats, Floats], Bools]) -> Ints:
         """Count, by factor, the pairs of `masses` whose masses for and against are wanted."""
         counts = np.zeros(self.result.n_factors, dtype=np.int64)
         for masses in self.masses():
             factor = self.result.tuple_factor[masses.a]
-            np.add.at(counts, factor, masses.pairs * wanted(masses.together, masses.apart))
+            np.add.at(counts, factor, masses.pairs * wanted(masses.match, masses.non_match))
         return counts
 
     def pairs(self, factors: Bools) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
-        """Yield in blocks the atom pairs that some world joins, with the mass for and against."""
+        """Yield in batches the atom pairs that some world joins, with the mass for and against."""
         result = self.result
         _refuse_steps(np.minimum(*self._costs) * factors)
         if not self._steps[factors[result.tuple_factor]].any():
             return
-        prob = split_prob(result.world_prob)
-        whole = groups.sum_by(result.world_factor, prob, result.n_factors)
+        prob = SplitProb.of(result.world_prob)
+        whole = prob.sum_by(result.world_factor, result.n_factors)
         rows = np.flatnonzero(result.cluster_size[result.row_cluster] > 1)
         cluster = result.row_cluster[rows]
+        # Both parts ride in one complex matrix. Two real products each drop their own zeros, and
+        # were measured at 2.5 times as long once their entries are lined up again.
+        weight = (prob.coarse + 1j * prob.fine)[result.cluster_world[cluster]]
         member = sparse.csr_matrix(
-            (prob[result.cluster_world[cluster]], (result.row_tuple[rows], cluster)),
-            shape=(result.n_tuples, result.n_clusters),
+            (weight, (result.row_tuple[rows], cluster)), shape=(result.n_tuples, result.n_clusters)
         )
         dense = factors & np.greater(*self._costs)
         starts = groups.offsets(result.factor_tuples)
@@ -137,7 +147,7 @@ class Atoms:
             _sparse_products(member, self._steps * (factors & ~dense)[result.tuple_factor]),
             *(_dense_products(member, *starts[at : at + 2]) for at in np.flatnonzero(dense)),
         ):
-            yield a, b, join_prob(mass), join_prob(whole[result.tuple_factor[a]] - mass)
+            yield a, b, mass.value(), whole.take(result.tuple_factor[a]).minus(mass).value()
 
     @cached_property
     def _costs(self) -> tuple[Floats, Floats]:
@@ -158,17 +168,24 @@ class Atoms:
         mates = (result.cluster_size - 1.0)[result.row_cluster]
         return np.bincount(result.row_tuple, mates, result.n_tuples)
 
-    def _by_subsets(self, factors: Bools, worlds: int) -> Masses:
-        """Count the pairs joined by exactly each subset of worlds, by inclusion and exclusion."""
+    def _by_subsets(self, factors: Bools, worlds: int) -> PairMasses:
+        """Count the pairs joined by exactly each subset of worlds, by inclusion and exclusion.
+
+        The pairs that *all* worlds of a subset join are those within the intersections of their
+        clusters, which a group-by counts. With two worlds that join 10 and 7 pairs, and 4 in
+        common, 6 are joined by just the first, 3 by just the second, and 4 by both. A subset is
+        written as a number with one bit for each world.
+        """
         atoms = self.select(factors[self.result.tuple_factor])
         result = atoms.result
         first = groups.offsets(result.factor_worlds)[:-1]
         clusters = [result.clusters_in(first + rank) for rank in range(worlds)]
         counts = np.zeros((2**worlds, result.n_factors), dtype=np.int64)
 
-        def refine(subset: int, members: Ints, block: Ints) -> None:
+        def refine(subset: int, members: Ints, cell: Ints) -> None:
+            """Cut the intersections of a subset, named by `cell`, along each later world."""
             for rank in range(subset.bit_length(), worlds):
-                codes, parents, _ = groups.nested_codes(block, clusters[rank][members])
+                codes, parents, _ = groups.nested_codes(cell, clusters[rank][members])
                 size = atoms.size[members]
                 mates = groups.sum_by(codes, size, len(parents))[codes] - size
                 np.add.at(counts[subset | 1 << rank], result.tuple_factor[members], size * mates)
@@ -177,46 +194,49 @@ class Atoms:
 
         refine(0, np.arange(result.n_tuples), result.tuple_factor)
         mass = np.zeros(counts.shape)
+        # One world at a time, "at least these worlds" becomes "exactly these".
         for rank in range(worlds):
             halves = counts.reshape(-1, 2, 1 << rank, result.n_factors)
             halves[:, 0] -= halves[:, 1]
             mass.reshape(halves.shape)[:, 1] += result.world_prob[first + rank]
         counts[0] = 0
         subset, factor = np.nonzero(counts)
-        return Masses(
+        return PairMasses(
             groups.offsets(self.result.factor_tuples)[:-1][factors][factor],
             np.full(len(factor), ANYWHERE),
-            counts[subset, factor] // 2,
+            counts[subset, factor] // 2,  # Each pair was counted from both ends.
             mass[subset, factor],
-            mass[::-1][subset, factor],
+            mass[::-1][subset, factor],  # Reversed, the table holds each subset's complement.
         )
 
 
 def _sparse_products(
     member: sparse.csr_matrix, steps: Floats
-) -> Iterator[tuple[Ints, Ints, Array]]:
+) -> Iterator[tuple[Ints, Ints, SplitProb]]:
     """Multiply the atoms' weighted memberships, for the atoms that have `steps`."""
     active = np.flatnonzero(steps)
+    # For each cluster, its members as ones.
     roster = member.T.tocsr()
     roster.data[:] = 1
-    for block in groups.batches(steps[active], _BLOCK_STEPS):
-        joined = (member[active[block]] @ roster).tocoo()
-        a = active[block][joined.row]
+    for batch in groups.batches(steps[active], _BATCH_STEPS):
+        joined = (member[active[batch]] @ roster).tocoo()
+        a = active[batch][joined.row]
         upper = a < joined.col
-        yield a[upper], joined.col[upper].astype(np.int64), joined.data[upper]
+        mass = joined.data[upper]
+        yield a[upper], joined.col[upper].astype(np.int64), SplitProb(mass.real, mass.imag)
 
 
 def _dense_products(
     member: sparse.csr_matrix, first: int, end: int
-) -> Iterator[tuple[Ints, Ints, Array]]:
+) -> Iterator[tuple[Ints, Ints, SplitProb]]:
     """Do the same for one factor with large clusters."""
     own = member[first:end]
     weights = own[:, np.unique(own.indices)].toarray()
     roster = 1.0 * (weights != 0).T
-    for block in groups.batches(np.full(end - first, end - first), _BLOCK_STEPS):
-        mass = weights[block].real.copy() @ roster + 1j * (weights[block].imag.copy() @ roster)
-        a, b = np.nonzero(np.triu(mass, block.start + 1))
-        yield first + block.start + a, first + b, mass[a, b]
+    for batch in groups.batches(np.full(end - first, end - first), _BATCH_STEPS):
+        coarse, fine = (part[batch].copy() @ roster for part in (weights.real, weights.imag))
+        a, b = np.nonzero(np.triu((coarse != 0) | (fine != 0), batch.start + 1))
+        yield first + batch.start + a, first + b, SplitProb(coarse[a, b], fine[a, b])
 
 
 def _refuse_steps(factor_steps: Floats) -> None:

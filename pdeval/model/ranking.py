@@ -1,4 +1,10 @@
-"""The most probable overall worlds, found without listing the others."""
+"""The most probable overall worlds, found without listing the others.
+
+Every overall world is the best one with some factors changed, and each change costs a *loss* in log
+probability. If one factor offers changes at losses 1 and 4, and another at 2, then together they
+offer 1, 2, 3, 4 and 6. Factors are merged two at a time in this way, and only the k cheapest
+entries are kept at each level. The changes behind an entry are read back down the levels.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +15,7 @@ from pdeval import limits
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.errors import TooLargeError, refuse_above
-from pdeval.model.most_probable import best_worlds
+from pdeval.model.most_probable import most_probable_worlds
 from pdeval.model.result import Result
 
 
@@ -25,14 +31,14 @@ class Ranking:
     changed: Ints
     replacement: Ints
 
-    def choices(self, world_factor: Ints, factors: Ints, block: slice) -> Ints:
+    def choices(self, world_factor: Ints, factors: Ints, batch: slice) -> Ints:
         """Return the world of each of these factors (columns) in some overall worlds (rows)."""
         column = np.full(len(self.best), -1)
         column[factors] = np.arange(len(factors))
-        changes = slice(*np.searchsorted(self.changed, [block.start, block.stop]))
-        row, world = self.changed[changes] - block.start, self.replacement[changes]
+        changes = slice(*np.searchsorted(self.changed, [batch.start, batch.stop]))
+        row, world = self.changed[changes] - batch.start, self.replacement[changes]
         place = column[world_factor[world]]
-        table = np.tile(self.best[factors], (block.stop - block.start, 1))
+        table = np.tile(self.best[factors], (batch.stop - batch.start, 1))
         table[row[place >= 0], place[place >= 0]] = world[place >= 0]
         return table
 
@@ -57,7 +63,7 @@ def count_listed(result: Result, k: int | None) -> int:
 
 def rank_worlds(result: Result, count: int) -> Ranking:
     """Find the `count` most probable overall worlds by merging the factors two at a time."""
-    best = best_worlds(result)
+    best = most_probable_worlds(result)
     log_prob = np.log(result.world_prob)
     loss = (log_prob[best][result.world_factor] - log_prob).clip(min=0)
     others = np.setdiff1d(np.arange(result.n_worlds), best, assume_unique=True)

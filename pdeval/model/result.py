@@ -12,8 +12,8 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.arrays.ids import Ids
 
-# Blocks of this size keep temporaries in the processor's cache, and memory small.
-BLOCK_ROWS = 100_000
+# Chunks of this size keep temporaries in the processor's cache, and memory small.
+CHUNK_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,11 @@ class Result:
     Tuples and worlds are numbered factor by factor, and clusters world by world. Each world
     has one row for each tuple of its factor, in the tuples' order, so a factor's rows are a
     worlds-by-tuples matrix. A deterministic result is one factor with one world.
+
+    An array is named ``x_y`` for "the y of each x": `factor_worlds` counts each factor's worlds,
+    and `row_cluster` is each row's cluster. The worlds {a b}, {a}{b} of one factor, and the world
+    {c} of another, have ``factor_tuples = [2, 1]``, ``factor_worlds = [2, 1]``,
+    ``world_clusters = [1, 2, 1]`` and ``row_cluster = [0, 0, 1, 2, 3]``.
     """
 
     tuple_ids: Ids
@@ -160,14 +165,14 @@ class Result:
             row_cluster=row_cluster,
         )
 
-    def blocks(self) -> Iterator[tuple["Result", slice, int]]:
-        """Yield runs of factors of about BLOCK_ROWS rows, with their tuples and first cluster."""
+    def chunks(self) -> Iterator[tuple["Result", slice, int]]:
+        """Yield runs of factors of about CHUNK_ROWS rows, with their tuples and first cluster."""
         sizes = self.factor_tuples, self.factor_worlds, self.factor_tuples * self.factor_worlds
         starts, first_cluster = [*map(groups.offsets, sizes)], groups.offsets(self.world_clusters)
-        for factors in groups.batches(sizes[-1], BLOCK_ROWS):
+        for factors in groups.batches(sizes[-1], CHUNK_ROWS):
             tuples, worlds, own = (slice(at[factors.start], at[factors.stop]) for at in starts)
             first = int(first_cluster[worlds.start])
-            block = Result(
+            chunk = Result(
                 tuple_ids=self.tuple_ids[tuples],
                 factor_ids=self.factor_ids[factors],
                 factor_tuples=self.factor_tuples[factors],
@@ -178,7 +183,7 @@ class Result:
                 world_clusters=self.world_clusters[worlds],
                 row_cluster=self.row_cluster[own] - first if first else self.row_cluster[own],
             )
-            yield block, tuples, first
+            yield chunk, tuples, first
 
     def split_by(self, tuple_group: Ints) -> "Result":
         """Cut every cluster along a grouping of the tuples."""

@@ -39,6 +39,8 @@ def list_worlds(result: Result, k: int | None) -> pd.DataFrame:
 def draw_worlds(factor_worlds: Ints, prob: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Draw a world of each factor (columns) `count` times (rows)."""
     starts = groups.offsets(factor_worlds)
+    # All worlds lie end to end on a line, each as long as its probability. A draw is a uniform
+    # point on its factor's stretch.
     reach = np.append(0, np.cumsum(prob))
     points = rng.random((len(factor_worlds), count))
     points *= np.diff(reach[starts])[:, None]
@@ -116,11 +118,11 @@ def condition(result: Result, left: Ids, right: Ids, is_match: Bools) -> Result:
     # An answer across factors holds in every world or in none.
     across = factor != result.tuple_factor[b]
     possible = across & ~is_match
-    for block in groups.batches(result.factor_worlds[factor], 4_000_000):
-        pair, world, joined = marginals.pair_by_world(result, a[block], b[block])
-        agrees = joined == is_match[block][pair]
+    for batch in groups.batches(result.factor_worlds[factor], 4_000_000):
+        pair, world, joined = marginals.pair_by_world(result, a[batch], b[batch])
+        agrees = joined == is_match[batch][pair]
         refuted[world[~agrees]] = True
-        possible[block][pair[agrees]] = True
+        possible[batch][pair[agrees]] = True
     survivors = np.bincount(result.world_factor[~refuted], minlength=result.n_factors)
     impossible = (survivors[factor] == 0) & ~across if possible.all() else ~possible
     if impossible.any():

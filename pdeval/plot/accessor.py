@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pdeval.model.encode import encode
-from pdeval.model.gold import Gold, Missing, match
-from pdeval.model.most_probable import best_world
+from pdeval.model.gold import Gold, Missing, join_gold
+from pdeval.model.most_probable import most_probable_world
 from pdeval.plot import charts
 from pdeval.plot.factor import factor_worlds
 from pdeval.scoring.measures import DEFAULT, Measures
@@ -125,9 +125,9 @@ class PlotAccessor:
         result = encode(self._frame)
         truth: dict[str, np.ndarray] = {}
         if gold is not None:
-            matched = match(result, gold, missing)
-            result, truth = matched.result, {"gold standard": matched.gold_size}
-        found = {"most probable world": best_world(result).cluster_size}
+            joined = join_gold(result, gold, missing)
+            result, truth = joined.result, {"gold standard": joined.gold_size}
+        found = {"most probable world": most_probable_world(result).cluster_size}
         return charts.cluster_sizes({**found, **truth}, ax)
 
     def factor(self, factor_id: Any = None, *, k: int = 8, ax: "Axes | None" = None) -> "Axes":

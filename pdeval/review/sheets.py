@@ -14,7 +14,7 @@ from pdeval.convert.records import with_fields
 from pdeval.errors import DataError, offence, refuse_above
 from pdeval.io import names
 from pdeval.model import marginals
-from pdeval.model.most_probable import best_world
+from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
 from pdeval.model.worlds import Seed, locate
 from pdeval.review import true_clusters
@@ -40,7 +40,7 @@ def review_sheet(
     check_choice("unit", unit, ("pairs", "records"))
     n, generator = check_labels(n), np.random.default_rng(rng)
     refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw fewer.")
-    world = best_world(result)
+    world = most_probable_world(result)
     if unit == "records":
         if strata is not None:
             raise ValueError("strata applies to unit='pairs' only.")
@@ -71,7 +71,7 @@ def estimate_result(
     result: Result, labelled: pd.DataFrame | pd.Series, design: str | None, confidence_level: float
 ) -> pd.DataFrame:
     """Estimate the most probable world's scores from reviewed pairs or whole true clusters."""
-    world, level = best_world(result), Level(confidence_level)
+    world, level = most_probable_world(result), Level(confidence_level)
     if isinstance(labelled, pd.DataFrame) and known_columns(labelled, names.LEFT):
         if design is not None:
             raise ValueError("design is for true clusters; a sheet of pairs holds its own design.")

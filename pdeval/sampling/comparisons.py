@@ -180,6 +180,7 @@ def _inverted(difference: float, limits: Limits, level: Level) -> Comparison:
         low, high = limits(tail)
         return low > 0 if difference > 0 else high < 0
 
+    # Bisect on the logarithm, so that a tiny p-value keeps its leading digits.
     inside, outside = math.log(_SMALLEST_TAIL), math.log(0.5)
     for _ in range(18):
         middle = (inside + outside) / 2

@@ -13,7 +13,7 @@ from pdeval.errors import DataError
 from pdeval.io import names
 from pdeval.model import marginals
 from pdeval.model.encode import encode
-from pdeval.model.most_probable import best_world
+from pdeval.model.most_probable import most_probable_world
 from pdeval.model.worlds import Seed
 from pdeval.sampling.comparisons import signed_sum
 from pdeval.sampling.designs import apportion, as_items, draw_counts
@@ -124,7 +124,7 @@ def _items(found: Any) -> pd.DataFrame:
     """Return just the columns that identify an item."""
     table = as_items(found)
     if "cluster_id" in table.columns and "tuple_id" in table.columns:
-        return marginals.pairs(best_world(encode(table))).drop(columns="prob")
+        return marginals.pairs(most_probable_world(encode(table))).drop(columns="prob")
     if isinstance(found, pd.MultiIndex) or known_columns(table, names.LEFT):
         pairs = read_pairs(found, prob=False)
         left, right = ids.to_series(pairs.left), ids.to_series(pairs.right)

@@ -166,6 +166,7 @@ def _beta_quantile(weight: Floats, score: Floats, tail: float) -> float:
         return 0.0
     share = weight / weight.sum()
     mean = (share * score).sum()
+    # The number of equal labels that would give this variance.
     size = mean * (1 - mean) / ((share * (score - mean)) ** 2).sum()
     return float(special.betaincinv(size * mean, size * (1 - mean), tail))
 

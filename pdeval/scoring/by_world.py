@@ -6,37 +6,37 @@ import pandas as pd
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Array
 from pdeval.model import ranking
-from pdeval.model.gold import Matched
-from pdeval.scoring.ceaf.similarity import CERTAIN, SIMILARITY
-from pdeval.scoring.formula import Plane
+from pdeval.model.gold import Joined
+from pdeval.scoring.ceaf.edges import CERTAIN, SIMILARITY
+from pdeval.scoring.formula import Increments
 from pdeval.scoring.measures import MEASURES, Measures, measure_names
-from pdeval.scoring.statistics import Request, summarize, tally_worlds
-from pdeval.scoring.tally import Overlaps, Tally, world_totals
+from pdeval.scoring.statistics import ScoreRequest, summarize, tally_worlds
+from pdeval.scoring.tally import Contingency, Tally, world_totals
 
 
-def world_scores(matched: Matched, k: int | None, measures: Measures) -> pd.DataFrame:
+def world_scores(joined: Joined, k: int | None, measures: Measures) -> pd.DataFrame:
     """Score the most probable overall worlds."""
-    result, request = matched.result, Request(measure_names(measures))
+    result, request = joined.result, ScoreRequest(measure_names(measures))
     count = ranking.count_listed(result, k)
     top = ranking.rank_worlds(result, count)
-    summary = summarize(matched, request)
+    statistics = summarize(joined, request)
     place = tally_worlds(result)
     best = place[top.best]
     top = ranking.Ranking(top.log_prob, best[best != CERTAIN], top.changed, place[top.replacement])
 
-    tally = summary.counts.tally
+    tally = statistics.worlds.tally
     totals = _ranked_totals(tally, top)
     if request.needs_ceaf:
-        ceaf = summary.counts.ceaf
+        ceaf = statistics.worlds.ceaf
         totals.update(_ranked_totals(ceaf.tally, top))
-        for block in groups.batches(np.full(count, len(ceaf.linked) + 1), 2_000_000):
-            choices = top.choices(tally.world_factor, ceaf.linked, block)
-            totals[SIMILARITY][block] += ceaf.joint_similarity(choices)
+        for batch in groups.batches(np.full(count, len(ceaf.linked) + 1), 2_000_000):
+            choices = top.choices(tally.world_factor, ceaf.linked, batch)
+            totals[SIMILARITY][batch] += ceaf.joint_similarity(choices)
     table = {"prob": np.exp(top.log_prob), "log_prob": top.log_prob}
     for name in request.measures:
-        formula = MEASURES[name].formula(summary.truth)
-        source = summary.counts.ceaf.tally if SIMILARITY in formula.totals else tally
-        table[name] = Plane(formula, source).scores(totals, count)
+        formula = MEASURES[name].formula(statistics.truth)
+        source = statistics.worlds.ceaf.tally if SIMILARITY in formula.totals else tally
+        table[name] = Increments(formula, source).scores(totals, count)
     return pd.DataFrame(table).rename_axis("world_id")
 
 
@@ -52,12 +52,12 @@ def _ranked_totals(tally: Tally, top: ranking.Ranking) -> dict[str, Array]:
     }
 
 
-def factor_scores(matched: Matched) -> pd.DataFrame:
+def factor_scores(joined: Joined) -> pd.DataFrame:
     """Count each world's pairs against the part of the gold standard within its factor."""
-    result = matched.result
-    overlaps = Overlaps.of(result, matched.tuple_gold, matched.gold_size, result.n_tuples)
+    result = joined.result
+    overlaps = Contingency.of(result, joined.tuple_gold, joined.gold_size, result.n_tuples)
     totals = world_totals(result, overlaps, ["tp", "fp"])
-    factor, _, shared = groups.count_pairs(result.tuple_factor, matched.tuple_gold)
+    factor, _, shared = groups.count_pairs(result.tuple_factor, joined.tuple_gold)
     true_pairs = groups.sum_by(factor, groups.choose2(shared), result.n_factors)
     return pd.DataFrame(
         {

@@ -9,7 +9,7 @@ import numpy as np
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints, choose2
 from pdeval.model import identical, marginals
-from pdeval.model.pair_probabilities import Atoms, Masses
+from pdeval.model.pair_probabilities import Atoms, PairMasses
 from pdeval.model.result import Result
 
 
@@ -48,6 +48,7 @@ class Certainty:
         """Count the certain and the undecided pairs."""
         tp, open_true = self._count(true_masses(self.result, self._leader, self.tuple_gold))
         if self._strict and any_open:
+            # The certain matches are the pairs within atoms, and the rest need not be counted.
             matches = np.full_like(tp, choose2(np.bincount(self._leader)).sum())
             open_pairs = np.full_like(tp, not self.result.is_certain)
         else:
@@ -70,32 +71,33 @@ class Certainty:
         )
         return [certain] * len(self.slack)
 
-    def _count(self, all_masses: Iterable[Masses]) -> tuple[Ints, Ints]:
+    def _count(self, all_masses: Iterable[PairMasses]) -> tuple[Ints, Ints]:
         """Count the certain matches and the undecided pairs."""
         matches, possible = np.zeros((2, len(self.slack)), dtype=np.int64)
         for masses in all_masses:
-            matches += [masses.pairs @ (masses.apart <= slack) for slack in self.slack]
-            possible += [masses.pairs @ (masses.together > slack) for slack in self.slack]
+            matches += [masses.pairs @ (masses.non_match <= slack) for slack in self.slack]
+            possible += [masses.pairs @ (masses.match > slack) for slack in self.slack]
         return matches, possible - matches
 
 
-def true_masses(result: Result, leader: Ints, tuple_gold: Ints) -> Iterator[Masses]:
+def true_masses(result: Result, leader: Ints, tuple_gold: Ints) -> Iterator[PairMasses]:
     """Cover once each true pair that some world joins, naming atoms by one of their tuples."""
     # A piece is what an atom and a gold cluster share, and a family a factor's pieces of one.
     key, order = groups.sort_with_order(tuple_gold * result.n_tuples + leader)
     starts = np.flatnonzero(groups.run_starts(key))
     member, size = order[starts], np.diff(starts, append=len(key))
     factor = result.tuple_factor[member]
-    yield Masses.within(member, size)
+    yield PairMasses.within(member, size)
     first = np.flatnonzero(groups.run_starts(tuple_gold[member]) | groups.run_starts(factor))
     family = np.diff(first, append=len(member))
 
+    # While families are small, looking each pair of pieces up in each world is cheapest.
     if choose2(family) @ (1.0 * result.factor_worlds[factor[first]]) <= 2 * len(result.row_cluster):
         a, b = groups.pairs_within(family)
         pair, world, joined = marginals.pair_by_world(result, member[a], member[b])
         prob = result.world_prob[world]
-        together, apart = (np.bincount(pair, prob * side, len(a)) for side in (joined, ~joined))
-        yield Masses(member[a], member[b], size[a] * size[b] * (together > 0), together, apart)
+        match, non_match = (np.bincount(pair, prob * side, len(a)) for side in (joined, ~joined))
+        yield PairMasses(member[a], member[b], size[a] * size[b] * (match > 0), match, non_match)
         return
     # Large families: cut the clusters along the gold clusters, so that they join true pairs only.
     weight = np.zeros(result.n_tuples, dtype=np.int64)

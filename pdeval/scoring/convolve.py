@@ -1,7 +1,16 @@
 """The joint distribution of one or two whole-number totals, by Fourier transforms.
 
-Factors are convolved in pairs, by FFTs in a product tree, until few nodes are left. The spectra
-of those are multiplied only at the frequencies that have not yet died out.
+Write a factor's distribution on a grid, with one axis for each total. The distribution of a sum of
+independent factors is the convolution of their grids: one factor that adds 0 or 1 true pairs with
+probabilities [0.4, 0.6], and another with [0.5, 0.5], add 0, 1 or 2 with [0.2, 0.5, 0.3]. An FFT
+turns a convolution into a product. Three things keep the grids small:
+
+1. Factors are convolved in pairs, then the pairs in pairs, and so on. After each level the tails
+   that hold next to no mass are trimmed, so a node of n factors is about sqrt(n) cells wide.
+2. The spectra of the last few nodes are multiplied only at the frequencies that have not yet died
+   out. Their grid covers just the likely range of the sum, and wraps around.
+3. A very wide factor, such as a runaway cluster, would stretch the grid over mostly empty cells.
+   It is held out, and afterwards shifts a copy of the result for each of its worlds.
 """
 
 from typing import NamedTuple
@@ -19,8 +28,10 @@ from pdeval.scoring.reachable import reachable
 _TRIM = 1e-12
 # The mass that may lie beyond each side of the final grid.
 _TAIL = 1e-13
+# A frequency this weak cannot recover, since no factor's spectrum exceeds 1.
 _DEAD_FREQUENCY = 1e-15
 _MOST_LOST = 1e-10
+# A normal distribution has less than _TAIL beyond this many standard deviations.
 _TAIL_SPREADS = 7.8
 _MOST_HELD_OUT = 20
 _LAST_NODES, _LARGE_NODE = 32, 4096
@@ -71,6 +82,7 @@ def _hold_out(factor: Ints, points: Ints, prob: Floats, span: Ints) -> groups.Bo
     widest = np.argsort(-span.max(axis=1), kind="stable")
 
     def rest(ufunc: np.ufunc, values: Array) -> Array:
+        """Reduce the factors that are left once the widest 0, 1, 2, ... are held out."""
         after = ufunc.accumulate(np.vstack([values[widest], [0, 0]])[::-1])[::-1]
         return after[: _MOST_HELD_OUT + 1]
 
@@ -104,6 +116,7 @@ def _on_grid(factor: Ints, points: Ints, prob: Floats, span: Ints) -> tuple[Ints
     mass = grid[cells]
     if abs(mass.sum() - 1) > _MOST_LOST:
         raise _GridTooLargeError
+    # Undo the wrapping: each cell stands for the one sum within the likely range.
     corner = sum(part.corner.sum(axis=0) for part in parts) - low
     sums = np.empty((2, len(mass)), dtype=np.int64)
     for axis, length in enumerate(grid.shape):
@@ -134,6 +147,7 @@ def _wrapped_product(parts: list[_Grids], shape: list[int]) -> Floats:
     size = spectrum.shape
     rows, columns = np.arange(size[0]), np.arange(size[1])
     for part in (parts[0].prob[1:], *(part.prob for part in parts[1:])):
+        # Most frequencies die early, so the check for them comes after ever more nodes.
         for nodes in np.split(part, [2**power for power in range(len(part).bit_length())]):
             alive = np.abs(spectrum) > _DEAD_FREQUENCY
             live_rows, live_columns = alive.any(axis=1), alive.any(axis=0)
@@ -158,6 +172,7 @@ def _lay_out(node: Ints, points: Ints, prob: Floats) -> _Grids:
 
 
 def _reduce(grids: _Grids) -> _Grids:
+    """Convolve neighbours, level by level, until one small node or a few large ones are left."""
     prob, corner = grids
     while len(prob) > (_LAST_NODES if prob[0].size > _LARGE_NODE else 1):
         if len(prob) % 2:
@@ -177,6 +192,7 @@ def _multiply(a: _Grids, b: _Grids) -> _Grids:
     prob = fft.irfft2(spectrum, shape, overwrite_x=True)[:, : full[0], : full[1]]
 
     trim = min(_TRIM / len(prob), 1e-13)
+    # All nodes keep a window of one size, each at its own place, so that they stay one array.
     firsts, window = [], []
     for margin in (prob.sum(axis=2), prob.sum(axis=1)):
         first = (np.cumsum(margin, axis=1) > trim).argmax(axis=1)

@@ -1,7 +1,15 @@
 """Expected scores, as integrals whose integrand is a product over the factors.
 
-A power ``y ** -a`` is written as a sum of ``w * exp(-t * y)``. Since y adds up over independent
-factors, the expectation of each term is a product with one small sum per factor.
+The mean of a ratio x / y is not the ratio of the means, and it does not split over factors. But
+the mean of exp(-t y) does: y is a sum of independent steps, so it is the product of each factor's
+own mean of exp(-t dy). And 1 / y is the integral of exp(-t y) over all t > 0, which a quadrature
+rule turns into a few terms w exp(-t y).
+
+Two factors that each add 0 or 1 to y = 1, with even odds, give exp(-t) ((1 + exp(-t)) / 2)^2.
+Its integral is 7/12, as is the mean of 1/1, 1/2, 1/2 and 1/3.
+
+For x in the numerator, weigh each world by exp(-t dy) and rescale. Under these *tilted*
+probabilities the factors are still independent, so the mean of x is again a plain sum.
 """
 
 import math
@@ -12,7 +20,7 @@ from scipy import special
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats
-from pdeval.scoring.formula import Plane, Shape
+from pdeval.scoring.formula import Increments, Shape
 from pdeval.scoring.tally import Tally
 
 _RULE_TOLERANCE = 1e-12
@@ -21,13 +29,19 @@ _GAUSS_NODES = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _SPREADS = 9
 
 
-def expected(plane: Plane) -> float:
+def expected(increments: Increments) -> float:
     """Return the mean score over all overall worlds."""
-    tally, x0, y0, dx, dy = plane.tally, plane.x0, plane.y0, plane.dx, plane.dy
-    if plane.shape is Shape.HARMONIC:
-        return _harmonic(plane)
+    tally, x0, y0, dx, dy = (
+        increments.tally,
+        increments.x0,
+        increments.y0,
+        increments.dx,
+        increments.dy,
+    )
+    if increments.shape is Shape.HARMONIC:
+        return _harmonic(increments)
     total = 0.0
-    if plane.shape is Shape.ROOT_OVER:
+    if increments.shape is Shape.ROOT_OVER:
         # sqrt(x) / y is x * x ** -0.5 / y: a double integral.
         low, rise = _from_lowest(tally, x0, dx)
         y_rule = _rule(tally, y0, dy, 1)
@@ -36,25 +50,28 @@ def expected(plane: Plane) -> float:
                 mass, tilted = _tilt(tally, s * low + t * y0, s * rise + t * dy)
                 total += x_weight * y_weight * mass * (low + (tilted * rise).sum())
         return total
-    for t, weight in _rule(tally, y0, dy, 1 if plane.shape is Shape.RATIO else 0.5):
+    for t, weight in _rule(tally, y0, dy, 1 if increments.shape is Shape.RATIO else 0.5):
         mass, tilted = _tilt(tally, t * y0, t * dy)
         total += weight * mass * (x0 + (tilted * dx).sum())
-    if y0 == 0 and plane.shape is Shape.RATIO:
+    if y0 == 0 and increments.shape is Shape.RATIO:
         # Where y is 0 so is x: the integral counts nothing there, and 0/0 scores 1.
         total += np.prod(1 - _per_factor(tally, tally.prob * (dy > 0)))
     return float(total)
 
 
-def _harmonic(plane: Plane) -> float:
-    tally, dx, dy = plane.tally, plane.dx, plane.dy
-    low, rise = _from_lowest(tally, plane.x0 + plane.y0, dx + dy)
+def _harmonic(increments: Increments) -> float:
+    """Return the mean of 2xy / (x + y); that of xy is the means' product plus the covariance."""
+    tally, dx, dy = increments.tally, increments.dx, increments.dy
+    low, rise = _from_lowest(tally, increments.x0 + increments.y0, dx + dy)
     both = dx * dy
     total = 0.0
     for t, weight in _rule(tally, low, rise, 1):
         mass, tilted = _tilt(tally, t * low, t * rise)
         x, y = _per_factor(tally, tilted * dx), _per_factor(tally, tilted * dy)
         covariance = (tilted * both).sum() - (x * y).sum()
-        total += 2 * weight * mass * ((plane.x0 + x.sum()) * (plane.y0 + y.sum()) + covariance)
+        total += (
+            2 * weight * mass * ((increments.x0 + x.sum()) * (increments.y0 + y.sum()) + covariance)
+        )
     return float(total)
 
 
@@ -91,6 +108,7 @@ def _rule(tally: Tally, start: float, steps: Floats, power: float) -> list[tuple
     if not spans.any():
         return [(0.0, start**-power)] if start > 0 else []
     mean, spread = start + (tally.prob * steps).sum(), math.sqrt((spans * spans).sum()) / 2
+    # The narrower the range of y that matters, the fewer nodes it takes.
     low = max(start or steps[steps > 0].min(), mean - _SPREADS * spread)
     high = max(low, min(start + spans.sum(), mean + _SPREADS * spread))
     return list(zip(*power_rule(low, high, power), strict=True))

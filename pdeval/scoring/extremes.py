@@ -1,12 +1,26 @@
-"""The lowest and highest score over all overall worlds."""
+"""The lowest and highest score over all overall worlds.
+
+Taking each factor's own best world is not enough, because a score is no sum. Say that the other
+factors give precision 9/10, and one more factor can add 0/0, 1/1 or 19/20. On its own 1/1 is the
+best, yet 28/30 beats 10/11. But whether *any* world beats a ratio r is a sum: it does if x - r y
+can be above 0, which each factor maximises alone. So start with any world, let each factor pick
+for that world's ratio, and repeat until nothing improves. That is Dinkelbach's iteration.
+
+For the other shapes, think of each world as a point (x, y). The overall worlds are all sums of one
+point per factor, and the convex hull of those sums is made of the factors' own hull edges, sorted
+by slope. Most extremes lie at one of its vertices. The three in `_OFF_VERTEX` can lie just inside
+an edge, so the few sums that could still beat the best vertex are listed. If there are too many,
+the best score anywhere on the hull bounds the error.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Floats, Ints
-from pdeval.scoring.formula import Plane, Shape
+from pdeval.scoring.formula import Increments, Shape
 from pdeval.scoring.reachable import Points, reachable
 
 LOWEST, HIGHEST = -1, 1
@@ -15,21 +29,21 @@ _NEGLIGIBLE = 1e-10
 _OFF_VERTEX = {(Shape.ROOT_OVER, HIGHEST), (Shape.HARMONIC, HIGHEST), (Shape.OVER_ROOT, LOWEST)}
 
 
-def extreme(plane: Plane, sense: int) -> tuple[float, float]:
+def extreme(increments: Increments, sense: int) -> tuple[float, float]:
     """Return the score of the best or worst world found, and how far the true one can lie."""
-    if plane.shape is Shape.RATIO:
-        return _ratio(plane, sense), 0.0
+    if increments.shape is Shape.RATIO:
+        return _ratio(increments, sense), 0.0
     # With these signs the aim is the largest `gain`, which grows with both u and v.
-    flip = sense if plane.shape is Shape.HARMONIC else -sense
-    factor, u, v = plane.tally.world_factor, sense * plane.dx, flip * plane.dy
-    count = len(plane.tally.factor_worlds)
+    flip = sense if increments.shape is Shape.HARMONIC else -sense
+    factor, u, v = increments.tally.world_factor, sense * increments.dx, flip * increments.dy
+    count = len(increments.tally.factor_worlds)
     top_u, top_v = groups.max_by(factor, u, count), groups.max_by(factor, v, count)
     u, v = u - top_u[factor], v - top_v[factor]
-    x0, y0 = plane.x0 + sense * top_u.sum(), plane.y0 + flip * top_v.sum()
+    x0, y0 = increments.x0 + sense * top_u.sum(), increments.y0 + flip * top_v.sum()
 
     def gain(u: Floats, v: Floats) -> Floats:
         x, y = np.maximum(x0 + sense * u, 0), np.maximum(y0 + flip * v, 0)
-        return sense * plane.shape.score(x, y)
+        return sense * increments.shape.score(x, y)
 
     # A factor with a world that is best both ways has nothing to trade.
     trades = np.ones(count, dtype=bool)
@@ -43,36 +57,39 @@ def extreme(plane: Plane, sense: int) -> tuple[float, float]:
     at_vertices = gain(hull_u, hull_v)
     best = int(at_vertices.argmax())
     found = float(at_vertices[best])
-    if (plane.shape, sense) not in _OFF_VERTEX:
+    if (increments.shape, sense) not in _OFF_VERTEX:
         return sense * found, 0.0
     near = slice(max(best - 1, 0), best + 2)
     gap = _peak(hull_u[near], hull_v[near], gain) - found
     if gap <= _NEGLIGIBLE:
         return sense * found, 0.0
-    slope = _slope(plane.shape, x0 + sense * hull_u[best], y0 + flip * hull_v[best])
+    slope = _slope(increments.shape, x0 + sense * hull_u[best], y0 + flip * hull_v[best])
     candidates = _better_sums(factor, u, v, slope, (hull_u[best], hull_v[best]))
     if candidates is None:
         return sense * found, gap
     return sense * max(found, float(gain(*candidates).max())), 0.0
 
 
-def _ratio(plane: Plane, sense: int) -> float:
+def _ratio(increments: Increments, sense: int) -> float:
     """Dinkelbach's iteration: a ratio beats r exactly if x - r y is above 0, and that adds up."""
-    factor, count = plane.tally.world_factor, len(plane.tally.factor_worlds)
+    factor, count = increments.tally.world_factor, len(increments.tally.factor_worlds)
 
     def best_for(values: Floats) -> tuple[float, float]:
         chosen = groups.argmax_by(factor, values, count)
-        return plane.x0 + plane.dx[chosen].sum(), plane.y0 + plane.dy[chosen].sum()
+        return increments.x0 + increments.dx[chosen].sum(), increments.y0 + increments.dy[
+            chosen
+        ].sum()
 
-    if not plane.dy.any():
-        return float(Shape.RATIO.score(*best_for(sense * plane.dx)))
-    if plane.y0 == 0 and sense == HIGHEST:
+    if not increments.dy.any():
+        return float(Shape.RATIO.score(*best_for(sense * increments.dx)))
+    if increments.y0 == 0 and sense == HIGHEST:
+        # Some world scores 0/0, which counts as 1.
         return 1.0
-    x, y = (plane.x0, plane.y0) if plane.y0 > 0 else best_for(plane.dy)
+    x, y = (increments.x0, increments.y0) if increments.y0 > 0 else best_for(increments.dy)
     while True:
         ratio = x / y
         # Aiming just past the ratio keeps a huge world's rounding from hiding a small better one.
-        x, y = best_for(sense * (plane.dx - (ratio + sense * 1e-13) * plane.dy))
+        x, y = best_for(sense * (increments.dx - (ratio + sense * 1e-13) * increments.dy))
         if y == 0 or sense * (x / y - ratio) <= 0:
             return float(ratio)
 
@@ -81,12 +98,14 @@ def _pareto(node: Ints, u: Floats, v: Floats) -> Ints:
     """Pick each node's points that no other beats both ways, by falling u and so rising v."""
     order = np.argsort(-u)
     order = order[groups.sort_with_order(node[order])[1]]
-    # Complex numbers compare by their real part first, so the running maximum restarts at a node.
-    return order[groups.run_starts(np.maximum.accumulate(node[order] + 1j * v[order]))]
+    # In this order, a point is on the front if it raises its node's highest v so far.
+    highest = pd.Series(v[order]).groupby(node[order], sort=False).cummax().to_numpy()
+    return order[groups.run_starts(highest) | groups.run_starts(node[order])]
 
 
 def _hull_of_sums(node: Ints, u: Floats, v: Floats) -> tuple[Floats, Floats]:
     """Return the vertices of the sum of the nodes' fronts: all their edges, in order of slope."""
+    # Drop the points that lie under the line between their neighbours, until none does.
     while True:
         du, dv, edge = np.diff(u), np.diff(v), node[1:] == node[:-1]
         dented = edge[:-1] & edge[1:] & (du[:-1] * dv[1:] <= dv[:-1] * du[1:])
@@ -104,6 +123,7 @@ def _peak(u: Floats, v: Floats, gain: Callable[[Floats, Floats], Floats]) -> flo
     """Return the largest gain along a path on which it has one peak."""
     corners = np.arange(len(u))
     low, high = 0.0, len(u) - 1.0
+    # Each round narrows the search 128 times.
     for _ in range(5):
         places = np.linspace(low, high, 257)
         gains = gain(np.interp(places, corners, u), np.interp(places, corners, v))
@@ -130,6 +150,7 @@ def _better_sums(
 
     def thin(node: Ints, columns: list[Array], prob: Floats) -> Points:
         u, v, shortfall = columns
+        # Shortfalls only add up, so a partial sum that is behind the tangent stays behind it.
         close = np.flatnonzero(shortfall <= max(slack, 0))
         kept = close[_pareto(node[close], u[close], v[close])]
         return node[kept], [values[kept] for values in columns], prob[kept]

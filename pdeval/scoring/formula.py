@@ -1,4 +1,9 @@
-"""A measure as a simple function of two sums of totals."""
+"""A measure as a simple function of two sums of totals.
+
+Every measure is a `Shape` applied to x and y, which are both linear in the totals. F1 is the ratio
+of x = 2 tp to y = tp + fp + (true pairs). Being linear, x and y add up over factors too, so each
+semantics is solved once for each shape, and not once for each measure.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -94,10 +99,13 @@ class Formula:
         return float(self.shape.score(self.x.at(totals), self.y.at(totals), undefined))
 
 
-class Plane:
+class Increments:
     """The worlds of a tally as steps (dx, dy) from the overall world with the smallest y.
 
     From there y only grows, so no sum cancels and y = 0 is recognised exactly.
+
+    That world has x = `x0` and y = `y0`. Any other has `x0` and `y0` plus one step for each factor,
+    and the step is (0, 0) in a factor where the two worlds agree.
     """
 
     def __init__(self, formula: Formula, tally: Tally) -> None:

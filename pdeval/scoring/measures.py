@@ -1,11 +1,15 @@
-"""The table of measures. A new measure is one row of `MEASURES`."""
+"""The table of measures. A new measure is one row of `MEASURES`.
+
+Capitals stand for the totals of `tally.TOTALS`, which differ from world to world, and ``g`` for
+the gold standard's totals, which do not. docs/measures.md has the sources in full.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
 from pdeval.scoring.formula import Formula, Shape, Sum
-from pdeval.scoring.tally import Truth
+from pdeval.scoring.tally import GoldTotals
 
 Measures = str | Iterable[str] | None
 
@@ -26,127 +30,171 @@ SCATTER = Sum({"entropy_of_result_given_gold": 1})
 
 @dataclass(frozen=True)
 class Measure:
-    """A measure: what it says in plain words, and its formula given the gold standard."""
+    """A measure: its meaning in plain words, its formula given the gold standard, its source."""
 
     meaning: str
-    formula: Callable[[Truth], Formula]
+    formula: Callable[[GoldTotals], Formula]
+    source: str = ""
 
 
 def _complement(wrong: Sum, whole: Sum | float) -> Formula:
     return ratio(whole - wrong, whole)
 
 
-def _harmonic(precision: Sum, recall: Sum, g: Truth) -> Formula:
+def _harmonic(precision: Sum, recall: Sum, g: GoldTotals) -> Formula:
     if g.tuples == 0:
         return ratio(0 * precision, 0 * recall)
     return Formula(Shape.HARMONIC, precision * (1 / g.tuples), recall * (1 / g.tuples))
 
 
-def _f1(g: Truth) -> Formula:
+def _f1(g: GoldTotals) -> Formula:
     return ratio(2 * TP, PROPOSED + g.pairs)
 
 
-def _adjusted_rand(g: Truth) -> Formula:
+def _adjusted_rand(g: GoldTotals) -> Formula:
+    # Both sides of the usual formula, times 2 * all_pairs, so that they stay whole numbers.
     chance = 2 * g.pairs * PROPOSED
     return ratio(2 * g.all_pairs * TP - chance, g.all_pairs * (PROPOSED + g.pairs) - chance)
 
 
 MEASURES = {
     "precision": Measure(
-        "the share of proposed pairs that are true", lambda g: ratio(TP, PROPOSED)
+        "the share of proposed pairs that are true",
+        lambda g: ratio(TP, PROPOSED),
+        "Panse and Ritter 2012",
     ),
-    "recall": Measure("the share of true pairs that are proposed", lambda g: ratio(TP, g.pairs)),
-    "f1": Measure("the harmonic mean of pairwise precision and recall", _f1),
+    "recall": Measure(
+        "the share of true pairs that are proposed",
+        lambda g: ratio(TP, g.pairs),
+        "Panse and Ritter 2012",
+    ),
+    "f1": Measure(
+        "the harmonic mean of pairwise precision and recall", _f1, "Panse and Ritter 2012"
+    ),
     "false_decisions": Measure(
-        "the number of false pairs plus missed pairs", lambda g: ratio(FP + g.pairs - TP)
+        "the number of false pairs plus missed pairs",
+        lambda g: ratio(FP + g.pairs - TP),
+        "Panse and Ritter 2012",
     ),
     "twi": Measure(
         "the Talburt-Wang index, which falls as the two clusterings cut each other into pieces",
         lambda g: root_over(CLUSTERS * g.clusters, OVERLAPS),
+        "Talburt 2011",
     ),
     "rand": Measure(
         "the share of all pairs that are rightly joined or rightly kept apart",
         lambda g: _complement(FP + g.pairs - TP, g.all_pairs),
+        "Hubert and Arabie 1985",
     ),
-    "adjusted_rand": Measure("agreement on pairs, scaled so that chance gives 0", _adjusted_rand),
+    "adjusted_rand": Measure(
+        "agreement on pairs, scaled so that chance gives 0",
+        _adjusted_rand,
+        "Hubert and Arabie 1985",
+    ),
     "fowlkes_mallows": Measure(
         "the geometric mean of pairwise precision and recall",
         lambda g: over_root(TP, PROPOSED * g.pairs) if g.pairs else _f1(g),
+        "Fowlkes and Mallows 1983",
     ),
     "bcubed_precision": Measure(
         "the share of a record's cluster that truly belongs with it, averaged over records",
         lambda g: ratio(BCUBED_P, g.tuples),
+        "Bagga and Baldwin 1998",
     ),
     "bcubed_recall": Measure(
         "the share of a record's true cluster that is found with it, averaged over records",
         lambda g: ratio(BCUBED_R, g.tuples),
+        "Bagga and Baldwin 1998",
     ),
     "bcubed_f1": Measure(
         "the harmonic mean of precision and recall per record, so large clusters do not dominate",
         lambda g: _harmonic(BCUBED_P, BCUBED_R, g),
+        "Bagga and Baldwin 1998",
     ),
     "cluster_precision": Measure(
-        "the share of clusters that are exactly right", lambda g: ratio(EXACT, CLUSTERS)
+        "the share of clusters that are exactly right",
+        lambda g: ratio(EXACT, CLUSTERS),
+        "Menestrina et al. 2010",
     ),
     "cluster_recall": Measure(
-        "the share of true clusters that are found exactly", lambda g: ratio(EXACT, g.clusters)
+        "the share of true clusters that are found exactly",
+        lambda g: ratio(EXACT, g.clusters),
+        "Menestrina et al. 2010",
     ),
     "cluster_f1": Measure(
         "the harmonic mean of cluster precision and recall",
         lambda g: ratio(2 * EXACT, CLUSTERS + g.clusters),
+        "Menestrina et al. 2010",
     ),
     "muc_precision": Measure(
         "the share of the links that span the clusters that can be true",
         lambda g: ratio(g.tuples - OVERLAPS, g.tuples - CLUSTERS),
+        "Vilain et al. 1995",
     ),
     "muc_recall": Measure(
         "the share of the links that span the true clusters that are found",
         lambda g: ratio(g.tuples - OVERLAPS, g.tuples - g.clusters),
+        "Vilain et al. 1995",
     ),
     "muc_f1": Measure(
         "the harmonic mean of MUC precision and recall",
         lambda g: ratio(2 * (g.tuples - OVERLAPS), 2 * g.tuples - g.clusters - CLUSTERS),
+        "Vilain et al. 1995",
     ),
     "lea_precision": Measure(
         "the share of each cluster's pairs that are true, weighted by its size",
         lambda g: ratio(LEA_P, g.tuples),
+        "Moosavi and Strube 2016",
     ),
     "lea_recall": Measure(
         "the share of each true cluster's pairs that are found, weighted by its size",
         lambda g: ratio(LEA_R, g.tuples),
+        "Moosavi and Strube 2016",
     ),
     "lea_f1": Measure(
-        "the harmonic mean of LEA precision and recall", lambda g: _harmonic(LEA_P, LEA_R, g)
+        "the harmonic mean of LEA precision and recall",
+        lambda g: _harmonic(LEA_P, LEA_R, g),
+        "Moosavi and Strube 2016",
     ),
     "ceaf_precision": Measure(
         "how like its one-to-one partner in the gold standard the average cluster is",
         lambda g: ratio(SIMILARITY, CLUSTERS),
+        "Luo 2005",
     ),
     "ceaf_recall": Measure(
         "how like its one-to-one partner in the result the average true cluster is",
         lambda g: ratio(SIMILARITY, g.clusters),
+        "Luo 2005",
     ),
     "ceaf_f1": Measure(
         "the harmonic mean of CEAF precision and recall",
         lambda g: ratio(2 * SIMILARITY, CLUSTERS + g.clusters),
+        "Luo 2005",
     ),
     "homogeneity": Measure(
-        "how far each cluster holds one entity only", lambda g: _complement(IMPURITY, g.entropy)
+        "how far each cluster holds one entity only",
+        lambda g: _complement(IMPURITY, g.entropy),
+        "Rosenberg and Hirschberg 2007",
     ),
     "completeness": Measure(
-        "how far each entity lies in one cluster only", lambda g: _complement(SCATTER, ENTROPY)
+        "how far each entity lies in one cluster only",
+        lambda g: _complement(SCATTER, ENTROPY),
+        "Rosenberg and Hirschberg 2007",
     ),
     "v_measure": Measure(
         "the harmonic mean of homogeneity and completeness",
         lambda g: _complement(IMPURITY + SCATTER, ENTROPY + g.entropy),
+        "Rosenberg and Hirschberg 2007",
     ),
     "variation_of_information": Measure(
         "the information, in nats, that the two clusterings do not share",
         lambda g: ratio(IMPURITY + SCATTER, g.tuples),
+        "Meila 2007",
     ),
     "merge_distance": Measure(
         "the number of splits and merges that turn the result into the gold standard",
         lambda g: ratio(2 * OVERLAPS - CLUSTERS - g.clusters),
+        "Menestrina et al. 2010",
     ),
     "n_clusters": Measure("the number of clusters", lambda g: ratio(CLUSTERS)),
     # A single world decides everything; the certain semantics fills these two in itself.
@@ -182,5 +230,6 @@ def measure_names(measures: Measures) -> list[str]:
 
 def totals_for(names: Iterable[str]) -> list[str]:
     """Return the totals that these measures read."""
-    any_truth = Truth(tuples=2, pairs=1, clusters=1, entropy=0.0)
+    # Which totals a formula reads does not depend on the gold standard, so any will do.
+    any_truth = GoldTotals(tuples=2, pairs=1, clusters=1, entropy=0.0)
     return sorted({total for name in names for total in MEASURES[name].formula(any_truth).totals})

@@ -10,12 +10,13 @@ from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Floats
 from pdeval.errors import refuse_above
 from pdeval.model.worlds import Seed, draw_worlds
-from pdeval.scoring.ceaf.similarity import SIMILARITY, Ceaf
+from pdeval.scoring.ceaf.edges import SIMILARITY
+from pdeval.scoring.ceaf.similarity import Ceaf
 from pdeval.scoring.convolve import convolve
-from pdeval.scoring.formula import Formula, Plane
+from pdeval.scoring.formula import Formula, Increments
 from pdeval.scoring.measures import MEASURES
 from pdeval.scoring.reachable import reachable
-from pdeval.scoring.statistics import Summary
+from pdeval.scoring.statistics import Statistics
 from pdeval.scoring.tally import Tally
 
 SAME_SCORE = 1e-12
@@ -34,36 +35,41 @@ class PossibleScores(NamedTuple):
     error: float
 
 
-def possible_scores(summary: Summary, measure: str, draws: int | None, rng: Seed) -> PossibleScores:
+def possible_scores(
+    statistics: Statistics, measure: str, draws: int | None, rng: Seed
+) -> PossibleScores:
     """Find the distribution exactly if the limits allow, and simulate it otherwise."""
     if draws is not None and draws < 1:
         raise ValueError(f"draws must be at least 1, not {draws}.")
-    formula = MEASURES[measure].formula(summary.truth)
-    tally, ceaf = summary.counts.tally, None
+    formula = MEASURES[measure].formula(statistics.truth)
+    tally, ceaf = statistics.worlds.tally, None
     if SIMILARITY in formula.totals:
-        tally, upper = summary.counts.ceaf.bounds(tally.prob)
+        tally, upper = statistics.worlds.ceaf.bounds(tally.prob)
         if upper is not tally:
-            ceaf = summary.counts.ceaf
+            ceaf = statistics.worlds.ceaf
             tally = ceaf.tally
-    plane = Plane(formula, tally)
-    if ceaf is None and (exact := _exact(plane)) is not None:
+    increments = Increments(formula, tally)
+    if ceaf is None and (exact := _exact(increments)) is not None:
         return PossibleScores(*_merge(*exact), "exact", 0.0)
     totals, draws = _simulate(formula, tally, ceaf, draws, np.random.default_rng(rng))
     error = math.sqrt(math.log(2 / _MISS_RATE) / (2 * draws))  # Dvoretzky, Kiefer and Wolfowitz
-    return PossibleScores(*_merge(plane.scores(totals, draws), np.ones(draws)), "simulation", error)
+    return PossibleScores(
+        *_merge(increments.scores(totals, draws), np.ones(draws)), "simulation", error
+    )
 
 
-def _exact(plane: Plane) -> tuple[Floats, Floats] | None:
-    tally, formula = plane.tally, plane.formula
-    moves = np.bincount(tally.world_factor, (plane.dx != 0) | (plane.dy != 0)) > 0
+def _exact(increments: Increments) -> tuple[Floats, Floats] | None:
+    """List or convolve the totals of the factors that move the score; None if neither fits."""
+    tally, formula = increments.tally, increments.formula
+    moves = np.bincount(tally.world_factor, (increments.dx != 0) | (increments.dy != 0)) > 0
     if not moves.any():
-        return np.array([formula.at(plane.origin)]), np.ones(1)
+        return np.array([formula.at(increments.origin)]), np.ones(1)
     rows = moves[tally.world_factor]
     whole = all(tally.totals[name].dtype.kind == "i" for name in formula.totals)
     # If the score is linear in its totals, one axis holds them all.
     linear = not formula.y.terms and all(c == int(c) for c in formula.x.terms.values())
     if linear:
-        columns = [plane.dx[rows].astype(np.int64) if whole else plane.dx[rows]]
+        columns = [increments.dx[rows].astype(np.int64) if whole else increments.dx[rows]]
     else:
         columns = [tally.totals[name][rows] for name in formula.totals]
 
@@ -75,12 +81,12 @@ def _exact(plane: Plane) -> tuple[Floats, Floats] | None:
         return None
     sums, prob = found
     if linear:
-        return plane.shape.score(plane.x0 + sums[0], plane.y0), prob
+        return increments.shape.score(increments.x0 + sums[0], increments.y0), prob
     totals = {
         name: values + tally.totals[name][tally.starts[~moves]].sum() + tally.constant[name]
         for name, values in zip(formula.totals, sums, strict=True)
     }
-    return plane.scores(totals, len(prob)), prob
+    return increments.scores(totals, len(prob)), prob
 
 
 def _simulate(
@@ -93,8 +99,8 @@ def _simulate(
     draws = draws or min(max(limits.SIMULATION_STEPS // steps, _FEWEST_DRAWS), _MOST_DRAWS)
     refuse_above(limits.OUTPUT_ROWS, draws, "This would hold {} draws", "Ask for fewer draws.")
     parts: dict[str, list[Array]] = {name: [] for name in formula.totals}
-    for block in groups.batches(np.full(draws, steps), 4_000_000):
-        choices = draw_worlds(tally.factor_worlds, tally.prob, block.stop - block.start, rng)
+    for batch in groups.batches(np.full(draws, steps), 4_000_000):
+        choices = draw_worlds(tally.factor_worlds, tally.prob, batch.stop - batch.start, rng)
         for name, sums in parts.items():
             sums.append(tally.totals[name][choices].sum(axis=1) + tally.constant[name])
         if ceaf is not None:

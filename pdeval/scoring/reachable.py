@@ -1,4 +1,8 @@
-"""The sums that one choice per factor can reach, built by merging factors two at a time."""
+"""The sums that one choice per factor can reach, built by merging factors two at a time.
+
+Factors that offer {0, 1} and {0, 1} merge into one *node* that offers {0, 1, 2}. Equal sums become
+one point, so the list often stays far shorter than the number of worlds.
+"""
 
 from collections.abc import Callable
 
@@ -27,6 +31,7 @@ def reachable(
     node, columns, prob = thin(*points)
     while node[-1] > 0:
         if node[-1] % 2 == 0:
+            # The odd node out gets a partner that adds nothing.
             node, prob = np.append(node, node[-1] + 1), np.append(prob, 1)
             columns = [np.append(values, 0) for values in columns]
         sizes = np.bincount(node)

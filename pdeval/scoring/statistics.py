@@ -1,4 +1,11 @@
-"""All that the semantics need of a result and its gold standard, in a form that adds up."""
+"""The sufficient statistics of a result and its gold standard: all that the semantics need.
+
+ScoreRequest       what the caller asks for, which decides what is counted
+Tally              the totals of each world (in `tally`)
+TallyAndEdges      a tally, and what CEAF needs beside it
+PartialStatistics  what some of the factors add; chunks and Dask partitions each give one
+Statistics         all of those added up, with the gold standard's totals; the tables read this
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,24 +17,25 @@ import numpy as np
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.model import pair_probabilities
-from pdeval.model.gold import Matched
+from pdeval.model.gold import Joined
 from pdeval.model.result import Result
-from pdeval.scoring.ceaf.similarity import CERTAIN, SIMILARITY, Ceaf, Edges
+from pdeval.scoring.ceaf.edges import CERTAIN, SIMILARITY, Edges
+from pdeval.scoring.ceaf.similarity import Ceaf
 from pdeval.scoring.certain import Certainty, Decisions
 from pdeval.scoring.measures import totals_for
-from pdeval.scoring.tally import TOTALS, Overlaps, Tally, Truth, world_totals
+from pdeval.scoring.tally import TOTALS, Contingency, GoldTotals, Tally, world_totals
 
 DECISION_MEASURES = ("precision", "recall", "f1", "false_decisions", "pair_coverage")
 
 
 @dataclass(frozen=True)
-class Request:
+class ScoreRequest:
     """What is to be scored: measures, and the tolerances of the certain semantics, if any."""
 
     measures: Sequence[str]
     eps: Sequence[float] = ()
     basis: str = "pairs"
-    counts: bool = False
+    with_counts: bool = False
 
     def __post_init__(self) -> None:
         if self.basis not in ("pairs", "clusters"):
@@ -42,7 +50,7 @@ class Request:
 
     @cached_property
     def needs_ceaf(self) -> bool:
-        """Whether clusters must be matched."""
+        """Whether CEAF's matching is needed."""
         return SIMILARITY in totals_for(self.measures)
 
     @cached_property
@@ -57,7 +65,7 @@ class Request:
     @property
     def needs_decisions(self) -> bool:
         """Whether certain pairs must be counted."""
-        wanted = any(map(self.on_decisions, self.measures)) or self.counts
+        wanted = any(map(self.on_decisions, self.measures)) or self.with_counts
         return bool(self.eps) and self.basis == "pairs" and wanted
 
     @property
@@ -67,14 +75,14 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class TallyAndEdges:
     """A tally, with the edges of CEAF if it was asked for."""
 
     tally: Tally
     edges: Edges | None
 
     @classmethod
-    def of(cls, request: Request, result: Result, overlaps: Overlaps) -> "Counts":
+    def of(cls, request: ScoreRequest, result: Result, overlaps: Contingency) -> "TallyAndEdges":
         """Count every world of a result."""
         totals = world_totals(result, overlaps, request.totals)
         tally = Tally.fold(result.world_factor, result.world_prob, totals)
@@ -85,7 +93,7 @@ class Counts:
         )
 
     @classmethod
-    def of_one_world(cls, request: Request, overlaps: Overlaps) -> "Counts":
+    def of_one_world(cls, request: ScoreRequest, overlaps: Contingency) -> "TallyAndEdges":
         """Count overlaps, in any order, that belong to one clustering."""
         totals = {name: TOTALS[name](overlaps) for name in request.totals}
         tally = Tally(
@@ -97,12 +105,12 @@ class Counts:
         return cls._with_edges(tally, overlaps, np.full(len(overlaps.n), CERTAIN))
 
     @classmethod
-    def _with_edges(cls, tally: Tally, overlaps: Overlaps, world: Ints) -> "Counts":
+    def _with_edges(cls, tally: Tally, overlaps: Contingency, world: Ints) -> "TallyAndEdges":
         edges, exact = Edges.of(overlaps, world)
         return cls(replace(tally, constant={**tally.constant, SIMILARITY: exact}), edges)
 
     @classmethod
-    def combine(cls, parts: Sequence["Counts"]) -> "Counts":
+    def combine(cls, parts: Sequence["TallyAndEdges"]) -> "TallyAndEdges":
         """Put together parts whose edges agree on the codes of clusters and gold clusters."""
         first_world = groups.offsets(np.array([len(part.tally.prob) for part in parts]))
         edges = [
@@ -113,14 +121,14 @@ class Counts:
         tally = Tally.combine([part.tally for part in parts])
         return cls(tally, Edges.combine(edges) if edges else None)
 
-    def in_order(self, factors: Ints) -> "Counts":
+    def in_order(self, factors: Ints) -> "TallyAndEdges":
         """Reorder the factors, so that seeded draws do not depend on how they were partitioned."""
         tally, edges = self.tally, self.edges
         worlds = groups.ranges(tally.starts[factors], tally.factor_worlds[factors])
         if edges is not None:
             edges = replace(edges, world=np.append(np.argsort(worlds), CERTAIN)[edges.world])
         totals = {name: values[worlds] for name, values in tally.totals.items()}
-        return Counts(
+        return TallyAndEdges(
             Tally(tally.constant, tally.factor_worlds[factors], tally.prob[worlds], totals), edges
         )
 
@@ -132,16 +140,17 @@ class Counts:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    """The counts of a result; for each tolerance, its decisions and its certain clusters' counts.
+class Statistics:
+    """The totals of the gold standard and of all worlds, and the certain facts at each tolerance.
 
-    A result with one world needs neither of the last two.
+    `decisions` counts the certain pairs. `certain` treats each tolerance's certain clusters as a
+    result of their own. A result with one world needs neither.
     """
 
-    truth: Truth
-    counts: Counts
+    truth: GoldTotals
+    worlds: TallyAndEdges
     decisions: Decisions | None = None
-    certain: Sequence["Summary"] = ()
+    certain: Sequence["Statistics"] = ()
 
 
 def tally_worlds(result: Result) -> Ints:
@@ -151,68 +160,72 @@ def tally_worlds(result: Result) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """What some factors add to a summary.
+class PartialStatistics:
+    """What some factors add to the `Statistics`.
 
     `certain` holds, for each tolerance, the overlaps of their certain clusters. Those can be
     counted only once all parts have told how much of each gold cluster is covered.
     """
 
-    counts: Counts
+    worlds: TallyAndEdges
     decisions: Decisions | None
-    certain: list[Overlaps]
+    certain: list[Contingency]
 
     @classmethod
     def of(
-        cls, request: Request, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int
-    ) -> "Part":
+        cls, request: ScoreRequest, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int
+    ) -> "PartialStatistics":
         """Count whole factors of a data set of `tuples` tuples."""
         parts = []
-        for block, own, first in result.blocks():
-            overlaps = Overlaps.of(block, tuple_gold[own], gold_size, tuples)
+        for chunk, own, first in result.chunks():
+            overlaps = Contingency.of(chunk, tuple_gold[own], gold_size, tuples)
             decisions, clusters = None, []
             if request.eps:
-                certainty = Certainty(block, tuple_gold[own], request.slack)
+                certainty = Certainty(chunk, tuple_gold[own], request.slack)
                 if request.needs_decisions:
-                    decisions = certainty.decisions(any_open=not request.counts)
+                    decisions = certainty.decisions(any_open=not request.with_counts)
                 clusters = certainty.clusters() if request.needs_clusters else []
             certain = [overlaps.take(marked[overlaps.cluster]) for marked in clusters]
-            parts.append(cls(Counts.of(request, block, overlaps), decisions, certain).recode(first))
+            parts.append(
+                cls(TallyAndEdges.of(request, chunk, overlaps), decisions, certain).recode(first)
+            )
         return cls.combine(parts)
 
     @classmethod
-    def combine(cls, parts: Sequence["Part"]) -> "Part":
+    def combine(cls, parts: Sequence["PartialStatistics"]) -> "PartialStatistics":
         """Put together parts whose codes of clusters and gold clusters mean the same."""
         decisions = [part.decisions for part in parts if part.decisions is not None]
         return cls(
-            Counts.combine([part.counts for part in parts]),
+            TallyAndEdges.combine([part.worlds for part in parts]),
             Decisions.combine(decisions) if decisions else None,
-            [Overlaps.combine(same) for same in zip(*(p.certain for p in parts), strict=True)],
+            [Contingency.combine(same) for same in zip(*(p.certain for p in parts), strict=True)],
         )
 
-    def recode(self, first_cluster: int, gold_code: Ints | None = None) -> "Part":
+    def recode(self, first_cluster: int, gold_code: Ints | None = None) -> "PartialStatistics":
         """Translate this part's own codes into those that all parts share."""
 
         def recoded(table: Any) -> Any:
             gold = table.gold if gold_code is None else gold_code[table.gold]
             return replace(table, cluster=table.cluster + first_cluster, gold=gold)
 
-        edges = self.counts.edges and recoded(self.counts.edges)
-        return Part(Counts(self.counts.tally, edges), self.decisions, [*map(recoded, self.certain)])
+        edges = self.worlds.edges and recoded(self.worlds.edges)
+        return PartialStatistics(
+            TallyAndEdges(self.worlds.tally, edges), self.decisions, [*map(recoded, self.certain)]
+        )
 
 
-def summarize(matched: Matched, request: Request) -> Summary:
+def summarize(joined: Joined, request: ScoreRequest) -> Statistics:
     """Reduce a result in memory."""
-    result, tuples = matched.result, matched.result.n_tuples
+    result, tuples = joined.result, joined.result.n_tuples
     needed = replace(request, eps=()) if result.is_certain else request
-    part = Part.of(needed, result, matched.tuple_gold, matched.gold_size, tuples)
+    part = PartialStatistics.of(needed, result, joined.tuple_gold, joined.gold_size, tuples)
     certain = [summarize_one_world(request, one, int(one.n.sum())) for one in part.certain]
-    return Summary(Truth.of(matched.gold_size, tuples), part.counts, part.decisions, certain)
+    return Statistics(GoldTotals.of(joined.gold_size, tuples), part.worlds, part.decisions, certain)
 
 
-def summarize_one_world(request: Request, overlaps: Overlaps, tuples: int) -> Summary:
+def summarize_one_world(request: ScoreRequest, overlaps: Contingency, tuples: int) -> Statistics:
     """Reduce a clustering of `tuples` tuples, with the gold clusters cut down to its overlaps."""
     gold, distinct = groups.dense_codes(overlaps.gold)
     sizes = groups.sum_by(gold, overlaps.n, len(distinct))
     overlaps = replace(overlaps, s=sizes[gold], tuples=tuples)
-    return Summary(Truth.of(sizes, tuples), Counts.of_one_world(request, overlaps))
+    return Statistics(GoldTotals.of(sizes, tuples), TallyAndEdges.of_one_world(request, overlaps))

@@ -1,4 +1,18 @@
-"""The totals that add up over factors, counted once for each world."""
+"""The totals that add up over factors, counted once for each world.
+
+A *total* is a count, such as the true pairs, whose value in an overall world is the sum of its
+values in that world's parts. So a result with 10^31 overall worlds is described by one short
+table, the *tally*, with a row for each world of each factor:
+
+    factor  world  prob  tp  fp
+       A      1     0.6   1   0
+       A      2     0.4   1   2
+       B      1     0.8   0   0
+       B      2     0.2   0   1
+
+The overall world (A2, B2) has probability 0.08, tp 1 and fp 3. Every total is a sum over the cells
+of the contingency table of a world's clusters against the gold clusters.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +28,7 @@ COLUMNS = ("cluster", "gold", "n", "m", "s", "leads")
 
 
 @dataclass(frozen=True)
-class Truth:
+class GoldTotals:
     """What the measures need of the gold standard as a whole."""
 
     tuples: int
@@ -23,8 +37,9 @@ class Truth:
     entropy: float
 
     @classmethod
-    def of(cls, sizes: Ints, tuples: int) -> "Truth":
+    def of(cls, sizes: Ints, tuples: int) -> "GoldTotals":
         """Sum up gold clusters of these sizes, which may be some of those over `tuples` tuples."""
+        # There are far fewer distinct sizes than clusters.
         times = np.bincount(sizes, minlength=1)
         size = np.flatnonzero(times[1:]) + 1
         times = times[size]
@@ -32,7 +47,7 @@ class Truth:
         return cls(tuples, int((times * choose2(size)).sum()), int(times.sum()), entropy)
 
     @classmethod
-    def combine(cls, parts: Sequence["Truth"]) -> "Truth":
+    def combine(cls, parts: Sequence["GoldTotals"]) -> "GoldTotals":
         """Add up disjoint sets of gold clusters."""
         pairs, clusters, entropy = map(
             sum, zip(*((part.pairs, part.clusters, part.entropy) for part in parts), strict=True)
@@ -46,10 +61,12 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Overlaps:
-    """The contingency table: a `cluster` of `m` tuples shares `n` with a `gold` cluster of `s`.
+class Contingency:
+    """The non-zero cells of the contingency table, called overlaps.
 
-    `leads` marks one overlap of each cluster, and `tuples` is the size of the whole data set.
+    A `cluster` of `m` tuples shares `n` with a `gold` cluster of `s`: the letters of the manual's
+    formulas. `leads` marks one overlap of each cluster, so that a cluster is counted once, and
+    `tuples` is the size of the whole data set.
     """
 
     cluster: Ints
@@ -61,7 +78,7 @@ class Overlaps:
     tuples: int
 
     @classmethod
-    def of(cls, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int) -> "Overlaps":
+    def of(cls, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int) -> "Contingency":
         """Cross every world's clusters with the gold clusters, in the order of the clusters."""
         row_gold = tuple_gold if result.is_certain else tuple_gold[result.row_tuple]
         cluster, gold, n = groups.count_pairs(result.row_cluster, row_gold)
@@ -69,15 +86,15 @@ class Overlaps:
         return cls(cluster, gold, n, m, gold_size[gold], groups.run_starts(cluster), tuples)
 
     @classmethod
-    def combine(cls, parts: Sequence["Overlaps"]) -> "Overlaps":
+    def combine(cls, parts: Sequence["Contingency"]) -> "Contingency":
         """Put together overlaps whose codes mean the same."""
         columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in COLUMNS}
         return cls(**columns, tuples=parts[0].tuples)
 
-    def take(self, keep: Bools) -> "Overlaps":
+    def take(self, keep: Bools) -> "Contingency":
         """Keep the overlaps of some clusters."""
         rows = np.flatnonzero(keep)
-        return Overlaps(**{name: vars(self)[name][rows] for name in COLUMNS}, tuples=self.tuples)
+        return Contingency(**{name: vars(self)[name][rows] for name in COLUMNS}, tuples=self.tuples)
 
     @cached_property
     def true_pairs(self) -> Ints:
@@ -92,7 +109,7 @@ class Overlaps:
 
 
 # What each overlap adds to a total. Entropies are in nats, times the number of tuples.
-TOTALS: dict[str, Callable[[Overlaps], Array]] = {
+TOTALS: dict[str, Callable[[Contingency], Array]] = {
     "tp": lambda o: o.true_pairs,
     "fp": lambda o: o.leads * choose2(o.m) - o.true_pairs,
     "clusters": lambda o: o.leads.astype(np.int64),
@@ -108,7 +125,7 @@ TOTALS: dict[str, Callable[[Overlaps], Array]] = {
 }
 
 
-def world_totals(result: Result, overlaps: Overlaps, names: Iterable[str]) -> dict[str, Array]:
+def world_totals(result: Result, overlaps: Contingency, names: Iterable[str]) -> dict[str, Array]:
     """Count these totals in every world of every factor."""
     starts = np.searchsorted(overlaps.cluster, groups.offsets(result.world_clusters)[:-1])
     return {name: np.add.reduceat(TOTALS[name](overlaps), starts) for name in names}

@@ -36,6 +36,9 @@ def fold_leaves(a: Ints, b: Ints, weight: Floats, onto_b: Bools) -> tuple[Floats
 
     A node can always have its heaviest leaf, so its other edges are worth only what they add to
     that. Repeating this solves any forest. `onto_b` marks edges that may be folded onto `b`.
+
+    On the path p-q-r-s with weights 2, 5, 4, the leaf s banks 4 and leaves q-r worth 1. The leaf p
+    banks 2 and leaves it worth nothing. The total is 6, as for the best matching, p-q and r-s.
     """
     gain, weight = np.zeros(len(a)), weight.copy()
     live = np.arange(len(a))
