@@ -4,14 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pdeval import alignments, datasets, limits, plot, sampling
-from pdeval.accessor.dask_frame import DaskDedupAccessor, scan_parquet
+from pdeval.accessor.dask_frame import DaskDedupAccessor
 from pdeval.accessor.pandas_frame import DedupAccessor
+from pdeval.accessor.validation import read_parquet
 from pdeval.analysis.comparison import compare_results
 from pdeval.analysis.sweep import threshold_sweep
 from pdeval.convert.draws import from_draws
 from pdeval.convert.labels import from_labels
+from pdeval.distributed.scan import scan_parquet
 from pdeval.errors import DataError, TooLargeError
-from pdeval.io.parquet import read_parquet
 from pdeval.io.tables import read_table
 from pdeval.linking.pairs import from_pairs
 from pdeval.model.worlds import cross

@@ -1,20 +1,103 @@
-"""The errors that pdeval raises on purpose."""
+"""The errors and warnings that pdeval raises on purpose."""
 
-from collections.abc import Iterable
-from typing import SupportsFloat
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from types import ModuleType
+from typing import Any, SupportsFloat, TypeVar
+
+import pandas as pd
+import pyarrow as pa
 
 SHOWN_OFFENDERS = 5
+_Self = TypeVar("_Self", bound="Complaint")
 
 
-class DataError(ValueError):
+@dataclass(frozen=True)
+class Option:
+    """An argument that would fix an error. Python and the command line each spell it their way.
+
+    A `value` of None is the user's to choose. `call` shows where the argument goes, at ``{}``, if
+    that is not the call that failed.
+    """
+
+    name: str
+    value: Any = None
+    call: str = "{}"
+
+    def __str__(self) -> str:
+        value = "" if self.value is None else repr(self.value)
+        return self.call.format(f"{self.name}={value}")
+
+
+@dataclass(eq=False)
+class Complaint(Exception):
+    """What errors and warnings about input share: see `DataError`."""
+
+    rule: str
+    fix: str = ""
+    options: Sequence[Option] = ()
+    noun: str = field(default="", kw_only=True)
+    offenders: Any = field(default=(), kw_only=True)
+    count: int = field(default=0, kw_only=True)
+    check: str = field(default="", kw_only=True)
+    column: str = field(default="", kw_only=True)
+    where: tuple[str, ...] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        self.count = int(self.count or len(self.offenders))
+        shown = getattr(self.offenders, "iloc", self.offenders)[:SHOWN_OFFENDERS]
+        self.offenders = tuple(shown.tolist() if hasattr(shown, "tolist") else shown)
+        self.args = (self.spell(str),)
+
+    def spell(self, spell_option: Callable[[Option], str]) -> str:
+        """Put the message together, with each option as `spell_option` writes it."""
+        sentences = [": ".join([*self.where, self.rule]) + "."]
+        if self.count:
+            plural = f"{self.noun}s".replace("stratums", "strata")
+            shown = ", ".join(map(repr, self.offenders))
+            end = ", ..." if self.count > len(self.offenders) else "."
+            noun = self.noun if self.count == 1 else plural
+            sentences.append(f"Broken by {self.count:,} {noun}: {shown}{end}")
+        fix = self.fix.format(*map(spell_option, self.options)) if self.options else self.fix
+        return " ".join([*sentences, fix]).rstrip()
+
+    def within(self: _Self, place: object) -> _Self:
+        """Return the same complaint, said of a file or an argument."""
+        return replace(self, where=(str(place), *self.where))
+
+
+class DataError(Complaint, ValueError):
     """Input breaks a rule. The message gives the rule, the offenders and the fix.
+
+    Attributes
+    ----------
+    rule : str
+        What must hold, or what is wrong.
+    offenders : tuple
+        Up to five of the values that break it.
+    count : int
+        How many offenders there are in all.
+    noun : str
+        What one offender is, such as "row".
+    fix : str
+        What to do, with ``{}`` in the place of each option.
+    options : sequence
+        The arguments that would fix it, each with a ``name`` and a ``value``.
+    check, column : str
+        For a rule of the long format, its name in `pdeval.schemas`, and the column if it applies
+        to several.
+    where : tuple of str
+        The file or argument that it is about.
 
     Examples
     --------
     >>> import pandas as pd, pdeval
-    >>> pd.DataFrame({"tuple_id": [1, 1], "cluster_id": [1, 2]}).dedup.validate()
-    Traceback (most recent call last):
-    pdeval.errors.DataError: A tuple may appear only once in a world...
+    >>> try:
+    ...     pd.DataFrame({"tuple_id": [1, 1], "cluster_id": [1, 2]}).dedup.validate()
+    ... except pdeval.DataError as error:
+    ...     print(error.rule, error.offenders)
+    A tuple may appear only once in a world (1,)
     """
 
 
@@ -30,15 +113,58 @@ class TooLargeError(DataError):
     """
 
 
-def offence(rule: str, count: int, noun: str, examples: Iterable[object], fix: str) -> DataError:
-    """Word a broken rule in the one form that all messages share."""
-    shown = [str(example) for example, _ in zip(examples, range(SHOWN_OFFENDERS), strict=False)]
-    end = ", ..." if count > len(shown) else "."
-    noun = noun if count == 1 else f"{noun}s".replace("stratums", "strata")
-    return DataError(f"{rule}. Broken by {count:,} {noun}: {', '.join(shown)}{end} {fix}")
+class DataWarning(Complaint, UserWarning):
+    """Input is valid, but an option probably suits it better."""
 
 
-def refuse_above(limit: int, size: SupportsFloat, what: str, instead: str) -> None:
+class MissingExtraError(ImportError):
+    """A feature needs an extra that is not installed."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule that has a name, so that schemas can list it and Dask can add up its offenders."""
+
+    name: str
+    text: str
+    noun: str
+    fix: str
+    options: tuple[Option, ...] = ()
+
+    def broken_by(self, offenders: Any, column: str = "") -> DataError:
+        """Build the error. It shows the smallest offenders, so row order does not change it.
+
+        Where the offenders are rows, pass one value from each.
+        """
+        values = offenders.to_pandas() if isinstance(offenders, pa.Array) else pd.Series(offenders)
+        distinct = values.drop_duplicates().sort_values()
+        return DataError(
+            self.text.format(column=column),
+            self.fix,
+            self.options,
+            noun=self.noun,
+            offenders=distinct,
+            count=len(values if self.noun == "row" else distinct),
+            check=self.name,
+            column=column,
+        )
+
+
+def refuse_above(
+    limit: int, size: SupportsFloat, what: str, instead: str, options: Sequence[Option] = ()
+) -> None:
     """Refuse work of `size` before it starts. `what` has a ``{}`` where the size goes."""
     if float(size) > limit:
-        raise TooLargeError(f"{what.format(f'{size:,.0f}')}, and the limit is {limit:,}. {instead}")
+        rule = f"{what.format(f'{size:,.0f}')}, and the limit is {limit:,}"
+        raise TooLargeError(rule, instead, options)
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the command that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module.partition('.')[0]}, which comes with pdeval's '{extra}' extra. "
+            f'In your clone of pdeval, run: pip install ".[{extra}]"'
+        ) from error

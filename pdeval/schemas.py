@@ -1,73 +1,231 @@
 """The long format as pandera schemas, for use in pipelines.
 
-They apply the same rules as every pdeval call, and pandera's environment variables do not
-switch them off.
+They are built from the table of rules that every pdeval call applies. Each rule is a column's type
+or a named check, and a failed check lists the column and index of its first 100 rows.
+
+Most rules compare rows, so a schema always sees the whole frame: pandera's environment variables,
+``head``, ``tail`` and ``sample`` do not narrow it. A Dask frame is checked at once and across its
+partitions, and its failure cases are the first offending values, with no index.
 
 Examples
 --------
->>> import pdeval
+>>> import pandera.errors, pdeval
 >>> result, gold = pdeval.datasets.paper_example()
 >>> pdeval.schemas.long_format.validate(result).shape
 (23, 5)
->>> pdeval.schemas.deterministic.validate(gold).shape
-(10, 2)
+>>> try:
+...     pdeval.schemas.deterministic.validate(gold.replace({"tuple_id": {2: 1}}), lazy=True)
+... except pandera.errors.SchemaErrors as errors:
+...     print(errors.failure_cases[["check", "column", "index", "failure_case"]])
+            check    column  index  failure_case
+0  once_per_world  tuple_id      0             1
+1  once_per_world  tuple_id      1             1
 """
 
+import copy
 from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pandera.pandas as pa
+from pandera.api.base.checks import CheckResult
 from pandera.config import ValidationDepth, config_context
+from pandera.engines import pandas_engine
+from pandera.errors import SchemaError, SchemaErrorReason, SchemaErrors
 
-from pdeval.errors import SHOWN_OFFENDERS
+from pdeval.arrays.groups import Bools
+from pdeval.distributed import jobs
+from pdeval.errors import DataError, Rule
+from pdeval.model import rules
+from pdeval.model.columns import format_columns, read_columns, require_rows
 from pdeval.model.encode import encode
-from pdeval.model.gold import encode_gold
+from pdeval.model.rows import Rows
 
 __all__ = ["deterministic", "long_format"]
 
+_FAILURE_CASES = 100
+# The checks of one validation share the frame's codes, which take most of the time.
+_CODED: ContextVar[dict[str, Rows]] = ContextVar("coded")
 
-class _AlwaysOn(pa.DataFrameSchema):
+
+class _RuleType(pandas_engine.DataType):
+    """A type that is judged by the values, since ids may come in any of a dozen dtypes."""
+
+    rule: rules.CellRule
+
+    def __init__(self) -> None:
+        object.__setattr__(self, "type", np.dtype(object))  # The base class is frozen.
+
+    def check(self, pandera_dtype: Any, data_container: Any = None) -> Any:
+        if data_container is None:
+            return type(pandera_dtype) is type(self)
+        return pd.Series(~self.rule.test(data_container), data_container.index)
+
+    def __str__(self) -> str:
+        return self.rule.name
+
+    def __repr__(self) -> str:
+        return f"DataType({self})"
+
+
+@pandas_engine.Engine.register_dtype
+class _Id(_RuleType):
+    rule = rules.ID
+
+
+@pandas_engine.Engine.register_dtype
+class _Number(_RuleType):
+    rule = rules.NUMBER
+
+
+@pandas_engine.Engine.register_dtype
+class _Flag(_RuleType):
+    rule = rules.FLAG
+
+
+class _RuleCheck(pa.Check):
+    """A check whose function marks the rows that break a rule, and which names their cells."""
+
+    def __init__(self, rule: Rule, column: str, broken: Callable[[Any], Bools]) -> None:
+        description = rule.text.format(column=column)
+        super().__init__(broken, name=rule.name, description=description, ignore_na=False)
+        self.column = column
+
+    def __call__(self, check_obj: Any, column: Any = None) -> CheckResult:
+        data = check_obj if column is None else check_obj[column]
+        try:
+            broken = self._check_fn(data)
+        except DataError:
+            # The rule presumes an earlier one, whose own check fails.
+            broken = np.zeros(len(data), dtype=bool)
+        cases = None
+        if broken.any():
+            cells = data if data.ndim == 1 else data[self.column]
+            shown = cells.iloc[np.flatnonzero(broken)[:_FAILURE_CASES]]
+            cases = _failure_cases(self.column, shown.tolist(), shown.index.tolist())
+        return CheckResult(pd.Series(~broken, data.index), cases is None, check_obj, cases)
+
+    def __repr__(self) -> str:
+        return f"{self.name} ({self.description})"
+
+
+class _Schema(pa.DataFrameSchema):
     @classmethod
     def get_backend(cls, *args: Any, **kwargs: Any) -> Any:
         # pandera registers its backends by exact class.
         return pa.DataFrameSchema.get_backend(*args, **kwargs)
 
-    def validate(self, *args: Any, **kwargs: Any) -> Any:
-        with config_context(
-            validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA
-        ):
-            return super().validate(*args, **kwargs)
+    def validate(  # type: ignore[override]
+        self,
+        check_obj: Any,
+        head: int | None = None,
+        tail: int | None = None,
+        sample: int | None = None,
+        random_state: int | None = None,
+        lazy: bool = False,
+        inplace: bool = False,
+    ) -> Any:
+        schema = copy.copy(self)
+        if "prob" not in getattr(check_obj, "columns", ()):
+            # In a deterministic frame, a column of this name is the user's own.
+            schema.columns = {name: one for name, one in self.columns.items() if name != "sampled"}
+        if hasattr(check_obj, "npartitions"):
+            self._validate_partitions(check_obj, lazy)
+            # What a user has added to the schema is left to pandera, a partition at a time.
+            schema.checks = [check for check in self.checks if check.name not in _FRAME_CHECKS]
+        token = _CODED.set({})
+        try:
+            with config_context(
+                validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA
+            ):
+                return pa.DataFrameSchema.validate(schema, check_obj, lazy=lazy, inplace=inplace)
+        finally:
+            _CODED.reset(token)
+
+    def _validate_partitions(self, frame: Any, lazy: bool) -> None:
+        try:
+            described = jobs.describe(frame)
+            if described["uncertain_factors"] and _ONE_CLUSTERING in self.checks:
+                raise DataError(_ONE_WORLD.text, _ONE_WORLD.fix, check=_ONE_WORLD.name)
+        except DataError as error:
+            failed = SchemaError(
+                self,
+                frame._meta,
+                str(error),
+                failure_cases=_failure_cases(error.column or None, error.offenders or [error.rule]),
+                check=error.check or _FORM.name,
+                reason_code=SchemaErrorReason.DATAFRAME_CHECK,
+            )
+            raise SchemaErrors(self, [failed], frame._meta) if lazy else failed from error
 
 
-def _column(description: str, required: bool = True) -> pa.Column:
-    return pa.Column(None, nullable=False, required=required, description=description)
+def _failure_cases(column: str | None, values: Any, index: Any = None) -> pd.DataFrame:
+    return pd.DataFrame({"column": column, "index": index, "failure_case": list(values)})
 
 
-def _rules(check: Callable[[pd.DataFrame], object]) -> pa.Check:
-    # A broken rule raises a DataError, whose message pandera passes on.
-    return pa.Check(
-        lambda frame: bool(check(frame)), name="pdeval_rules", n_failure_cases=SHOWN_OFFENDERS
+def _cells_breaking(rule: rules.CellRule, cells: pd.Series) -> Bools:
+    # pandera reports the nulls itself.
+    return rule.test(cells) & cells.notna().to_numpy()
+
+
+def _rows_breaking(rule: rules.RowRule, frame: pd.DataFrame) -> Bools:
+    coded = _CODED.get({})
+    if "rows" not in coded:
+        require_rows(len(frame))
+        coded["rows"] = read_columns(frame)
+    return rule.test(coded["rows"])
+
+
+def _in_uncertain_factors(frame: pd.DataFrame) -> Bools:
+    if "prob" not in frame:
+        return np.zeros(len(frame), dtype=bool)
+    # Only encoding shows which worlds are really different.
+    return (encode(frame).factor_worlds > 1)[read_columns(frame).factors[0]]
+
+
+def _has_form(frame: pd.DataFrame) -> bool:
+    try:
+        format_columns(frame.columns)
+    except DataError:
+        return False
+    return len(frame) > 0
+
+
+def _column(name: str, description: str, required: bool = False) -> pa.Column:
+    own = [rule for rule in rules.CELL_RULES if name in rule.columns]
+    return pa.Column(
+        next(kind() for kind in (_Id, _Number, _Flag) if kind.rule in own),
+        [_RuleCheck(r, name, partial(_cells_breaking, r)) for r in own if not r.is_type],
+        required=required,
+        description=description,
     )
 
 
-_LABELS = {
-    "tuple_id": _column("A record: an integer or text."),
-    "cluster_id": _column("The record's cluster, local to its factor and world."),
+_COLUMNS = {
+    "tuple_id": _column("tuple_id", "A record: an integer or text.", required=True),
+    "factor_id": _column("factor_id", "An independent part of the result."),
+    "world_id": _column("world_id", "One possible clustering of the factor."),
+    "cluster_id": _column("cluster_id", "The record's cluster in that world.", required=True),
+    "prob": _column("prob", "The world's probability within its factor."),
+    "sampled": _column("sampled", "Whether the factor's worlds are a sample."),
 }
-
-deterministic = _AlwaysOn(_LABELS, checks=_rules(encode_gold), name="deterministic")
-"""One clustering: a deterministic result or a gold standard."""
-
-long_format = _AlwaysOn(
-    {
-        **_LABELS,
-        "factor_id": _column("An independent part of the result.", required=False),
-        "world_id": _column("One possible clustering of the factor.", required=False),
-        "prob": _column("The world's probability within its factor.", required=False),
-        "sampled": _column("Whether the factor's worlds are a sample.", required=False),
-    },
-    checks=_rules(encode),
-    name="long_format",
+_FORM = pa.Check(
+    _has_form,
+    name="form",
+    error="form: rows, with world_id and prob together or not at all, and factor_id only with them",
 )
+_CHECKS = [_FORM, *(_RuleCheck(r, r.column, partial(_rows_breaking, r)) for r in rules.ROW_RULES)]
+_ONE_WORLD = Rule(
+    "one_clustering", "There may be only one world", "row", "Take its .dedup.most_probable()."
+)
+_ONE_CLUSTERING = _RuleCheck(_ONE_WORLD, "world_id", _in_uncertain_factors)
+_FRAME_CHECKS = {check.name for check in (*_CHECKS, _ONE_CLUSTERING)}
+
+long_format = _Schema(_COLUMNS, _CHECKS, name="long_format")
 """Any result: deterministic, one factor, or factorized."""
+
+deterministic = _Schema(_COLUMNS, [*_CHECKS, _ONE_CLUSTERING], name="deterministic")
+"""One clustering: a deterministic result or a gold standard."""

@@ -1,5 +1,7 @@
 """Inputs that several tests share."""
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
@@ -67,6 +69,13 @@ def runaway(size, together=0.001, first=0):
             "prob": np.repeat([1 - together, together], size),
         }
     )
+
+
+def scattered(frame, seed=0):
+    """Deal the rows out over partitions, some of them empty."""
+    part = np.random.default_rng(seed).integers(1, 4, len(frame))
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(lambda at: frame[part == at], range(5), meta=frame.iloc[:0])
 
 
 def splink_set(shared_data, name):

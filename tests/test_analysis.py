@@ -1,4 +1,4 @@
-"""Errors, sweeps, calibration, subgroups, plots and the report."""
+"""Errors, sweeps, calibration, subgroups and the report."""
 
 import itertools
 
@@ -8,7 +8,7 @@ import oracle
 import pandas as pd
 import pytest
 from examples import assert_close, labels, random_case, runaway, score
-from matplotlib.figure import Figure
+from scipy import stats
 from sklearn.metrics import brier_score_loss
 
 import pdeval
@@ -75,7 +75,10 @@ def test_sweep_equals_a_fresh_evaluation(seed, missing):
             row[PAIRWISE], closure.dedup.evaluate(gold, missing=missing)["expected"][PAIRWISE]
         )
         links = {(a, b) for a, b, s in pairs if s >= threshold and (missing != "drop" or a >= 3)}
-        assert_close(row["link_f1"], 2 * len(links & true) / (len(links) + len(true)))
+        tp = len(links & true)
+        assert_close(row["link_f1"], 2 * tp / (len(links) + len(true)))
+        assert_close(row["link_precision"], tp / len(links) if links else 1)
+        assert_close(row["link_recall"], tp / len(true))
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -87,11 +90,37 @@ def test_calibration_equals_that_of_the_listed_pairs(seed):
     bins = pairs.groupby(np.ceil(pairs["prob"].round(12) * 4))
     assert table["pairs"].tolist() == bins.size().tolist()
     assert_close(table[["stated", "observed"]], bins[["prob", "true"]].mean())
+    pairs["squared_error"] = (pairs["prob"] - pairs["true"]) ** 2
+    assert_close(table["brier"], bins["squared_error"].mean())
     assert (table["low"] <= table["observed"]).all() and (table["observed"] <= table["high"]).all()
     if len(pairs):
         assert_close(
             table.attrs["brier"], brier_score_loss(pairs["true"], pairs["prob"], pos_label=True)
         )
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_calibration_counts_the_pairs_of_one_cluster_as_one_trial(size):
+    tuples = np.arange(40 * size)
+    gold = labels(np.where(tuples < 30 * size, tuples // size, tuples))
+    table = labels(tuples // size).dedup.calibration(gold, confidence_level=0.9)
+    assert_close(table[["low", "high"]], [stats.binomtest(30, 40).proportion_ci(0.9)])
+
+
+def test_errors_come_most_confident_first():
+    pairs = [(0, 1, 0.6), (2, 3, 0.9), (4, 5, 0.4), (6, 7, 0.1)]
+    errors = pdeval.from_pairs(pairs, tuples=range(10)).dedup.errors(
+        labels([0, 1, 2, 3, 4, 4, 5, 5, 6, 6])
+    )
+    assert errors["tuple_a"].tolist() == [2, 0, 6, 4, 8]
+
+
+def test_cluster_errors_show_the_largest_pieces_first():
+    result, gold = labels([0, 0, 0, 1], [4, 3, 2, 1]), labels([5, 5, 6, 6], [4, 3, 2, 1])
+    assert result.dedup.cluster_errors(gold).values.tolist() == [
+        ["merge", 2, 3, 2, 2, "3, 4 | 2"],
+        ["split", 1, 2, 2, 1, "1 | 2"],
+    ]
 
 
 def test_subgroups_are_scored_on_their_own(paper):
@@ -117,34 +146,6 @@ def test_compare_results(paper):
 
 
 @pytest.mark.parametrize("deterministic", [False, True])
-@pytest.mark.parametrize(
-    "name", ["semantics", "distribution", "certain", "calibration", "cluster_sizes", "factor"]
-)
-def test_plots_draw_labelled_data_on_the_given_axes(paper, name, deterministic):
-    result, gold = (
-        side.assign(tuple_id="$\\" + side["tuple_id"].astype(str) + "$") for side in paper
-    )
-    ax, arguments = Figure().subplots(), [] if name == "factor" else [gold]
-    assert getattr((gold if deterministic else result).dedup.plot, name)(*arguments, ax=ax) is ax
-    assert ax.has_data() and ax.get_xlabel() and ax.get_ylabel()
-    ax.figure.draw_without_rendering()
-
-
-def test_sweep_plot_names_a_threshold_that_is_safe_to_copy():
-    pairs = [(1, 2, 0.8032737), (2, 3, 0.8031)]
-    ax = pdeval.plot.sweep(pdeval.threshold_sweep(pairs, labels([0, 0, 1], [1, 2, 3])))
-    assert ax.get_lines()[-1].get_label() == "best, at 0.8032"
-
-
-def test_semantics_plot_shows_the_table(paper):
-    lines = paper[0].dedup.plot.semantics(paper[1], measures=["f1"], eps=0.2).get_lines()
-    drawn = {line.get_label(): line.get_xdata()[0] for line in lines}
-    assert drawn == pytest.approx(
-        {"expected": 0.591898, "most probable": 0.733333, "certain": 0.8}, abs=1e-6
-    )
-
-
-@pytest.mark.parametrize("deterministic", [False, True])
 def test_report_is_self_contained_and_keeps_text_as_text(paper, tmp_path, deterministic):
     markup = '<b id="mine">{{ 1 + 1 }}</b>'
     result, gold = (side.assign(tuple_id=markup + side["tuple_id"].astype(str)) for side in paper)
@@ -155,6 +156,10 @@ def test_report_is_self_contained_and_keeps_text_as_text(paper, tmp_path, determ
     assert not page.xpath("//*[@id='mine'] | //script | //link")
     assert page.findtext(".//h1") == markup and f"{markup}3" in page.text_content()
     assert ("0.8000" if deterministic else "0.5919") in page.text_content()
+    headline = [part.text for part in page.findall(".//strong")]
+    assert headline == (
+        ["100.0%", "66.7%", "0.800"] if deterministic else ["83.3%", "66.7%", "0.733"]
+    )
     sources = page.xpath("//@src")
     assert len(sources) == (1 if deterministic else 6)
     assert all(source.startswith("data:image/png") for source in sources)

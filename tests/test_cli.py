@@ -1,6 +1,8 @@
 """The command line."""
 
 import json
+import re
+import shlex
 import sys
 
 import pandas as pd
@@ -29,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys, paper):
         (tmp_path / name).write_text(content)
 
     def call(command, code=0):
-        assert main(command.split()) == code
+        assert main(shlex.split(command)) == code
         captured = capsys.readouterr()
         return (
             captured.err
@@ -94,11 +96,27 @@ def test_kinds_of_input(run, arguments, f1):
         ("report long.parquet --gold gold.csv -o gold.csv", "one of the inputs"),
         ("sample pairs.csv --unit records", "--records"),
         ("estimate gold.csv", "--result"),
+        ("estimate gold.csv --result long.parquet", "Pass --design size if"),
+        ("evaluate pairs.csv --gold gold.csv --max-worlds 0", "Set --max-worlds to"),
+        ("evaluate max_worlds_one_to_one.csv --gold gold.csv", " max_worlds_one_to_one.csv: No"),
+        ("evaluate gold.csv --gold gold.csv --id prob=False", "no column 'prob=False'"),
+        (
+            "evaluate gold.csv --gold judged.csv --missing singleton --gold-left x --gold-right y",
+            "with --gold-prob. If every pair is a match, pass --gold-prob none",
+        ),
     ],
 )
 def test_bad_input_gets_one_line(run, command, message):
     [line] = run(command, code=2).splitlines()
     assert line.startswith("pdeval: error: ") and message in line
+
+
+@pytest.mark.parametrize("mark", ["", "-1", "N/A"])
+def test_the_flags_in_a_message_work_as_printed(run, tmp_path, mark):
+    (tmp_path / "marked.csv").write_text(f"id,cluster\n1,7\n4,7\n2,{mark}\n3,{mark}")
+    command = "evaluate marked.csv --gold gold.csv --missing drop --format json"
+    flag = re.search(r"--unassigned\S*( '.*?'| N/A)?", run(command, code=2))[0]
+    assert run(f"{command} {flag}")["precision"]["expected"] == 1
 
 
 def test_review_loop(run):

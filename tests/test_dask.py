@@ -4,14 +4,13 @@ import logging
 import subprocess
 import sys
 
-import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from examples import assert_close, coin_flips, labels, random_case
+from examples import assert_close, coin_flips, labels, random_case, scattered
 from rule_cases import BROKEN
 
 import pdeval
@@ -22,13 +21,6 @@ from pdeval.cli import main
 @pytest.fixture(autouse=True)
 def small_partitions(monkeypatch):
     monkeypatch.setattr(limits, "PARTITION_ROWS", 8)
-
-
-def scattered(frame, seed=0):
-    """Deal the rows out over partitions, some of them empty."""
-    part = np.random.default_rng(seed).integers(1, 4, len(frame))
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_map(lambda at: frame[part == at], range(5), meta=frame.iloc[:0])
 
 
 @pytest.mark.parametrize("seed", range(18))
@@ -95,6 +87,24 @@ def test_broken_results_give_the_same_error(case, paper):
 def test_broken_gold_gives_the_same_error(gold, paper):
     found = message(lambda: scattered(paper[0]).dedup.evaluate(scattered(gold)))
     assert found == message(lambda: paper[0].dedup.evaluate(gold))
+
+
+@pytest.mark.parametrize("missing", ["singleton", "drop"])
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_the_size_line_comes_from_the_scoring_pass(
+    paper, tmp_path, monkeypatch, capsys, deterministic, missing
+):
+    result = paper[0].dedup.most_probable() if deterministic else paper[0]
+    result.to_parquet(tmp_path / "result.parquet")
+    pd.concat([paper[1][3:], labels([0, 0], [77, 78])]).to_parquet(tmp_path / "gold.parquet")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr("pdeval.distributed.jobs._describe")
+    printed = []
+    for flag in ("", "--dask"):
+        command = f"evaluate result.parquet --gold gold.parquet --missing {missing} {flag}"
+        assert main(command.split()) == 0
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1] and printed[0].startswith("10 records")
 
 
 def test_one_minus_one_and_mixed_ids_are_fine():

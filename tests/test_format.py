@@ -1,19 +1,14 @@
 """The rules of the long format, and their messages."""
 
-import os
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import oracle
 import pandas as pd
-import pandera.errors
 import pytest
 from examples import LONG, assert_close, labels, random_case, score
 from rule_cases import BROKEN
 
-import pdeval
 from pdeval import DataError
 
 
@@ -23,8 +18,6 @@ def test_each_rule_has_its_message(case):
     with pytest.raises(DataError, match=message) as caught:
         frame.dedup.validate()
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
-    with pytest.raises(pandera.errors.SchemaError):
-        pdeval.schemas.long_format.validate(frame)
 
 
 def test_message_counts_all_offenders_and_shows_five():
@@ -53,15 +46,13 @@ def test_every_method_validates(paper, tmp_path):
             getattr(frame.dedup, name)(*arguments)
 
 
-def test_environment_cannot_turn_validation_off():
-    program = """
-import pandas as pd, pdeval, pytest
-frame = pd.DataFrame({"tuple_id": [1, 1], "cluster_id": [1, 2]})
-for call in (frame.dedup.validate, lambda: pdeval.schemas.deterministic.validate(frame)):
-    pytest.raises(Exception, call).match("only once")
-"""
-    off = {"PANDERA_VALIDATION_ENABLED": "False", "PANDERA_VALIDATION_DEPTH": "SCHEMA_ONLY"}
-    assert subprocess.run([sys.executable, "-c", program], env=os.environ | off).returncode == 0
+def test_an_error_has_its_parts_as_fields(paper):
+    with pytest.raises(DataError) as caught:
+        paper[0].dedup.evaluate(paper[1][:3])
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert error.rule == "Every id of the result must be in the gold standard"
+    assert (error.count, error.noun, error.offenders) == (7, "id", (4, 5, 6, 7, 8))
+    assert (error.options[0].name, error.options[0].value) == ("missing", "singleton")
 
 
 @pytest.mark.parametrize(

@@ -184,7 +184,7 @@ def test_two_sources():
         (pd.DataFrame({"id1": [1], "id2": [2], "sim": ["0,1"]}), {}, r"\['sim'\]"),
         (pd.DataFrame({"id1": [1], "id2": [2], "same": ["no"]}), {}, r"\['same'\]"),
         (pd.DataFrame({"id1": [1], "id2": [2], "prob": 1, "match": 1}), {}, "Several columns"),
-        (pd.DataFrame({"x": [1], "y": [2]}), {}, r"left=.*\['x', 'y'\]"),
+        (pd.DataFrame({"x": [1], "y": [2]}), {}, r"\['x', 'y'\].*left="),
     ],
 )
 def test_bad_pairs(pairs, options, message):

@@ -6,38 +6,13 @@ from typing import Any
 import pandas as pd
 
 from pdeval.accessor.semantics import Semantics
-from pdeval.distributed import jobs, scan
-from pdeval.extras import require
-from pdeval.io.files import FilePath, reading
-from pdeval.model.gold import Gold, Missing
+from pdeval.distributed import jobs
+from pdeval.io.files import FilePath
+from pdeval.model.gold import Gold
+from pdeval.model.unmatched import Missing
 from pdeval.scoring.statistics import ScoreRequest, Statistics
 
 DaskFrame = Any
-
-
-def scan_parquet(path: FilePath) -> DaskFrame:
-    """Open a Parquet file or folder of any size as a Dask frame, without reading it yet.
-
-    Format versions are checked now; checksums and the rules of the format when it is used.
-
-    Parameters
-    ----------
-    path : str or path-like
-        A result or a gold standard. With a ``Client``, the workers must see it at this path.
-
-    Returns
-    -------
-    dask.dataframe.DataFrame
-
-    Examples
-    --------
-    >>> import pdeval
-    >>> int(pdeval.scan_parquet("data/paper_example.parquet").dedup.describe()["tuples"])
-    10
-    """
-    require("dask.dataframe", "dask")
-    with reading(path) as source:
-        return scan.scan(source)
 
 
 class DaskDedupAccessor(Semantics):
@@ -59,7 +34,7 @@ class DaskDedupAccessor(Semantics):
         self._frame = frame
 
     def _summarize(self, gold: Gold, missing: Missing, request: ScoreRequest) -> Statistics:
-        return jobs.summarize(self._frame, gold, missing, request)
+        return jobs.summarize(self._frame, gold, missing, request)[0]
 
     def _by_subgroup(
         self, gold: Gold, missing: Missing, request: ScoreRequest, by: pd.Series

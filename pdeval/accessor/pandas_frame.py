@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdeval.accessor import validation
 from pdeval.accessor.semantics import Semantics
 from pdeval.analysis import calibration, comparison, errors
 from pdeval.arrays.ids import has_sources
@@ -16,12 +17,13 @@ from pdeval.io.parquet import write_parts
 from pdeval.model import marginals, worlds
 from pdeval.model.encode import encode, normalize
 from pdeval.model.factorize import factorize
-from pdeval.model.gold import Gold, Joined, Missing, join_gold
+from pdeval.model.gold import Gold, Joined, join_gold
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import label_frame
+from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
-from pdeval.plot.accessor import PlotAccessor
-from pdeval.report.page import write_report
+from pdeval.plot import PlotAccessor
+from pdeval.report.page import TITLE, write_report
 from pdeval.review import sheets
 from pdeval.sampling.designs import Allocation
 from pdeval.scoring import by_world
@@ -72,8 +74,7 @@ class DedupAccessor(Semantics):
         >>> result.dedup.validate() is result
         True
         """
-        encode(self._frame)
-        return self._frame
+        return validation.validate(self._frame)
 
     def normalize(self) -> pd.DataFrame:
         """Rescale any non-negative weights in ``prob`` so that each factor sums to 1.
@@ -390,7 +391,7 @@ class DedupAccessor(Semantics):
         path: FilePath,
         *,
         records: pd.DataFrame | None = None,
-        title: str = "Quality of duplicate detection",
+        title: str = TITLE,
         measures: Measures = None,
         eps: float = 0,
         missing: Missing = "raise",
@@ -413,16 +414,8 @@ class DedupAccessor(Semantics):
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     result.dedup.report(gold, pathlib.Path(folder, "report.html"))
         """
-        write_report(
-            self._frame,
-            gold,
-            path,
-            records=records,
-            title=title,
-            measures=measures,
-            eps=eps,
-            missing=missing,
-        )
+        joined = self._join(gold, missing)
+        write_report(joined, path, records=records, title=title, measures=measures, eps=eps)
 
     def review_sheet(
         self,
@@ -511,4 +504,5 @@ class DedupAccessor(Semantics):
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     result.dedup.to_parquet(pathlib.Path(folder, "result.parquet"))
         """
-        write_parts([self.validate()], path)
+        encode(self._frame)
+        write_parts([self._frame], path)

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from pdeval.model.gold import Gold, Missing
+from pdeval.model.gold import Gold
+from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
+from pdeval.plot import charts
 from pdeval.scoring import tables
 from pdeval.scoring.distribution import ScoreDistribution
-from pdeval.scoring.measures import Measures, measure_names
+from pdeval.scoring.measures import Measures
 from pdeval.scoring.possible import possible_scores
 from pdeval.scoring.statistics import ScoreRequest, Statistics
 
@@ -144,8 +146,7 @@ class Semantics(ABC):
         >>> round(result.dedup.score_distribution(gold, "f1").sf(0.7), 3)
         0.192
         """
-        names = measure_names(measure)
-        if len(names) != 1:
-            raise ValueError("score_distribution takes the name of one measure.")
-        summary = self._summarize(gold, missing, ScoreRequest(names))
-        return ScoreDistribution(names[0], possible_scores(summary, names[0], draws, rng))
+        request = tables.distribution_request(measure)
+        [name] = request.measures
+        found = possible_scores(self._summarize(gold, missing, request), name, draws, rng)
+        return ScoreDistribution(name, found, charts.distribution)

@@ -9,11 +9,11 @@ import pandas as pd
 from lxml import etree
 
 from pdeval import limits
-from pdeval.errors import DataError, offence
-from pdeval.io import cells, text
+from pdeval.errors import DataError
+from pdeval.io import cells, names, text
 from pdeval.io.files import FilePath, reading
 
-KEY = ["entity1", "entity2", "relation"]
+KEY = list(names.CORRESPONDENCE)
 _SSSOM_KEY = ["subject_id", "object_id", "predicate_id"]
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _METADATA = re.compile(r'\A(?:(?:"?#[^\r\n]*|[ \t]*)(?:\r\n?|\n))*')
@@ -51,8 +51,8 @@ def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
         table = _read_sssom(file) if is_table else _read_rdf(file, skip_complex)
         if len(blank := np.flatnonzero(table[KEY].isna().any(axis=1))):
             rule = "A correspondence needs two entities and a relation"
-            shown = table[KEY].iloc[blank].itertuples(index=False, name=None)
-            raise offence(rule, len(blank), "row", shown, "Complete or remove them.")
+            shown = pd.MultiIndex.from_frame(table[KEY].iloc[blank])
+            raise DataError(rule, "Complete or remove them.", noun="row", offenders=shown)
         table = table.assign(confidence=cells.numbers(table["confidence"]))
     table = table.astype(dict.fromkeys(KEY, str))
     return table.groupby(KEY, sort=False, as_index=False)["confidence"].max()
@@ -62,13 +62,15 @@ def _read_sssom(path: Path) -> pd.DataFrame:
     # Only the lines above the header are metadata: a # further down is data.
     table = cells.typed(text.split_cells(_METADATA.sub("", text.read_text(path))))
     if absent := [name for name in _SSSOM_KEY if name not in table]:
-        raise DataError(f"SSSOM needs the columns {absent}, and it has {list(table.columns)}.")
+        raise DataError(f"SSSOM needs the columns {absent}, and it has {list(table.columns)}")
     words = table.reindex(columns=[*_SSSOM_KEY, "predicate_modifier"]).astype("string")
     words = words.apply(lambda column: column.str.strip())
     modifier = words.pop("predicate_modifier").fillna("").str.lower()
     if len(odd := modifier[~modifier.isin(["", "not"])]):
         rule = "predicate_modifier must be Not or blank"
-        raise offence(rule, len(odd), "row", map(repr, odd.unique()), "Correct these cells.")
+        raise DataError(
+            rule, "Correct these cells.", noun="row", offenders=odd.unique(), count=len(odd)
+        )
     stated = (modifier == "") & ~words.isin(["sssom:NoTermFound"]).any(axis=1)
     return words.set_axis(KEY, axis=1).assign(confidence=table.get("confidence", np.nan))[stated]
 
@@ -80,26 +82,26 @@ def _read_rdf(path: Path, skip_complex: bool) -> pd.DataFrame:
         root = etree.fromstring(text.read_bytes(path, limits.XML_BYTES), parser)
     except etree.XMLSyntaxError as error:
         raise DataError(
-            f"It cannot be read as XML: {error.msg}. External entities are never fetched, and "
-            "entity expansion is limited. An SSSOM file needs the ending .tsv."
+            f"It cannot be read as XML: {error.msg}",
+            "External entities are never fetched, and entity expansion is limited. An SSSOM file "
+            "needs the ending .tsv.",
         ) from None
     if next(root.iter("{*}Alignment"), None) is None:
-        raise DataError("It has no Alignment element, so it is not in the Alignment format.")
+        raise DataError("It has no Alignment element, so it is not in the Alignment format")
     rows, complex_lines = [], []
     for cell in root.iter("{*}Cell"):
         ends = [cell.find(f"{{*}}{name}") for name in KEY[:2]]
         if any(end is not None and len(end.findall("*/*")) for end in ends):
-            complex_lines.append(f"line {cell.sourceline}")
+            complex_lines.append(cell.sourceline)
         else:
             relation, measure = (cell.findtext(f"{{*}}{name}") for name in ("relation", "measure"))
             rows.append([*map(_entity, ends), (relation or "").strip() or None, measure])
     if complex_lines and not skip_complex:
-        raise offence(
+        raise DataError(
             "Correspondences between complex EDOAL expressions cannot be compared as written",
-            len(complex_lines),
-            "cell",
-            complex_lines,
             f"Pass skip_complex=True to read the other {len(rows):,}.",
+            noun="line",
+            offenders=complex_lines,
         )
     return pd.DataFrame(rows, columns=[*KEY, "confidence"], dtype=object)
 

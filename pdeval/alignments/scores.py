@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdeval.alignments.files import KEY
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.io.cells import numbers
 from pdeval.scoring.formula import Shape
 
@@ -62,7 +62,7 @@ def score(
     if weights is not None:
         weight = numbers(_look_up(table, weights, "weights"))
         if not (np.isfinite(weight) & (weight >= 0)).all():
-            raise DataError("weights must be finite and not negative.")
+            raise DataError("weights must be finite and not negative")
         counts = counts.mul(weight, axis=0)
     if by is None:
         totals = counts.sum().to_frame("all").T
@@ -77,9 +77,9 @@ def score(
 
 def _distinct(table: pd.DataFrame, name: str) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame) or not set(KEY) <= set(table.columns):
-        raise DataError(f"{name} must be a table with the columns {KEY}, as from alignments.read.")
+        raise DataError(f"{name} must be a table with the columns {KEY}, as from alignments.read")
     if table[KEY].isna().any(axis=None):
-        raise DataError(f"{name} has a blank entity or relation. Complete or remove those rows.")
+        raise DataError(f"{name} has a blank entity or relation", "Complete or remove those rows.")
     return table.astype(dict.fromkeys(KEY, str)).drop_duplicates(KEY)
 
 
@@ -93,14 +93,13 @@ def _look_up(table: pd.DataFrame, source: Any, keyword: str) -> pd.Series:
     elif isinstance(source, str) and source in table.columns:
         values = table[source]
     else:
-        raise DataError(f"{keyword} must be one of {list(table.columns)}, a lookup or a function.")
+        raise DataError(f"{keyword} must be one of {list(table.columns)}, a lookup or a function")
     if len(lacking := table.loc[values.isna(), KEY]):
-        raise offence(
+        raise DataError(
             f"{keyword} needs a value for each correspondence, found or in the reference",
-            len(lacking),
-            "correspondence",
-            lacking.itertuples(index=False, name=None),
             "Add them, or pass a function of the table.",
+            noun="correspondence",
+            offenders=pd.MultiIndex.from_frame(lacking),
         )
     return values
 

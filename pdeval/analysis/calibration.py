@@ -9,7 +9,6 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats
 from pdeval.model import identical
 from pdeval.model.gold import Joined
-from pdeval.model.most_probable import most_probable_world
 from pdeval.model.pair_probabilities import ANYWHERE, Atoms
 from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.results import Level
@@ -56,7 +55,7 @@ def _cells(joined: Joined, edges: Floats) -> pd.DataFrame:
     result = joined.result
     leader, cluster = (
         identical.first_inseparable_tuple(result),
-        most_probable_world(result).row_cluster,
+        joined.most_probable.row_cluster,
     )
     trial = groups.max_by(cluster, ids.rank(result.tuple_ids), result.n_tuples)[cluster]
     names = np.unique(leader)

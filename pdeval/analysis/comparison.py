@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import ids
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.model.encode import encode
-from pdeval.model.gold import Gold, Joined, Missing, index_ids, join_gold
+from pdeval.model.gold import Gold, Joined, encode_gold, index_ids, join_gold
+from pdeval.model.unmatched import Missing
 from pdeval.scoring.measures import Measures
-from pdeval.scoring.statistics import ScoreRequest, summarize
-from pdeval.scoring.tables import evaluation_request, evaluation_table
+from pdeval.scoring.statistics import ScoreRequest
+from pdeval.scoring.tables import evaluate, evaluation_request
 
 
 def compare_results(
@@ -48,35 +49,31 @@ def compare_results(
     if not isinstance(results, Mapping) or not results:
         raise ValueError("results must be a dict from a name to a result, with at least one.")
     request, tables = evaluation_request(measures, eps), {}
+    truth = encode_gold(gold)
     for name, result in results.items():
         try:
-            tables[name] = _evaluate(join_gold(encode(result), gold, missing), request)
+            tables[name] = evaluate(join_gold(encode(result), truth, missing), request)
         except DataError as error:
-            raise type(error)(f"For the result {name!r}: {error}") from None
+            raise error.within(f"For the result {name!r}") from None
     return _stack(tables, "result")
 
 
 def by_subgroup(joined: Joined, by: pd.Series, request: ScoreRequest) -> pd.DataFrame:
     """Score each group as if the other records did not exist."""
     if not isinstance(by, pd.Series) or by.index.has_duplicates:
-        raise DataError("by must be a Series from tuple id to group, with each id once.")
+        raise DataError("by must be a Series from tuple id to group, with each id once")
     codes, labels = pd.factorize(by, sort=True)
     tuple_ids = joined.result.tuple_ids
     group = np.append(codes, -1)[ids.find(tuple_ids, index_ids(by.index))]
     if len(lacking := tuple_ids.filter(group < 0)):
-        raise offence(
+        raise DataError(
             "by needs a group for every tuple",
-            len(lacking),
-            "tuple",
-            map(repr, lacking.sort()[:5].to_pylist()),
             "Index it by tuple id, and name the blanks, as in by.fillna('unknown').",
+            noun="tuple",
+            offenders=lacking.sort(),
         )
-    tables = {labels[at]: _evaluate(joined.select(group == at), request) for at in np.unique(group)}
+    tables = {labels[at]: evaluate(joined.select(group == at), request) for at in np.unique(group)}
     return _stack(tables, "group" if by.name is None else by.name)
-
-
-def _evaluate(joined: Joined, request: ScoreRequest) -> pd.DataFrame:
-    return evaluation_table(summarize(joined, request), request)
 
 
 def _stack(tables: dict[Hashable, pd.DataFrame], level: Hashable) -> pd.DataFrame:

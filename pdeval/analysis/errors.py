@@ -12,7 +12,6 @@ from pdeval.arrays.ids import Ids
 from pdeval.errors import refuse_above
 from pdeval.model import marginals
 from pdeval.model.gold import Joined
-from pdeval.model.most_probable import most_probable_world
 
 KINDS = ("false", "missed", "unreachable")
 _SHOWN_PARTS, _SHOWN_MEMBERS = 6, 4
@@ -21,7 +20,7 @@ _SHOWN_PARTS, _SHOWN_MEMBERS = 6, 4
 def pair_errors(joined: Joined) -> pd.DataFrame:
     """List the false pairs and then the missed ones, each with the most confident first."""
     result = joined.result
-    cluster, gold = most_probable_world(result).row_cluster, joined.tuple_gold
+    cluster, gold = joined.most_probable.row_cluster, joined.tuple_gold
     sides = _Pieces(cluster, gold), _Pieces(gold, cluster)
     refuse_above(
         limits.OUTPUT_ROWS,
@@ -45,7 +44,7 @@ def cluster_errors(joined: Joined) -> pd.DataFrame:
     tuple_ids = joined.result.tuple_ids.take(by_id)
     cluster, gold = (
         pd.factorize(codes[by_id])[0]
-        for codes in (most_probable_world(joined.result).row_cluster, joined.tuple_gold)
+        for codes in (joined.most_probable.row_cluster, joined.tuple_gold)
     )
     parts = [
         _Pieces(cluster, gold).describe("merge", tuple_ids),

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -13,9 +12,9 @@ from scipy.sparse import csgraph
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Ints
 from pdeval.convert.pair_table import Links, Sources, read_pairs, to_links
-from pdeval.errors import DataError
-from pdeval.model.gold import Gold, Missing, check_missing, encode_gold, nothing_shared
-from pdeval.model.rules import Rule
+from pdeval.errors import DataError, Option
+from pdeval.model.gold import Gold, encode_gold
+from pdeval.model.unmatched import IdJoin, Missing
 from pdeval.scoring.formula import Shape
 
 _UNKNOWN = -1
@@ -66,20 +65,15 @@ def threshold_sweep(
     0.6          1.00         0.67
     0.9          0.33         0.33
     """
-    check_missing(missing)
     truth = encode_gold(gold)
     table = read_pairs(pairs, left, right, prob, sources, ids.has_sources(truth.tuple_ids))
     if table.score is None:
-        raise DataError("A sweep needs a score for each pair. Name its column with prob=.")
+        raise DataError(
+            "A sweep needs a score for each pair", "Name its column with {}.", [Option("prob")]
+        )
     paired = ids.concat(table.left, table.right).unique()
-    position = ids.find(paired, truth.tuple_ids)
-    unknown = position < 0
-    if len(paired) and unknown.all():
-        raise nothing_shared(pc.min(paired).as_py(), pc.min(truth.tuple_ids).as_py())
-    if unknown.any() and missing == "raise":
-        raise Rule.NOT_IN_GOLD.broken_by(paired.filter(unknown))
-    alone = truth.n_clusters + np.arange(len(paired)) if missing == "singleton" else _UNKNOWN
-    label = np.where(unknown, alone, truth.row_cluster[position])
+    join = IdJoin.of(paired, truth.tuple_ids, missing).enforce(pairs_only=True)
+    label = np.where(join.scored, join.look_up(truth.row_cluster, truth.n_clusters), _UNKNOWN)
 
     links = to_links(table, paired)
     links = links.take(np.argsort(-links.score))
@@ -88,7 +82,7 @@ def threshold_sweep(
         raise ValueError("thresholds must be numbers, not NaN.")
     entered = np.searchsorted(-links.score, -cuts, side="right")
     scored = (label[links.a] != _UNKNOWN) & (label[links.b] != _UNKNOWN)
-    gains = {
+    gains: dict[str, tuple[Any, Any]] = {
         "": _closure_gains(links, label),
         "link_": (scored & (label[links.a] == label[links.b]), scored),
     }

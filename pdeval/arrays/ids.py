@@ -14,11 +14,21 @@ import pyarrow.compute as pc
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.text_hash import hash_text
-from pdeval.model.rules import Rule
+from pdeval.errors import DataError, Rule
 
 Ids: TypeAlias = pa.Array
 TEXT = pa.large_string()
 SOURCE_SEPARATOR = "-__-"
+
+FLOAT_ID = Rule(
+    "whole_float_id",
+    "Floats in {column} must be whole and below 2^53 (2^24 in float32)",
+    "row",
+    "Floats may already have merged distinct ids: load the column as text or integers.",
+)
+ID_TYPE = Rule(
+    "id_type", "{column} must hold integers or text", "row", "Convert it with astype(str)."
+)
 
 
 def as_ids(values: Any, column: str) -> Ids:
@@ -44,6 +54,15 @@ def as_ids(values: Any, column: str) -> Ids:
     return pc.if_else(blank, None, ids) if pc.any(blank).as_py() else ids
 
 
+def unusable(values: pd.Series) -> Bools:
+    """Mark the cells for which `as_ids` refuses a column."""
+    try:
+        as_ids(values, "")
+    except DataError:
+        return np.array([isinstance(_plain_id(value), float | tuple) for value in values.array])
+    return np.zeros(len(values), dtype=bool)
+
+
 def _to_arrow(values: pd.Series, column: str) -> pa.Array:
     if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
         return _from_objects(values.tolist(), column)
@@ -53,21 +72,25 @@ def _to_arrow(values: pd.Series, column: str) -> pa.Array:
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
+def _exact(floats: groups.Array) -> Bools:
+    """Mark the floats that are small enough to tell neighbouring integers apart."""
+    return np.abs(floats) < 2.0 ** (np.finfo(floats.dtype).nmant + 1)
+
+
 def _whole_floats(ids: pa.Array, column: str) -> Ids:
     floats = ids.to_numpy(zero_copy_only=False)
     absent = np.isnan(floats)
-    exact_below = 2.0 ** (np.finfo(floats.dtype).nmant + 1)
-    damaged = ~absent & ((floats != np.floor(floats)) | (np.abs(floats) >= exact_below))
+    damaged = ~absent & ((floats != np.floor(floats)) | ~_exact(floats))
     if damaged.any():
-        raise Rule.FLOAT_ID.broken_by_rows(floats[damaged], column=column)
+        raise FLOAT_ID.broken_by(floats[damaged], column=column)
     return pa.array(np.where(absent, 0, floats).astype(np.int64), mask=absent)
 
 
 def _from_objects(values: list[Any], column: str) -> Ids:
     ids = [_plain_id(value) for value in values]
-    for kind, rule in ((float, Rule.FLOAT_ID), (tuple, Rule.ID_TYPE)):
+    for kind, rule in ((float, FLOAT_ID), (tuple, ID_TYPE)):
         if bad := [value for value in ids if isinstance(value, kind)]:
-            raise rule.broken_by_rows(np.ravel(bad), column=column)
+            raise rule.broken_by(np.ravel(bad), column=column)
     if all(value is None or (isinstance(value, int) and abs(value) < 2**63) for value in ids):
         return pa.array(ids, pa.int64())
     return pa.array([None if value is None else str(value) for value in ids], TEXT)
@@ -82,7 +105,7 @@ def _plain_id(value: Any) -> int | str | float | tuple[str] | None:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, float | np.floating | Decimal):
-        exact = math.isfinite(value) and (isinstance(value, Decimal) or abs(float(value)) < 2**53)
+        exact = math.isfinite(value) and (isinstance(value, Decimal) or _exact(np.array(value)))
         return int(value) if exact and int(value) == value else float(value)
     return (str(value),)
 
@@ -201,3 +224,8 @@ def equal_to(ids: Ids, value: int | str) -> Bools:
 def to_series(ids: Ids) -> pd.Series:
     """Hand ids back to pandas, as int64 or as its default text type."""
     return ids.to_pandas()
+
+
+def name_pairs(a: Ids, b: Ids, which: Ints | Bools) -> pd.MultiIndex:
+    """Return some pairs of ids, as the offenders of an error."""
+    return pd.MultiIndex.from_arrays([to_series(side).iloc[which] for side in (a, b)])

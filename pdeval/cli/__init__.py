@@ -1,5 +1,5 @@
 """The command line."""
 
-from pdeval.cli.parser import main
+from pdeval.cli.run import main
 
 __all__ = ["main"]

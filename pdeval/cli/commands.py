@@ -3,40 +3,44 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
 
-from pdeval.cli.inputs import load_gold, load_result, needs_dask, note, scan_inputs
+from pdeval.cli.inputs import load_joined, load_result, needs_dask, note, scan_inputs
 from pdeval.convert.columns import known_columns
-from pdeval.errors import DataError
-from pdeval.extras import require
+from pdeval.distributed import jobs
+from pdeval.errors import DataError, require
 from pdeval.io import names
 from pdeval.io.files import reading
 from pdeval.io.sheets import write_sheet
 from pdeval.io.tables import read_table
+from pdeval.model import marginals
+from pdeval.model.result import Result
 from pdeval.report import wording
+from pdeval.report.page import write_report
+from pdeval.review import sheets
 from pdeval.sampling import difference, estimates
+from pdeval.scoring import tables
+from pdeval.scoring.statistics import summarize
 
 
 def evaluate(options: Namespace) -> None:
     """Print the table of scores."""
-    with ExitStack() as stack:
-        if needs_dask(options):
-            distributed = require("distributed", "dask")
-            if options.scheduler:
-                stack.enter_context(distributed.Client(options.scheduler))
+    request = tables.evaluation_request(options.measures, options.eps)
+    if needs_dask(options):
+        distributed = require("distributed", "dask")
+        with distributed.Client(options.scheduler) if options.scheduler else nullcontext():
             result, gold = scan_inputs(options)
             print("Scoring in parts, with Dask ...", file=sys.stderr, flush=True)
-        else:
-            gold = load_gold(options)
-            result = load_result(options, gold["tuple_id"])
-            note(f"Scoring {len(result):,} rows", len(result) // 10)
-        scores = result.dedup.evaluate(
-            gold, measures=options.measures, eps=options.eps, missing=options.missing
-        )
-        described = result.dedup.describe()
+            statistics, described = jobs.summarize(result, gold, options.missing, request)
+    else:
+        joined = load_joined(options)
+        rows = len(joined.given.row_cluster)
+        note(f"Scoring {rows:,} rows", rows // 10)
+        statistics, described = summarize(joined, request), marginals.describe(joined.given)
+    scores = tables.evaluation_table(statistics, request)
     notes = wording.caveats(described, scores, options.missing)
     _print(scores, options, wording.size_line(described), notes)
 
@@ -45,16 +49,14 @@ def report(options: Namespace) -> None:
     """Write the HTML report."""
     _refuse_overwriting_input(options)
     require("matplotlib", "plot")
-    gold = load_gold(options)
-    result = load_result(options, gold["tuple_id"])
-    note("Scoring and drawing", len(result))
-    result.dedup.report(
-        gold,
+    joined = load_joined(options)
+    note("Scoring and drawing", len(joined.given.row_cluster))
+    write_report(
+        joined,
         options.output,
         records=_records(options),
         measures=options.measures,
         eps=options.eps,
-        missing=options.missing,
     )
     print(f"Wrote {options.output}")
 
@@ -63,7 +65,8 @@ def sample(options: Namespace) -> None:
     """Write a sheet for review."""
     _refuse_overwriting_input(options)
     records = _records(options)
-    sheet = _reviewed_result(options, records, options.unit == "records").dedup.review_sheet(
+    sheet = sheets.review_sheet(
+        _reviewed_result(options, records, options.unit == "records"),
         options.n,
         records=records,
         unit=options.unit,
@@ -91,7 +94,7 @@ def estimate(options: Namespace) -> None:
     elif options.result is None:
         if "correct" not in sheet:
             raise DataError(
-                f"{options.sheet} has no column 'correct'. For true clusters, pass --result."
+                f"{options.sheet} has no column 'correct'", "For true clusters, pass --result."
             )
         with reading(options.sheet):
             found = estimates.estimate(sheet, confidence_level=level)
@@ -101,7 +104,7 @@ def estimate(options: Namespace) -> None:
     else:
         result = _reviewed_result(options, _records(options), "correct" not in sheet)
         with reading(options.sheet):
-            table = result.dedup.estimate(sheet, design=options.design, confidence_level=level)
+            table = sheets.estimate_result(result, sheet, options.design, level)
     _print(table, options, f"{100 * level:g}% intervals from {len(sheet):,} labelled rows.", [])
 
 
@@ -113,16 +116,17 @@ def _records(options: Namespace) -> pd.DataFrame | None:
         records = records.drop(columns=set(known_columns(records, names.ID)) - {options.id})
         return records.rename(columns={options.id: "tuple_id"})
     if not known_columns(records, names.ID):
-        raise DataError(f"{options.records} needs an id column such as unique_id, or --id.")
+        raise DataError(f"{options.records} needs an id column such as unique_id, or --id")
     return records
 
 
-def _reviewed_result(options: Namespace, records: pd.DataFrame | None, whole: bool) -> pd.DataFrame:
+def _reviewed_result(options: Namespace, records: pd.DataFrame | None, whole: bool) -> Result:
     """Load the result; with `whole`, it must hold every record, not just the paired ones."""
     if whole and records is None and known_columns(read_table(options.result), names.LEFT):
         raise DataError(
             f"{options.result} lists pairs, so it lacks the records that are in none, and recall "
-            "would read too high. Pass all records with --records."
+            "would read too high",
+            "Pass all records with --records.",
         )
     return load_result(options, records)
 
@@ -130,7 +134,7 @@ def _reviewed_result(options: Namespace, records: pd.DataFrame | None, whole: bo
 def _refuse_overwriting_input(options: Namespace) -> None:
     inputs = [getattr(options, name, None) for name in ("result", "gold", "records")]
     if Path(options.output).resolve() in [Path(path).resolve() for path in inputs if path]:
-        raise DataError(f"{options.output} is one of the inputs. Choose another --output.")
+        raise DataError(f"{options.output} is one of the inputs", "Choose another --output.")
 
 
 def _print(table: pd.DataFrame, options: Namespace, heading: str, notes: list[str]) -> None:

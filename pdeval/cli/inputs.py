@@ -1,32 +1,36 @@
 """Loading the files that the command line is given."""
 
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from pdeval import limits
-from pdeval.accessor.dask_frame import scan_parquet
 from pdeval.arrays import ids
+from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import known_columns, required_column
 from pdeval.convert.draws import from_draws
-from pdeval.convert.labels import from_labels
+from pdeval.convert.labels import read_labels
 from pdeval.convert.pair_table import read_pairs
+from pdeval.distributed.scan import scan_parquet
 from pdeval.errors import DataError
 from pdeval.io import names, parquet
 from pdeval.io.files import reading
 from pdeval.io.tables import is_parquet, read_table
 from pdeval.linking.pairs import from_pairs
-from pdeval.model.gold import nothing_shared
+from pdeval.model.encode import encode, encode_labels
+from pdeval.model.gold import Joined, join_gold
+from pdeval.model.result import Result, label_frame
+from pdeval.model.unmatched import IdJoin
 
 _MANY_ROWS = 50_000
+_COLUMN_FLAGS = ("id", "cluster", "left", "right", "prob")
 
 
 def note(text: str, rows: int) -> None:
@@ -35,7 +39,13 @@ def note(text: str, rows: int) -> None:
         print(f"{text} ...", file=sys.stderr, flush=True)
 
 
-def load_gold(options: Namespace) -> pd.DataFrame:
+def load_joined(options: Namespace) -> Joined:
+    """Load the result and the gold standard: each is validated once, and they are joined once."""
+    gold = load_gold(options)
+    return join_gold(load_result(options, gold.tuple_ids), gold, options.missing)
+
+
+def load_gold(options: Namespace) -> Result:
     """Load a gold standard from labels or pairs."""
     table = read_table(options.gold)
     with reading(options.gold), _gold_flags():
@@ -43,17 +53,17 @@ def load_gold(options: Namespace) -> pd.DataFrame:
             return _labels(table, options.gold_id, options.gold_cluster, options)
         if options.missing != "singleton":
             raise DataError(
-                "It lists pairs, so it names only some records. Pass --missing singleton to say "
-                "that it lists every duplicate. For a labelled sample, see pdeval estimate."
+                "It lists pairs, so it names only some records",
+                "Pass --missing singleton to say that it lists every duplicate. For a labelled "
+                "sample, see pdeval estimate.",
             )
         columns = options.gold_left, options.gold_right, options.gold_prob
         pairs = read_pairs(table, *columns, options.sources)
         if pairs.score is not None and not np.isin(pairs.score, [0, 1]).all():
-            raise DataError("A gold standard's pairs must be sure: labelled 0 or 1, or unlabelled.")
+            raise DataError("A gold standard's pairs must be sure: labelled 0 or 1, or unlabelled")
         sides = {"tuple_a": ids.to_series(pairs.left), "tuple_b": ids.to_series(pairs.right)}
-        return from_pairs(
-            pd.DataFrame(sides).assign(match=1 if pairs.score is None else pairs.score)
-        )
+        answers = pd.DataFrame(sides).assign(match=1 if pairs.score is None else pairs.score)
+        return encode(from_pairs(answers))
 
 
 @contextmanager
@@ -62,27 +72,28 @@ def _gold_flags() -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        text = str(error).replace("prob=False", "--gold-prob none")
-        raise DataError(
-            re.sub(r"with (id|cluster|left|right|prob)=", r"with --gold-\1", text)
-        ) from None
+        renamed = [
+            replace(option, name=f"gold_{option.name}") if option.name in _COLUMN_FLAGS else option
+            for option in error.options
+        ]
+        raise replace(error, options=renamed) from None
 
 
-def load_result(options: Namespace, tuples: Any = None) -> pd.DataFrame:
+def load_result(options: Namespace, tuples: Ids | pd.DataFrame | None) -> Result:
     """Load a result from the long format, labels, draws, or pairs over these records."""
     table = read_table(options.result)
     with reading(options.result):
         if options.left or known_columns(table, names.LEFT):
-            return _from_pairs(table, tuples, options)
+            return encode(_from_pairs(table, tuples, options))
         if given := [name for name in _pair_options(options) if name != "sources"]:
             flag = given[0].replace("_", "-")
-            raise DataError(f"--{flag} is for a file of pairs, and this has {list(table)[:20]}.")
+            raise DataError(f"--{flag} is for a file of pairs, and this has {list(table)[:20]}")
         if _is_long(table):
-            return table.dedup.validate()
+            return encode(table)
         if known_columns(table, [*names.DRAW, names.LINKAGE]) and not known_columns(
             table, names.CLUSTER
         ):
-            return from_draws(table, burn_in=options.burn_in)
+            return encode(from_draws(table, burn_in=options.burn_in))
         return _labels(table, options.id, options.cluster, options)
 
 
@@ -106,16 +117,22 @@ def scan_inputs(options: Namespace) -> tuple[Any, Any]:
     import dask.dataframe as dd
 
     gold = _scan(options.gold, options.gold_id, options.gold_cluster, options)
-    gold = load_gold(options) if gold is None else gold
-    result = (
-        None
-        if _pair_options(options)
-        else _scan(options.result, options.id, options.cluster, options)
-    )
+    truth = load_gold(options) if gold is None else None
+    result = None
+    if not _pair_options(options):
+        result = _scan(options.result, options.id, options.cluster, options)
     if result is None:
-        tuples = gold["tuple_id"] if isinstance(gold, pd.DataFrame) else gold["tuple_id"].compute()
-        result = dd.from_pandas(load_result(options, tuples), chunksize=limits.PARTITION_ROWS)
-    return result, gold
+        tuples = truth.tuple_ids if truth else ids.as_ids(gold["tuple_id"].compute(), "tuple_id")
+        frame = _as_frame(load_result(options, tuples))
+        result = dd.from_pandas(frame, chunksize=limits.PARTITION_ROWS)
+    return result, _as_frame(truth) if truth else gold
+
+
+def _as_frame(result: Result) -> pd.DataFrame:
+    # As one factor, a clustering would have to fit in one partition.
+    if result.n_worlds == 1 and not result.factor_sampled.any():
+        return label_frame(result.tuple_ids, result.row_cluster)
+    return result.to_frame()
 
 
 def _scan(path: str, id: str | None, cluster: str | None, options: Namespace) -> Any:
@@ -140,11 +157,9 @@ def _is_long(table: pd.DataFrame) -> bool:
     return "world_id" in table or "factor_id" in table or {"tuple_id", "prob"} <= set(table)
 
 
-def _labels(
-    table: pd.DataFrame, id: str | None, cluster: str | None, options: Namespace
-) -> pd.DataFrame:
+def _labels(table: pd.DataFrame, id: str | None, cluster: str | None, options: Namespace) -> Result:
     unassigned = [] if options.unassigned == "[]" else options.unassigned
-    return from_labels(table, id=id, cluster=cluster, unassigned=unassigned)
+    return encode_labels(*read_labels(table, id, cluster, unassigned))
 
 
 def _pair_options(options: Namespace) -> dict[str, Any]:
@@ -155,12 +170,11 @@ def _pair_options(options: Namespace) -> dict[str, Any]:
 
 def _from_pairs(table: pd.DataFrame, tuples: Any, options: Namespace) -> pd.DataFrame:
     given = _pair_options(options)
-    if isinstance(tuples, pd.Series) and len(table):
+    if tuples is not None and not isinstance(tuples, pd.DataFrame):
         # Adding the gold standard's records would hide that the two share no id.
-        known, sides = ids.as_ids(tuples, "tuple_id"), (options.left, options.right)
-        pairs = read_pairs(table, *sides, False, options.sources, ids.has_sources(known))
-        paired = ids.concat(pairs.left, pairs.right)
-        if (ids.find(paired, known) < 0).all():
-            raise nothing_shared(pc.min(paired).as_py(), pc.min(known).as_py())
+        sides = options.left, options.right
+        pairs = read_pairs(table, *sides, False, options.sources, ids.has_sources(tuples))
+        IdJoin.of(ids.concat(pairs.left, pairs.right).unique(), tuples, "drop").enforce()
+        tuples = ids.to_series(tuples).rename("tuple_id")
     note(f"Building clusterings from {len(table):,} pairs", len(table))
     return from_pairs(table, tuples=tuples, **given)

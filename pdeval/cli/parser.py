@@ -1,62 +1,15 @@
-"""The command line."""
+"""The subcommands and their flags."""
 
-import re
-import sys
-import warnings
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
-from collections.abc import Sequence
 
 from pdeval.cli import commands
-from pdeval.extras import MissingExtraError
 from pdeval.version import __version__
 
 _RESULT = "the long format, cluster labels, scored pairs or posterior draws; CSV, xlsx or Parquet"
-# Messages name Python's keywords; here they name the flags.
-_FLAGS = {
-    r'missing="(\w+)"': r"--missing \1",
-    r"pdeval\.from_labels\(data, unassigned=float\('nan'\)\)": '--unassigned ""',
-    r"pdeval\.from_labels\(data, unassigned=(.+?)\)": r"--unassigned=\1",
-    r"unassigned=\[\]": '--unassigned="[]"',
-    r"prob=False": "--prob none",
-    r"one_to_one(=True)?": "--one-to-one",
-    r"sources=(\('a', 'b'\))?": "--sources LEFT RIGHT",
-    r"band=\((.+?), (.+?)\)": r"--band \1 \2",
-    r"\bmax_worlds\b": "--max-worlds",
-    r"design='(\w+)'": r"--design \1",
-    r"unit='(\w+)'": r"--unit \1",
-    r"use estimate\(\)": "use pdeval estimate",
-    r"(?<![\w(-])(id|cluster|left|right|prob|threshold)=(?=[.,])": r"--\1",
-}
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a subcommand, and return the exit code: 2 for bad input."""
-    options = _parser().parse_args(argv)
-    with warnings.catch_warnings():
-        warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-        try:
-            options.action(options)
-        except KeyboardInterrupt:
-            return 130
-        except MemoryError:
-            _say("error", "Out of memory. Parquet labels or worlds can be scored with --dask.")
-            return 2
-        except (ValueError, OSError, MissingExtraError) as error:
-            named = isinstance(error, OSError) and error.filename
-            _say("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
-            return 2
-    return 0
-
-
-def _say(kind: str, message: object) -> None:
-    text = str(message)
-    for keyword, flag in _FLAGS.items():
-        text = re.sub(keyword, flag, text)
-    print(f"pdeval: {kind}: {text}", file=sys.stderr)
-
-
-def _parser() -> ArgumentParser:
+def build_parser() -> ArgumentParser:
+    """Build the parser. Each subcommand runs the function of its name in `commands`."""
     parser = ArgumentParser(
         "pdeval",
         description="Score duplicate detection, uncertainty included.",

@@ -9,7 +9,7 @@ import pandas as pd
 from pdeval.arrays import ids
 from pdeval.arrays.groups import Bools, Floats
 from pdeval.arrays.ids import Ids
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError, Option
 from pdeval.io import names
 from pdeval.io.cells import parse_numbers
 from pdeval.model.gold import index_ids
@@ -33,13 +33,11 @@ def optional_column(
 ) -> Hashable:
     """Return the column given for `keyword`, or the one with a known name, or None."""
     if given is not None and given not in list(table.columns):
-        raise DataError(f"There is no column {given!r} for {keyword}. {_listing(table)}")
+        raise _column_error(table, f"There is no column {given!r}", keyword)
     found = [given] if given is not None else known_columns(table, known)
     if len(found) > 1:
-        fix = f"Name one with {keyword}=, or drop" if keyword else "Keep one, and drop"
-        raise DataError(
-            f"Several columns have the same role: {found}. {fix} the others. {_listing(table)}"
-        )
+        rule = f"Several columns have the same role, {found}"
+        raise _column_error(table, rule, keyword, otherwise="Keep one, and drop the others.")
     return found[0] if found else None
 
 
@@ -49,14 +47,18 @@ def required_column(
     """Return the column given for `keyword`, or the one with a known name."""
     found = optional_column(table, known, keyword, given)
     if found is None:
-        fix = f"Name yours with {keyword}=" if keyword else "Rename yours"
-        raise DataError(f"No column is called {' or '.join(known)}. {fix}. {_listing(table)}")
+        raise _column_error(table, f"No column is called {' or '.join(known)}", keyword)
     return found
 
 
-def _listing(table: pd.DataFrame) -> str:
+def _column_error(
+    table: pd.DataFrame, rule: str, keyword: str | None, otherwise: str = "Rename yours."
+) -> DataError:
     more = " and more" if table.shape[1] > 30 else ""
-    return f"The columns are {list(table.columns[:30])}{more}."
+    rule = f"{rule}. The columns are {list(table.columns[:30])}{more}"
+    if keyword is None:
+        return DataError(rule, otherwise)
+    return DataError(rule, "Name yours with {}.", [Option(keyword)])
 
 
 def present_ids(values: Any, what: object) -> Ids:
@@ -65,7 +67,9 @@ def present_ids(values: Any, what: object) -> Ids:
     if found.null_count:
         rows = np.flatnonzero(found.is_null().to_numpy(zero_copy_only=False)) + 1
         rule = f"{what} may not be null or blank"
-        raise offence(rule, len(rows), "row", rows, "Rows count from 1. Fill them in or drop them.")
+        raise DataError(
+            rule, "Rows count from 1. Fill them in or drop them.", noun="row", offenders=rows
+        )
     return found
 
 
@@ -96,24 +100,23 @@ def verdicts(column: pd.Series) -> Floats:
     """Read reviewers' answers as 1, 0 or UNSURE."""
     text = column.astype("string").fillna("").str.strip()
     if blanks := int((text == "").sum()):
-        raise offence(
+        raise DataError(
             f"Every row needs an answer in {column.name!r}, and {blanks:,} of {len(text):,} "
             "are blank",
-            blanks,
-            "row",
-            np.flatnonzero(text == "") + 1,
             "Rows count from 1. Fill in yes, no or ?: leaving out the hard cases would bias "
             "the result.",
+            noun="row",
+            offenders=np.flatnonzero(text == "") + 1,
         )
     number = parse_numbers(text)
     words = text.str.lower().map(_VERDICTS).to_numpy(dtype=float, na_value=np.nan)
     answers = np.where((number == 0) | (number == 1), number, words)
     if len(unknown := text[np.isnan(answers)]):
-        raise offence(
+        raise DataError(
             f"Answers in {column.name!r} must be 1/0, yes/no, y/n, true/false, unsure or ?",
-            len(unknown),
-            "row",
-            map(repr, unknown.unique()),
             "Correct these cells.",
+            noun="row",
+            offenders=unknown.unique(),
+            count=len(unknown),
         )
     return answers

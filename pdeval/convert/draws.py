@@ -50,7 +50,7 @@ def from_draws(draws: Any, *, burn_in: int = 0) -> pd.DataFrame:
     0       a       b  0.75
     """
     if not isinstance(draws, pd.DataFrame) and np.ndim(draws) != 2:
-        raise DataError("Draws must be a table or a matrix. Load a file with pdeval.read_table.")
+        raise DataError("Draws must be a table or a matrix", "Load a file with pdeval.read_table.")
     table = pd.DataFrame(draws)
     linkage = known_columns(table, [names.LINKAGE])
     draw = _number_draws(table, burn_in, several_rows=bool(linkage))
@@ -85,17 +85,17 @@ def _number_draws(table: pd.DataFrame, burn_in: int, several_rows: bool) -> Ints
         raise ValueError(f"burn_in must be a number of draws from 0 up, not {burn_in}.")
     chains, steps = known_columns(table, ["chain"]), known_columns(table, ["draw", "iteration"])
     if several_rows and not steps:
-        raise DataError("dblink's chain needs its iteration column beside linkageStructure.")
+        raise DataError("dblink's chain needs its iteration column beside linkageStructure")
     keys = pd.DataFrame({"step": cells.numbers(table[steps[0]]) if steps else range(len(table))})
     keys["chain"] = ids.encode_sorted(present_ids(table[chains[0]], "chain"))[0] if chains else 0
     if keys["step"].hasnans or (not several_rows and keys.duplicated().any()):
         raise DataError(
-            f"Each row needs its own number in {steps[0]!r}. If these are several chains, add a "
-            "column named chain."
+            f"Each row needs its own number in {steps[0]!r}",
+            "If these are several chains, add a column named chain.",
         )
     kept = keys.groupby("chain")["step"].rank(method="dense") > burn_in
     if not kept.any():
-        raise DataError(f"No draw is left after a burn_in of {burn_in:,}. It counts draws.")
+        raise DataError(f"No draw is left after a burn_in of {burn_in:,}", "It counts draws.")
     return np.where(kept, keys.groupby(["chain", "step"]).ngroup(), -1)
 
 
@@ -107,8 +107,9 @@ def _from_matrix(table: pd.DataFrame, draw: Ints) -> tuple[Ids, Ints, Any]:
     labels = table.to_numpy(dtype=None if table.dtypes.nunique() == 1 else object)
     if (table.isin([-1, "-1"]).to_numpy().sum(axis=1) > 1).any():
         raise DataError(
-            "The label -1 on several tuples of a draw is ambiguous. Give each a label of its own "
-            "if it means that they are alone, or another label if it is an ordinary cluster."
+            "The label -1 on several tuples of a draw is ambiguous",
+            "Give each a label of its own if it means that they are alone, or another label if "
+            "it is an ordinary cluster.",
         )
     every_draw = np.tile(np.arange(len(tuples)), len(table))
     return tuples.take(every_draw), np.repeat(draw, len(tuples)), labels.ravel()
@@ -122,7 +123,7 @@ def _from_lists(structures: pd.Series, draw: Ints) -> tuple[Ids, Ints, Any]:
     except (pa.ArrowException, TypeError):
         members = None
     if members is None or isinstance(structures.iloc[0], str):
-        raise DataError("linkageStructure must hold lists of lists of ids. Read it from Parquet.")
+        raise DataError("linkageStructure must hold lists of lists of ids", "Read it from Parquet.")
     _refuse_size(len(members))
     cluster = pc.list_parent_indices(clusters).to_numpy()
     world = draw[pc.list_parent_indices(rows).to_numpy()[cluster]]

@@ -12,12 +12,13 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools
 from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import Key, present_ids, present_index_ids, record_ids, required_column
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.io import names
 from pdeval.io.cells import parse_numbers
+from pdeval.model import rules
 from pdeval.model.columns import require_rows
-from pdeval.model.encode import encode_labels, refuse_minus_one
-from pdeval.model.rules import Rule
+from pdeval.model.encode import encode_labels
+from pdeval.model.rows import Rows
 
 # How R, SQL, spreadsheets and pandas write "no value", or -1, among numbers.
 _NO_LABEL = r"(?i)^\s*(#?n/?a|<na>|nan|null|none|\\N|\.|-|\?|-1[.,]0+)\s*$"
@@ -58,22 +59,29 @@ def from_labels(
     2        c           1
     3        d           2
     """
+    tuples, labels = read_labels(data, id, cluster, unassigned)
+    encode_labels(tuples, labels)
+    return pd.DataFrame({"tuple_id": ids.to_series(tuples), "cluster_id": ids.to_series(labels)})
+
+
+def read_labels(data: Any, id: Key, cluster: Hashable, unassigned: Any) -> tuple[Ids, Ids]:
+    """Return the ids and their labels, ready for `encode_labels`."""
     tuples, labels = _read(data, id, cluster)
     require_rows(len(tuples))
     marks = unassigned if isinstance(unassigned, list | tuple | set) else [unassigned]
     alone = np.zeros(len(tuples), dtype=bool) if unassigned is None else _marked(labels, marks)
     null = labels.is_null().to_numpy(zero_copy_only=False) & ~alone
     if null.any():
-        raise Rule.NULL.broken_by_rows(tuples.filter(null), "cluster_id")
+        raise rules.NULL.broken_by(tuples.filter(null), "cluster_id")
     if unassigned is None or len(marks):
-        refuse_minus_one(tuples.filter(~alone), labels.filter(~alone))
-        _refuse_no_label(labels.filter(~alone))
+        assigned = {"tuple_id": tuples.filter(~alone), "cluster_id": labels.filter(~alone)}
+        rules.MINUS_ONE.enforce(Rows(assigned))
+        _refuse_no_label(assigned["cluster_id"])
     if unassigned is not None:
         codes = -1 - np.arange(len(tuples))
         codes[~alone] = ids.encode(labels.filter(~alone))[0]
         labels = ids.as_ids(pd.factorize(codes)[0], "cluster_id")
-    encode_labels(tuples, labels)
-    return pd.DataFrame({"tuple_id": ids.to_series(tuples), "cluster_id": ids.to_series(labels)})
+    return tuples, labels
 
 
 def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
@@ -82,8 +90,8 @@ def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
         return record_ids(data, id), ids.as_ids(data[column], str(column))
     if isinstance(data, str) or not hasattr(data, "__iter__"):
         raise DataError(
-            f"Labels must be a table, a Series or a list, not {type(data).__name__}. Load a file "
-            "with pdeval.read_table first."
+            f"Labels must be a table, a Series or a list, not {type(data).__name__}",
+            "Load a file with pdeval.read_table first.",
         )
     if not isinstance(data, pd.Series | Mapping | np.ndarray):
         data = list(data)
@@ -126,11 +134,11 @@ def _refuse_no_label(labels: Ids) -> None:
         len(repeated)
         and not np.isnan(parse_numbers(ids.to_series(labels.filter(pc.invert(suspect))))).any()
     ):
-        raise offence(
+        raise DataError(
             "Among labels that are numbers, a mark for 'no value' on several tuples is ambiguous",
-            len(repeated),
-            "tuple",
-            map(repr, repeated.unique()),
-            f"Use pdeval.from_labels(data, unassigned={repeated.iloc[0]!r}) if it means that "
-            "each is alone, or unassigned=[] if it is an ordinary cluster.",
+            rules.ALONE_OR_CLUSTER,
+            rules.unassigned(repeated.iloc[0]),
+            noun="tuple",
+            offenders=repeated.unique(),
+            count=len(repeated),
         )

@@ -13,7 +13,7 @@ from pdeval.arrays.groups import Floats, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert import columns
 from pdeval.convert.columns import UNSURE, known_columns, optional_column, present_ids
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError, Option
 from pdeval.io import cells, names
 from pdeval.model.gold import index_ids
 
@@ -42,9 +42,9 @@ class Links:
         """Keep some pairs."""
         return Links(self.a[which], self.b[which], self.score[which])
 
-    def spell(self, tuple_ids: Ids, which: Ints) -> list[tuple[Any, Any]]:
-        """Spell the first few of some pairs for a message."""
-        return name_pairs(tuple_ids.take(self.a), tuple_ids.take(self.b), which)
+    def spell(self, tuple_ids: Ids, which: Ints) -> pd.MultiIndex:
+        """Name some pairs for a message."""
+        return ids.name_pairs(tuple_ids.take(self.a), tuple_ids.take(self.b), which)
 
 
 def read_pairs(
@@ -71,12 +71,12 @@ def read_pairs(
         answers = columns.verdicts(values)
         if len(unsure := np.flatnonzero(answers == UNSURE)):
             rule, fix = "Labelled pairs must be sure", "Decide them, or drop these rows."
-            raise offence(rule, len(unsure), "pair", name_pairs(a, b, unsure), fix)
+            raise DataError(rule, fix, noun="pair", offenders=ids.name_pairs(a, b, unsure))
         return PairTable(a, b, answers, labelled)
     score = cells.numbers(values)
     if len(blank := np.flatnonzero(np.isnan(score))):
         rule, fix = f"Every pair needs a score in {column!r}", "Fill them in, or drop these rows."
-        raise offence(rule, len(blank), "pair", name_pairs(a, b, blank), fix)
+        raise DataError(rule, fix, noun="pair", offenders=ids.name_pairs(a, b, blank))
     return PairTable(a, b, score, labelled)
 
 
@@ -95,17 +95,12 @@ def read_tuples(tuples: Any, qualified: bool = False) -> Ids:
         return columns.record_ids(tuples, qualified=qualified)
     if isinstance(tuples, pd.Series) and _may_be_labels(tuples):
         raise DataError(
-            "tuples looks like a Series from id to label. Pass its .index, or .to_numpy() if its "
-            "values are the ids."
+            "tuples looks like a Series from id to label",
+            "Pass its .index, or .to_numpy() if its values are the ids.",
         )
     if isinstance(tuples, pd.Index):
         tuples = ids.to_series(index_ids(tuples))
     return present_ids(tuples if hasattr(tuples, "dtype") else list(tuples), "An id in tuples")
-
-
-def name_pairs(a: Ids, b: Ids, which: Ints) -> list[tuple[Any, Any]]:
-    """Spell the first few of some pairs for a message."""
-    return list(zip(a.take(which[:5]).to_pylist(), b.take(which[:5]).to_pylist(), strict=True))
 
 
 def to_links(table: PairTable, tuple_ids: Ids) -> Links:
@@ -119,13 +114,13 @@ def to_links(table: PairTable, tuple_ids: Ids) -> Links:
     np.minimum.at(low, pair, links.score)
     # Scoring a pair from either end may differ in the last digits.
     if len(torn := np.flatnonzero(~np.isclose(high, low, rtol=1e-12, atol=0))):
-        raise offence(
+        raise DataError(
             f"A pair may have only one {'answer' if table.labelled else 'probability'}",
-            len(torn),
-            "pair",
-            name_pairs(tuple_ids.take(a), tuple_ids.take(b), torn),
             "Keep one row for each. If the two columns hold ids of different sources, add "
-            "source_dataset_l and source_dataset_r, or pass sources=.",
+            "source_dataset_l and source_dataset_r, or pass {}.",
+            [Option("sources", ("a", "b"))],
+            noun="pair",
+            offenders=ids.name_pairs(tuple_ids.take(a), tuple_ids.take(b), torn),
         )
     return Links(a, b, high)
 
@@ -147,8 +142,8 @@ def _as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
         pairs = pairs.to_frame(third)
     elif isinstance(pairs, str) or not hasattr(pairs, "__iter__"):
         raise DataError(
-            f"Pairs must be a table, a MultiIndex or a list, not {type(pairs).__name__}. Load a "
-            "file with pdeval.read_table first."
+            f"Pairs must be a table, a MultiIndex or a list, not {type(pairs).__name__}",
+            "Load a file with pdeval.read_table first.",
         )
     elif not isinstance(pairs, pd.DataFrame):
         # dedupe writes ((a, b), score).
@@ -158,7 +153,7 @@ def _as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
         ]
         widths = {len(row) for row in rows} or {3}
         if widths not in ({2}, {3}):
-            raise DataError("A list of pairs must hold only (a, b), or only (a, b, score).")
+            raise DataError("A list of pairs must hold only (a, b), or only (a, b, score)")
         return pd.DataFrame(rows, columns=[*sides, third][: widths.pop()], dtype=object)
     if pairs.index.nlevels == 2 and left is None and not known_columns(pairs, names.LEFT):
         return pairs.rename_axis(sides).reset_index()
@@ -183,7 +178,7 @@ def _read_ids(
     if sources is not None and not ids.has_sources(a):
         origins = [pa.repeat(pa.scalar(str(source), ids.TEXT), len(table)) for source in sources]
     elif len(found) not in (0, 2):
-        raise DataError(f"Pairs need a source column for both sides or none, and have {found}.")
+        raise DataError(f"Pairs need a source column for both sides or none, and have {found}")
     else:
         origins = [present_ids(table[column], column) for column in found]
     if origins and (qualified or len(ids.concat(*origins).unique()) > 1):
@@ -202,7 +197,8 @@ def _refuse_unknown_scores(others: pd.DataFrame) -> None:
             suspects.append(name)
     if suspects:
         raise DataError(
-            f"The pairs have columns of numbers or answers that are not known by name: {suspects}."
-            " If one is the probability or label, name it with prob=. If every pair is a match, "
-            "pass prob=False."
+            f"The pairs have columns of numbers or answers that are not known by name: {suspects}",
+            "If one is the probability or label, name it with {}. If every pair is a match, pass "
+            "{}.",
+            [Option("prob"), Option("prob", False)],
         )

@@ -4,7 +4,7 @@ import pandas as pd
 
 from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns, present_index_ids, record_ids
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.io import names
 
 
@@ -14,7 +14,7 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
         return table
     id_columns = known_columns(records, names.ID)
     if len(id_columns) > 1:
-        raise DataError(f"records has several id columns: {id_columns}. Rename all but one.")
+        raise DataError(f"records has several id columns: {id_columns}", "Rename all but one.")
     sides = {"tuple_id": ""} if "tuple_id" in table else {"tuple_a": "_a", "tuple_b": "_b"}
     wanted = ids.concat(*(ids.as_ids(table[side], side) for side in sides))
     if id_columns:
@@ -25,16 +25,15 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
     if len(known.unique()) < len(known):
         repeated = ids.to_series(known)[ids.to_series(known).duplicated()].unique().tolist()
         rule = "records may have only one row for an id"
-        raise offence(rule, len(repeated), "id", map(repr, repeated), "Drop the repeats.")
+        raise DataError(rule, "Drop the repeats.", noun="id", offenders=repeated)
     rows = {side: ids.find(ids.as_ids(table[side], side), known) for side in sides}
     for side, found in rows.items():
         if len(absent := table[side][found < 0].unique().tolist()):
-            raise offence(
+            raise DataError(
                 "records needs a row for every tuple",
-                len(absent),
-                "id",
-                map(repr, absent),
                 "Its ids are read from a column such as unique_id, or else from its index.",
+                noun="id",
+                offenders=absent,
             )
     fields = {
         f"{name}{suffix}": values.array.take(rows[side])
@@ -42,7 +41,9 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
         for side, suffix in sides.items()
     }
     if taken := [name for name in fields if name in table]:
-        raise DataError(f"The fields of records would take the column names {taken}. Rename them.")
+        raise DataError(
+            f"The fields of records would take the column names {taken}", "Rename them."
+        )
     return table.assign(**fields)
 
 
@@ -54,6 +55,7 @@ def _refuse_unnamed_ids(records: pd.DataFrame, wanted: ids.Ids) -> None:
     for name, values in records.astype(str).items():
         if values.is_unique and shown.isin(values).all() and (values.to_numpy() != index).any():
             raise DataError(
-                f"The ids of records could be its index or its column {name!r}. Pass "
-                f"records.set_index({name!r}), or name the index with rename_axis('tuple_id')."
+                f"The ids of records could be its index or its column {name!r}",
+                f"Pass records.set_index({name!r}), or name the index with "
+                "rename_axis('tuple_id').",
             )

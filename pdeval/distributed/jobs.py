@@ -25,8 +25,10 @@ from pdeval.errors import DataError
 from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
 from pdeval.model import pair_probabilities
-from pdeval.model.columns import ID_COLUMNS, format_columns, require_rows
-from pdeval.model.gold import Missing, check_missing, gold_frame, in_gold, nothing_shared
+from pdeval.model.columns import format_columns, require_rows
+from pdeval.model.gold import IN_GOLD, gold_frame
+from pdeval.model.rules import ID_COLUMNS
+from pdeval.model.unmatched import Missing, check_missing, nothing_shared
 from pdeval.scoring.statistics import PartialStatistics, ScoreRequest, Statistics, TallyAndEdges
 from pdeval.scoring.tally import GoldTotals
 
@@ -98,15 +100,17 @@ def to_parquet(frame: Any, path: FilePath) -> None:
     write_parts((settled(part) for part in parts if len(part)), path)
 
 
-def summarize(frame: Any, gold: Any, missing: Missing, request: ScoreRequest) -> Statistics:
-    """Reduce a result and its gold standard."""
+def summarize(
+    frame: Any, gold: Any, missing: Missing, request: ScoreRequest
+) -> tuple[Statistics, pd.Series]:
+    """Reduce a result and its gold standard, and describe the result in the same pass."""
     check_missing(missing)
     result = _survey(frame)
     try:
         truth = _survey(_gold_as_dask(gold))
     except DataError as error:
         _describe(result)
-        raise in_gold(error) from None
+        raise error.within(IN_GOLD) from None
     # The integer 7 must reach the same partition as the text "7".
     mixed = "tuple_id" in result.text_columns ^ truth.text_columns
 
@@ -140,7 +144,7 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: ScoreRequest) ->
     total = PartialStatistics.combine([findings.part for findings in counted if findings.part])
     factors = [findings.uncertain_factors for findings in counted if findings.uncertain_factors]
     by_id = ids.order(ids.concat(*factors)) if factors else np.zeros(0, dtype=np.int64)
-    return Statistics(
+    statistics = Statistics(
         GoldTotals.combine([findings.truth for findings in sized]),
         total.worlds.in_order(by_id),
         total.decisions,
@@ -152,6 +156,7 @@ def summarize(frame: Any, gold: Any, missing: Missing, request: ScoreRequest) ->
             for parts in zip(*certain, strict=True)
         ],
     )
+    return statistics, _add_descriptions(result, counted)
 
 
 def _survey(frame: Any) -> _Source:
@@ -176,7 +181,11 @@ def _describe(source: _Source) -> pd.Series:
             [task(stages.describe, part) for part in source.by(source.key, engine)],
         )
     _raise_in_turn(checked, described)
-    total = pd.concat([findings.described for findings in described], axis=1).sum(axis=1)
+    return _add_descriptions(source, described)
+
+
+def _add_descriptions(source: _Source, stage: list[Findings]) -> pd.Series:
+    total = pd.concat([findings.described for findings in stage], axis=1).sum(axis=1)
     if source.key == "cluster_id":
         total["factors"] = 1
     return total
@@ -195,13 +204,13 @@ def _gold_as_dask(gold: Any) -> Any:
         with keeping_objects():
             gold = dd.from_pandas(table, chunksize=limits.PARTITION_ROWS)
     if "prob" in format_columns(gold.columns):
-        raise DataError("On Dask it must be one clustering: keep only tuple_id and cluster_id.")
+        raise DataError("On Dask it must be one clustering: keep only tuple_id and cluster_id")
     return gold
 
 
 def _check_match(joined: list[Findings]) -> None:
     if error := first_error(findings.gold_error for findings in joined):
-        raise in_gold(error)
+        raise error.within(IN_GOLD)
     if not any(findings.shared for findings in joined):
         sides = zip(*(findings.lowest_ids for findings in joined), strict=True)
         raise nothing_shared(*(min(one for one in side if one is not None) for side in sides))

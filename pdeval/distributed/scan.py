@@ -10,12 +10,38 @@ import pyarrow.dataset as ds
 
 from pdeval import limits
 from pdeval.distributed.engine import keeping_objects
+from pdeval.errors import require
 from pdeval.io import parquet
 from pdeval.io.cells import spell_usually
-from pdeval.io.files import reading
+from pdeval.io.files import FilePath, reading
 
 
-def scan(path: Path) -> Any:
+def scan_parquet(path: FilePath) -> Any:
+    """Open a Parquet file or folder of any size as a Dask frame, without reading it yet.
+
+    Format versions are checked now; checksums and the rules of the format when it is used.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A result or a gold standard. With a ``Client``, the workers must see it at this path.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> int(pdeval.scan_parquet("data/paper_example.parquet").dedup.describe()["tuples"])
+    10
+    """
+    require("dask.dataframe", "dask")
+    with reading(path) as source:
+        return _scan(source)
+
+
+def _scan(path: Path) -> Any:
     """Cut a file or folder into partitions, along row groups where those are small enough."""
     import dask.dataframe as dd
 

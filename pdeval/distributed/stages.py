@@ -22,19 +22,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.distributed.packing import column, spread, to_frame
 from pdeval.errors import DataError
-from pdeval.model import identical, marginals
+from pdeval.model import identical, marginals, rules
 from pdeval.model.columns import read_columns
-from pdeval.model.encode import encode, encode_labels, factor_of_tuples
-from pdeval.model.gold import Missing
+from pdeval.model.encode import encode, encode_labels
 from pdeval.model.result import Result
-from pdeval.model.rules import Rule
+from pdeval.model.rows import Rows
+from pdeval.model.unmatched import IdJoin, Missing
 from pdeval.scoring.statistics import (
     PartialStatistics,
     ScoreRequest,
@@ -102,38 +101,27 @@ def join(rows: pd.DataFrame, gold: pd.DataFrame, missing: Missing) -> tuple[pd.D
     """Give each row its tuple's gold label. `counted` marks one row of each scored tuple."""
     tuples, tuple_ids, error = _encode_tuples(rows)
     gold_tuples, gold_ids, gold_error = _encode_tuples(gold)
-    findings = Findings(error, gold_error)
-    gold_row = groups.first_by(gold_tuples, len(gold_ids))
-    position = ids.find(tuple_ids, gold_ids)
-    shared = position >= 0
-    left_out = np.ones(len(gold_ids), dtype=bool)
-    left_out[position[shared]] = False
-    findings.shared = findings.tuples = int(np.count_nonzero(shared))
+    id_join = IdJoin.of(tuple_ids, gold_ids, missing)
+    shared, added = id_join.shared, id_join.added
+    findings = Findings(error, gold_error, id_join.unmatched(), shared=int(shared.sum()))
+    findings.tuples = int(id_join.scored.sum() + added.sum())
     if not findings.shared:
-        findings.lowest_ids = pc.min(tuple_ids).as_py(), pc.min(gold_ids).as_py()
-    if missing == "raise" and not shared.all():
-        findings.unmatched = Rule.NOT_IN_GOLD.broken_by(tuple_ids.filter(~shared))
-    elif missing == "raise" and left_out.any():
-        findings.unmatched = Rule.NOT_IN_RESULT.broken_by(gold_ids.filter(left_out))
+        findings.lowest_ids = id_join.lowest_ids
 
-    labels = column(gold, "cluster_id").take(gold_row)
+    labels = column(gold, "cluster_id").take(groups.first_by(gold_tuples, len(gold_ids)))
+    position = id_join.look_up(np.arange(len(labels)), len(labels))
     if not shared.all():
-        position[~shared] = len(labels) + np.arange(np.count_nonzero(~shared))
         labels = pa.concat_arrays([labels, _stand_ins(tuple_ids.filter(~shared), labels)])
-    unshared = RESULT_ONLY if missing == "singleton" else DROPPED
-    side = np.where(shared, BOTH, unshared).astype(np.int8)
+    side = np.where(shared, BOTH, np.where(id_join.scored, RESULT_ONLY, DROPPED)).astype(np.int8)
     counted = np.zeros(len(rows), dtype=bool)
-    counted[groups.first_by(tuples, len(tuple_ids))] = side != DROPPED
+    counted[groups.first_by(tuples, len(tuple_ids))] = id_join.scored
     table = {name: pa.array(rows[name]) for name in rows}
     table.update(gold=labels.take(position[tuples]), side=side[tuples], counted=counted)
     parts = [to_frame(table)]
-    if missing == "singleton":
-        alone = gold_ids.filter(left_out)
-        findings.tuples = len(tuple_ids) + len(alone)
+    if added.any():
+        alone = gold_ids.filter(added)
         extra = {name: _stand_ins(alone, column(rows, name)) for name in rows}
-        extra.update(
-            gold=labels[: len(gold_ids)].filter(left_out), counted=np.ones(len(alone), bool)
-        )
+        extra.update(gold=labels[: len(gold_ids)].filter(added), counted=np.ones(len(alone), bool))
         parts.append(to_frame({**extra, "side": np.full(len(alone), GOLD_ONLY, dtype=np.int8)}))
     joined = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
     return joined if "prob" in joined else joined.drop(columns="tuple_id"), findings
@@ -168,14 +156,19 @@ def certain_pairs(rows: pd.DataFrame, eps: float) -> pd.DataFrame:
 
 def count_clusters(rows: pd.DataFrame, number: int, tuples: int, request: ScoreRequest) -> Findings:
     """Count whole clusters of a deterministic result."""
-    side = rows["side"].to_numpy()
-    if (side == DROPPED).any():
-        rows, side = rows[side != DROPPED], side[side != DROPPED]
     if len(rows) == 0:
         return Findings()
+    side = rows["side"].to_numpy()
     clusters = _codes(column(rows, "cluster_id"), side == GOLD_ONLY)
-    result = Result.deterministic(pa.nulls(len(rows)), clusters)
-    return Findings(part=_count(result, rows, number, tuples, replace(request, eps=())))
+    findings = Findings()
+    if (own := side != GOLD_ONLY).any():
+        findings.described = marginals.describe(_nameless(clusters, own))
+    if (scored := side != DROPPED).any():
+        facts = rows if scored.all() else rows[scored]
+        findings.part = _count(
+            _nameless(clusters, scored), facts, number, tuples, replace(request, eps=())
+        )
+    return findings
 
 
 def count_factors(
@@ -188,6 +181,7 @@ def count_factors(
     try:
         if len(own):
             result = encode(own)
+            findings.described = marginals.describe(result)
             codes, distinct = ids.encode(column(own, "tuple_id"))
             first = groups.first_by(codes, len(distinct))[ids.find(result.tuple_ids, distinct)]
             facts = own[["gold", "gold_size", "side"]].iloc[first]
@@ -239,6 +233,12 @@ def _count(
     return part.recode(number << _PARTITION_BIT, gold_code)
 
 
+def _nameless(clusters: Ints, keep: Bools) -> Result:
+    """Make a clustering of some rows. Their ids were left behind after the join."""
+    clusters = clusters if keep.all() else groups.dense_codes(clusters[keep])[0]
+    return Result.deterministic(pa.nulls(len(clusters)), clusters)
+
+
 def _encode(rows: pd.DataFrame) -> Result:
     if "prob" in rows:
         return encode(rows)
@@ -247,15 +247,16 @@ def _encode(rows: pd.DataFrame) -> Result:
 
 def _encode_tuples(rows: pd.DataFrame) -> tuple[Ints, Ids, DataError | None]:
     """Code the tuples, and check the rules that need all of a tuple's rows."""
-    named = column(rows, "tuple_id")
-    tuples, tuple_ids = ids.encode(named)
+    coded = Rows({name: column(rows, name) for name in ("tuple_id", "factor_id") if name in rows})
+    tuples, tuple_ids = coded.tuples
     try:
         if "prob" in rows:
-            factor_of_tuples(tuples, tuple_ids, ids.encode(column(rows, "factor_id"))[0])
+            rules.TWO_FACTORS.enforce(coded)
         elif len(tuple_ids) < len(tuples):
-            raise Rule.TWICE.broken_by(tuple_ids.filter(np.bincount(tuples) > 1))
+            rules.TWICE.enforce(coded)
         elif (marked := ids.equal_to(column(rows, "cluster_id"), -1)).any():
-            raise Rule.MINUS_ONE.broken_by(named.filter(marked))
+            # Even one is reported, since another partition may hold a second.
+            raise rules.MINUS_ONE.broken_by(coded.column("tuple_id").filter(marked))
     except DataError as error:
         return tuples, tuple_ids, error
     return tuples, tuple_ids, None

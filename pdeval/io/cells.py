@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdeval.arrays.groups import Floats
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.io import names
 
 _NUMBER = r"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)"
@@ -46,7 +46,9 @@ def numbers(column: pd.Series) -> Floats:
     unread = column[np.isnan(values)].dropna().astype(str).str.strip()
     if len(bad := unread[unread != ""]):
         rule = f"The column {column.name!r} must hold numbers"
-        raise offence(rule, len(bad), "row", map(repr, bad.unique()), "Correct these cells.")
+        raise DataError(
+            rule, "Correct these cells.", noun="row", offenders=bad.unique(), count=len(bad)
+        )
     return values
 
 
@@ -69,7 +71,7 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
     header = spell_usually([header[at] or f"Unnamed: {at}" for at in kept])
     if len(set(header)) < len(header):
         repeated = next(name for name in header if header.count(name) > 1)
-        raise DataError(f"Several columns are named {repeated!r}. Rename all but one.")
+        raise DataError(f"Several columns are named {repeated!r}", "Rename all but one.")
     text = {
         name: pc.if_else(filled[at], columns[at], None).filter(rows)
         for name, at in zip(header, kept, strict=True)
@@ -104,21 +106,20 @@ def _check_ids(columns: list[str], text: dict[str, pa.Array]) -> None:
     where = " and ".join(columns)
     rounded = ids.filter(pc.match_substring_regex(ids, _ROUNDED_BY_SPREADSHEET))
     if len(rounded):
-        raise offence(
+        raise DataError(
             f"Ids in {where} may not be in scientific notation, which has lost their last digits",
-            len(rounded),
-            "row",
-            map(repr, rounded.unique()[:5].to_pylist()),
             "Export the file again from its source, with the column formatted as text.",
+            noun="row",
+            offenders=rounded.unique(),
+            count=len(rounded),
         )
     if not pc.utf8_trim_whitespace(ids).equals(ids):
         distinct = ids.unique().to_pandas()
         alike = distinct[distinct.str.strip().duplicated(keep=False)]
         if len(alike):
-            raise offence(
+            raise DataError(
                 f"Ids in {where} may not differ only in the spaces around them",
-                len(alike),
-                "id",
-                map(repr, alike.sort_values(key=lambda ids: ids.str.strip())),
                 "Remove the spaces if they are one id, or rename one if they are two.",
+                noun="id",
+                offenders=alike.sort_values(key=lambda ids: ids.str.strip()),
             )

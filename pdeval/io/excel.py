@@ -9,8 +9,7 @@ from typing import Any
 import pandas as pd
 
 from pdeval import limits
-from pdeval.errors import DataError, TooLargeError, refuse_above
-from pdeval.extras import require
+from pdeval.errors import DataError, TooLargeError, refuse_above, require
 from pdeval.io.header import SEARCHED_ROWS, find_header
 
 # Excel keeps 15 digits of a number.
@@ -33,15 +32,15 @@ def read_cells(path: Path, sheet: str | None) -> pd.DataFrame:
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
         if isinstance(error, DataError):
             raise
-        raise DataError(f"It is not a whole xlsx file ({error}). Save it again.") from None
+        raise DataError(f"It is not a whole xlsx file ({error})", "Save it again.") from None
     headers = {name: find_header(rows[:SEARCHED_ROWS]) for name, rows in pages.items() if rows}
     tables = [name for name, (_, known) in headers.items() if known] or list(headers)
     if not tables:
-        raise DataError(f"It has no sheet {f'named {sheet!r} ' if sheet else ''}with any cells.")
+        raise DataError(f"It has no sheet {f'named {sheet!r} ' if sheet else ''}with any cells")
     if len(tables) > 1:
         raise DataError(
-            f"It has several sheets with tables: {tables}. Keep one, or name it with "
-            "pdeval.read_table(path, sheet=...)."
+            f"It has several sheets with tables: {tables}",
+            "Keep one, or name it with pdeval.read_table(path, sheet=...).",
         )
     rows = pages[tables[0]][headers[tables[0]][0] :]
     width = max(map(len, rows))
@@ -60,8 +59,8 @@ def _rows(page: Any) -> Iterator[list[str]]:
             rows, width = rows + 1, max(width, len(cells))
             if rows * width > limits.SHEET_CELLS:
                 raise TooLargeError(
-                    f"A sheet has more than the limit of {limits.SHEET_CELLS:,} cells. Save it "
-                    "as CSV or Parquet."
+                    f"A sheet has more than the limit of {limits.SHEET_CELLS:,} cells",
+                    "Save it as CSV or Parquet.",
                 )
             yield cells
 

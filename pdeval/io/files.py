@@ -21,7 +21,7 @@ def reading(path: FilePath) -> Iterator[Path]:
     try:
         yield path
     except DataError as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise error.within(path) from None
 
 
 @contextmanager

@@ -21,6 +21,7 @@ PROBABILITY = ("match_probability", "prob", "probability")
 VERDICT = ("clerical_match_score", "match", "is_match", "correct")
 DRAW = ("draw", "iteration", "chain")
 LINKAGE = "linkageStructure"
+CORRESPONDENCE = ("entity1", "entity2", "relation")
 
 IDENTIFIERS = (*ID, *LEFT, *RIGHT)
 LABELS = (*CLUSTER, "factor_id", "world_id")
@@ -30,9 +31,7 @@ _SHEET = (
     "stratum_size",
     "population_size",
     "duplicates",
-    "entity1",
-    "entity2",
-    "relation",
+    *CORRESPONDENCE,
 )
 _SSSOM = ("subject_id", "predicate_id", "object_id", "predicate_modifier")
 

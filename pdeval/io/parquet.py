@@ -15,49 +15,14 @@ from pdeval import limits
 from pdeval.arrays import ids
 from pdeval.errors import DataError, refuse_above
 from pdeval.io import footer
-from pdeval.io.cells import spell_usually
-from pdeval.io.files import FilePath, reading, replacing
-from pdeval.model.columns import COLUMNS, ID_COLUMNS
-from pdeval.model.encode import encode
+from pdeval.io.files import FilePath, replacing
+from pdeval.model.rules import ID_COLUMNS
 
 FORMAT_VERSION = 1
 _KEY = b"pdeval"
 _FORMAT = ds.ParquetFileFormat(
     default_fragment_scan_options=ds.ParquetFragmentScanOptions(page_checksum_verification=True)
 )
-
-
-def read_parquet(path: FilePath) -> pd.DataFrame:
-    """Read and validate a result from a Parquet file, or a folder of them.
-
-    Parameters
-    ----------
-    path : str or path-like
-        A result in the long format, written by any tool.
-
-    Returns
-    -------
-    pandas.DataFrame
-
-    Raises
-    ------
-    DataError
-        If the file is damaged, has a newer format version, or breaks a rule of the format.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile, pdeval
-    >>> result, _ = pdeval.datasets.paper_example()
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     result.dedup.to_parquet(pathlib.Path(folder, "result.parquet"))
-    ...     pdeval.read_parquet(pathlib.Path(folder, "result.parquet")).equals(result)
-    True
-    """
-    with reading(path) as file:
-        frame = read_frame(file)
-        frame = frame.set_axis(spell_usually(list(frame.columns), only=COLUMNS), axis=1)
-        encode(frame)
-    return frame
 
 
 @contextmanager
@@ -69,8 +34,8 @@ def undamaged() -> Iterator[None]:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(
-            f"It is truncated, corrupted or not Parquet ({str(error).strip()[:200]}). Restore it "
-            "from a copy, or write it again."
+            f"It is truncated, corrupted or not Parquet ({str(error).strip()[:200]})",
+            "Restore it from a copy, or write it again.",
         ) from None
 
 
@@ -79,14 +44,14 @@ def open_dataset(path: Path) -> ds.FileSystemDataset:
     with undamaged():
         dataset = ds.dataset(path, format=_FORMAT, partitioning="hive")
         if not dataset.files:
-            raise DataError("The folder holds no file.")
+            raise DataError("The folder holds no file")
         columns = set(next(dataset.get_fragments()).physical_schema.names)
         for file in dataset.get_fragments():
             _check_footer(file.path, file.metadata.metadata or {})
             if set(file.physical_schema.names) != columns:
                 raise DataError(
-                    f"{file.path} has other columns than {dataset.files[0]}. Keep the files of "
-                    "one table in a folder."
+                    f"{file.path} has other columns than {dataset.files[0]}",
+                    "Keep the files of one table in a folder.",
                 )
     return dataset
 
@@ -140,8 +105,8 @@ def _check_footer(path: str, keys: dict[bytes, bytes]) -> None:
     version = json.loads(keys[_KEY])["format_version"] if _KEY in keys else FORMAT_VERSION
     if version > FORMAT_VERSION:
         raise DataError(
-            f"It has format version {version}, and this pdeval reads up to {FORMAT_VERSION}. "
-            "Upgrade pdeval."
+            f"It has format version {version}, and this pdeval reads up to {FORMAT_VERSION}",
+            "Upgrade pdeval.",
         )
     if footer.KEY in keys:
         with open(path, "rb") as file:
@@ -161,7 +126,8 @@ def _to_arrow(frame: pd.DataFrame) -> pa.Table:
         return pa.Table.from_pandas(frame)
     except (pa.ArrowException, OverflowError) as error:
         raise DataError(
-            f"A column cannot be stored in Parquet: {error.args[-1]}. Give it one type, or drop it."
+            f"A column cannot be stored in Parquet: {error.args[-1]}",
+            "Give it one type, or drop it.",
         ) from None
 
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval.errors import DataError, refuse_above
-from pdeval.extras import require
+from pdeval.errors import DataError, refuse_above, require
 from pdeval.io import names
 from pdeval.io.excel import EXACT_BELOW
 from pdeval.io.files import FilePath, replacing

@@ -32,10 +32,10 @@ def read_bytes(path: Path, limit: int) -> bytes:
                 file.seek(0)
                 return file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DataError(f"It is not a whole gzip file ({error}). Copy it again.") from None
+        raise DataError(f"It is not a whole gzip file ({error})", "Copy it again.") from None
     raise TooLargeError(
-        f"It holds more than the limit of {limit:,} bytes. Split it, or convert a table to "
-        "Parquet, which pdeval.scan_parquet reads at any size."
+        f"It holds more than the limit of {limit:,} bytes",
+        "Split it, or convert a table to Parquet, which pdeval.scan_parquet reads at any size.",
     )
 
 
@@ -48,13 +48,13 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         try:
             return content.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeDecodeError) as error:
-            raise DataError(f"It cannot be read as {encoding} ({error}). Name another.") from None
+            raise DataError(f"It cannot be read as {encoding} ({error})", "Name another.") from None
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
     if text is None or decoded.contains_replacement_characters or "\0" in text:
         raise DataError(
-            "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV (UTF-8), as xlsx or "
-            "as Parquet, under a name with that ending."
+            "It is not text in UTF-8, UTF-16 or Windows-1252",
+            "Save it as CSV (UTF-8), as xlsx or as Parquet, under a name with that ending.",
         )
     return text
 
@@ -62,7 +62,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 def split_cells(text: str) -> pd.DataFrame:
     """Cut text into a grid of cells that starts at the header."""
     if not text.strip():
-        raise DataError("It is empty. It needs a header and rows.")
+        raise DataError("It is empty", "It needs a header and rows.")
     lines = list(islice(io.StringIO(text[: 1 << 24], newline=""), SEARCHED_ROWS))
     _, at, delimiter = max((_try(lines, one) for one in _DELIMITERS), key=lambda found: found[0])
     try:
@@ -78,8 +78,8 @@ def split_cells(text: str) -> pd.DataFrame:
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise DataError(
-            f"Its rows do not fit its header: {cause}. Quote the cells that hold {delimiter!r}, "
-            "and close every quote."
+            f"Its rows do not fit its header: {cause}",
+            f"Quote the cells that hold {delimiter!r}, and close every quote.",
         ) from None
     if '"' in text:
         _refuse_swallowed_rows(cells, delimiter)
@@ -93,8 +93,8 @@ def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str) -> None:
         rows = long.str.count("\n") * (cells.shape[1] - 1)
         if len(swallowed := long[long.str.count(re.escape(delimiter)) == rows]):
             raise DataError(
-                f"A quote seems to swallow whole rows, from {swallowed.iloc[0][:60]!r} on. Close "
-                "every quote; if this really is one cell, save the table as xlsx or Parquet."
+                f"A quote seems to swallow whole rows, from {swallowed.iloc[0][:60]!r} on",
+                "Close every quote; if this really is one cell, save the table as xlsx or Parquet.",
             )
 
 

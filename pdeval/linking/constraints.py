@@ -7,7 +7,7 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import Links, PairTable
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError, Option
 
 _MOST_SOURCES = 62
 
@@ -27,17 +27,18 @@ def source_bits(tuple_ids: Ids, table: PairTable) -> Ints:
         source = np.zeros(len(tuple_ids), dtype=np.int64)
         source[ids.find(table.right, tuple_ids)] = 1
         if len(both := table.left.filter(source[ids.find(table.left, tuple_ids)] == 1).unique()):
-            raise offence(
-                "For one_to_one without source columns, an id may be on one side only",
-                len(both),
-                "id",
-                map(repr, both[:5].to_pylist()),
-                "Add source_dataset_l and source_dataset_r, or pass sources=('a', 'b').",
+            raise DataError(
+                "In a one-to-one job without source columns, an id may be on one side only",
+                "Add source_dataset_l and source_dataset_r, or pass {}.",
+                [Option("sources", ("a", "b"))],
+                noun="id",
+                offenders=both,
             )
     if source.max() > _MOST_SOURCES:
         raise DataError(
-            f"one_to_one handles {_MOST_SOURCES + 1} sources, and there are {source.max() + 1}. "
-            "Give the pairs within a source the probability 0 instead."
+            f"A one-to-one job handles {_MOST_SOURCES + 1} sources, and there are "
+            f"{source.max() + 1}",
+            "Give the pairs within a source the probability 0 instead.",
         )
     return 1 << source
 
@@ -59,20 +60,20 @@ def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
     group = groups.components(must.a, must.b, len(tuple_ids))
     broken = np.flatnonzero((links.score == -np.inf) & (group[links.a] == group[links.b]))
     if len(broken):
-        raise offence(
+        raise DataError(
             "Sure matches may not join a pair that is a sure non-match (a contradiction)",
-            len(broken),
-            "pair",
-            links.spell(tuple_ids, broken),
             "Correct one of the decisions, or give it a probability between 0 and 1.",
+            noun="pair",
+            offenders=links.spell(tuple_ids, broken),
         )
     if (clash := _repeats_source(group, bits)).any():
-        raise offence(
-            "Under one_to_one, sure matches may not join records of one source (a contradiction)",
-            int(clash.sum()),
-            "tuple",
-            map(repr, tuple_ids.filter(clash)[:5].to_pylist()),
-            "Give these pairs a probability below 1, or turn one_to_one off.",
+        raise DataError(
+            "In a one-to-one job, sure matches may not join records of one source (a "
+            "contradiction)",
+            "Give these pairs a probability below 1, or leave out {}.",
+            [Option("one_to_one", True)],
+            noun="tuple",
+            offenders=tuple_ids.filter(clash),
         )
     return group
 

@@ -12,7 +12,7 @@ from pdeval.arrays import groups
 from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import Links
-from pdeval.errors import refuse_above
+from pdeval.errors import Option, refuse_above
 from pdeval.linking.band import GroupGraph, cut_below, merge_above
 from pdeval.linking.partitions import FORBIDDEN, Factor, all_partitions, probabilities
 from pdeval.linking.sampler import sample_worlds
@@ -20,7 +20,10 @@ from pdeval.model.result import Result
 
 # Two runs of the sampler that differ by more than this on some pair have not converged.
 _RUNS_AGREE = 0.2
-_NARROW = "Narrow the band, as in band=(0.1, 0.9), or lower max_worlds."
+_NARROW = (
+    "Narrow the band, as in {}, or lower {}.",
+    [Option("band", (0.1, 0.9)), Option("max_worlds")],
+)
 
 
 def worlds_of(
@@ -63,7 +66,7 @@ def worlds_of(
         labels.append(worlds[order].ravel())
         probs.append(prob[order])
         rows += len(order) * factor_tuples[at]
-        refuse_above(limits.OUTPUT_ROWS, rows, "The worlds would take at least {} rows", _NARROW)
+        refuse_above(limits.OUTPUT_ROWS, rows, "The worlds would take at least {} rows", *_NARROW)
     _warn_of(np.array(gaps))
 
     world_factor = groups.owners(factor_worlds)

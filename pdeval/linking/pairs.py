@@ -21,7 +21,7 @@ from pdeval.convert.pair_table import (
     read_tuples,
     to_links,
 )
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError, DataWarning, Option
 from pdeval.linking import constraints
 from pdeval.linking.band import GroupGraph
 from pdeval.linking.link_model import worlds_of
@@ -108,7 +108,9 @@ def from_pairs(
         _check_probabilities(links, tuple_ids)
         links = replace(links, score=logit(links.score))
     elif table.score is None:
-        raise DataError("threshold needs a score for each pair. Name its column with prob=.")
+        raise DataError(
+            "threshold needs a score for each pair", "Name its column with {}.", [Option("prob")]
+        )
     else:
         # Infinite scores are kept for sure decisions.
         links = replace(links, score=np.nan_to_num(links.score))
@@ -145,7 +147,8 @@ def _check_options(
     if not 0 < unscored < 1:
         raise ValueError(f"unscored must lie strictly between 0 and 1, not {unscored}.")
     if max_worlds < 1 or max_worlds % 1 != 0:
-        raise ValueError(f"max_worlds must be a whole number from 1 up, not {max_worlds}.")
+        fix = "Set {} to a whole number from 1 up."
+        raise DataError(f"A factor cannot keep {max_worlds} worlds", fix, [Option("max_worlds")])
     if threshold is not None and np.isnan(threshold):
         raise ValueError("threshold must be a number, not NaN.")
 
@@ -170,7 +173,7 @@ def _read(
         answers = read_decisions(decisions, sources, ids.has_sources(known))
         known = _add_ids(known, ids.concat(answers.left, answers.right), "decisions")
     if len(known) == 0:
-        raise DataError("There are no pairs and no tuples. Pass the records' ids as tuples=.")
+        raise DataError("There are no pairs and no tuples", "Pass the records' ids as tuples=.")
     return table, answers, known.take(pc.sort_indices(known.cast(ids.TEXT)))
 
 
@@ -178,28 +181,30 @@ def _add_ids(known: Ids, extra: Ids, name: str) -> Ids:
     if len(known) and len(extra) and ids.has_sources(known) != ids.has_sources(extra):
         raise DataError(
             f"The pairs and {name} spell their ids differently: the pairs have "
-            f"{known[0].as_py()!r}, {name} {extra[0].as_py()!r}. With several sources, give "
-            f"both their source columns, or ids that read 'source{ids.SOURCE_SEPARATOR}id'."
+            f"{known[0].as_py()!r}, {name} {extra[0].as_py()!r}",
+            "With several sources, give both their source columns, or ids that read "
+            f"'source{ids.SOURCE_SEPARATOR}id'.",
         )
     return ids.concat(known, extra).unique()
 
 
 def _check_probabilities(links: Links, tuple_ids: Ids) -> None:
     if len(outside := np.flatnonzero((links.score < 0) | (links.score > 1))):
-        raise offence(
+        raise DataError(
             "A pair's probability must be between 0 and 1",
-            len(outside),
-            "pair",
-            links.spell(tuple_ids, outside),
-            "For a score on another scale, pass threshold=.",
+            "For a score on another scale, pass {}.",
+            [Option("threshold")],
+            noun="pair",
+            offenders=links.spell(tuple_ids, outside),
         )
 
 
 def _suggest_one_to_one(tuple_ids: Ids, links: Links) -> None:
     source = constraints.named_sources(tuple_ids)
     if source is not None and len(links.a) and (source[links.a] != source[links.b]).all():
-        warnings.warn(
-            "Every scored pair crosses sources. If no source has duplicates of its own, pass "
-            "one_to_one=True.",
-            stacklevel=3,
+        advice = DataWarning(
+            "Every scored pair crosses sources",
+            "If no source has duplicates of its own, pass {}.",
+            [Option("one_to_one", True)],
         )
+        warnings.warn(advice, stacklevel=3)

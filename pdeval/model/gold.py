@@ -1,31 +1,42 @@
 """A gold standard, joined to a result by id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.errors import DataError
 from pdeval.model import identical
 from pdeval.model.encode import encode
+from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result, product
-from pdeval.model.rules import Rule
+from pdeval.model.unmatched import IdJoin, Missing
 
-Missing = Literal["raise", "singleton", "drop"]
+IN_GOLD = "In the gold standard"
 Gold: TypeAlias = pd.DataFrame | pd.Series
 
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """A result and each of its tuples' gold cluster, as dense codes."""
+    """A validated result and each of its tuples' gold cluster, as dense codes.
+
+    Scores, errors, plots and the report all start from this. `given` is the result before the
+    policy `missing` added or dropped any tuple.
+    """
 
     result: Result
     tuple_gold: Ints
+    given: Result
+    missing: Missing
+
+    @cached_property
+    def most_probable(self) -> Result:
+        """The most probable world, over the same tuples."""
+        return most_probable_world(self.result)
 
     @cached_property
     def gold_size(self) -> Ints:
@@ -35,13 +46,13 @@ class Joined:
     def select(self, keep: Bools) -> "Joined":
         """Keep some tuples on both sides, as if the others had never been there."""
         result = identical.merge_worlds(self.result.select(keep))
-        return Joined(result, groups.dense_codes(self.tuple_gold[keep])[0])
+        return replace(self, result=result, tuple_gold=groups.dense_codes(self.tuple_gold[keep])[0])
 
 
 def index_ids(index: pd.Index) -> ids.Ids:
     """Read tuple ids from an index, which may have the two levels (source, id)."""
     if index.nlevels > 2:
-        raise DataError(f"An index of ids has one level, or (source, id), not {index.nlevels}.")
+        raise DataError(f"An index of ids has one level, or (source, id), not {index.nlevels}")
     tuples = ids.as_ids(index.get_level_values(-1), "tuple_id")
     if index.nlevels == 2 and index.get_level_values(0).nunique(dropna=False) > 1:
         return ids.qualify(ids.as_ids(index.get_level_values(0), "source"), tuples)
@@ -54,18 +65,13 @@ def gold_frame(gold: Gold) -> pd.DataFrame:
         tuples = pd.arrays.ArrowExtensionArray(index_ids(gold.index))
         return pd.DataFrame({"tuple_id": tuples, "cluster_id": gold.array})
     if hasattr(gold, "npartitions"):
-        raise DataError("It is a Dask frame, so the result must be too: use pdeval.scan_parquet.")
+        raise DataError("It is a Dask frame, so the result must be too: use pdeval.scan_parquet")
     if not isinstance(gold, pd.DataFrame):
         raise DataError(
-            f"It must be a DataFrame or a Series, not {type(gold).__name__}. Build one with "
-            "pdeval.from_labels."
+            f"It must be a DataFrame or a Series, not {type(gold).__name__}",
+            "Build one with pdeval.from_labels.",
         )
     return gold
-
-
-def in_gold(error: DataError) -> DataError:
-    """Say that an error is about the gold standard."""
-    return DataError(f"In the gold standard: {error}")
 
 
 def encode_gold(gold: Gold) -> Result:
@@ -73,53 +79,24 @@ def encode_gold(gold: Gold) -> Result:
     try:
         truth = encode(gold_frame(gold))
     except DataError as error:
-        raise in_gold(error) from None
+        raise error.within(IN_GOLD) from None
     if not truth.is_certain:
         raise DataError(
-            "The gold standard must be one clustering, and this one has several worlds. Swap "
-            "the arguments, or pass its .dedup.most_probable()."
+            "The gold standard must be one clustering, and this one has several worlds",
+            "Swap the arguments, or pass its .dedup.most_probable().",
         )
     return truth
 
 
-def check_missing(missing: str) -> None:
-    """Refuse an unknown rule for ids on one side only."""
-    if missing not in get_args(Missing):
-        raise ValueError(f"missing must be 'raise', 'singleton' or 'drop', not {missing!r}.")
-
-
-def nothing_shared(result_id: Any, gold_id: Any) -> DataError:
-    """Word the error for two sides without a common id."""
-    return DataError(
-        f"The result and the gold standard share no id: the result has {result_id!r}, the gold "
-        f"standard {gold_id!r}. Spell the ids alike on both sides; with several sources they "
-        f"read 'source{ids.SOURCE_SEPARATOR}id'."
-    )
-
-
-def join_gold(result: Result, gold: Gold, missing: Missing = "raise") -> Joined:
-    """Validate a gold standard and look up every tuple's true cluster."""
-    check_missing(missing)
-    truth = encode_gold(gold)
-    position = ids.find(result.tuple_ids, truth.tuple_ids)
-    shared = position >= 0
-    joined = Joined(result, truth.row_cluster[position])
-    if shared.all() and result.n_tuples == truth.n_tuples:
+def join_gold(result: Result, gold: Gold | Result, missing: Missing = "raise") -> Joined:
+    """Look up every tuple's true cluster. The gold standard is validated, unless it already is."""
+    truth = gold if isinstance(gold, Result) else encode_gold(gold)
+    join = IdJoin.of(result.tuple_ids, truth.tuple_ids, missing).enforce()
+    joined = Joined(result, join.look_up(truth.row_cluster, truth.n_clusters), result, missing)
+    if missing == "drop" and (join.left_out.any() or not join.scored.all()):
+        return joined.select(join.scored)
+    if not (added := join.added).any():
         return joined
-    if not shared.any():
-        raise nothing_shared(pc.min(result.tuple_ids).as_py(), pc.min(truth.tuple_ids).as_py())
-    if missing == "drop":
-        return joined.select(shared)
-
-    left_out = np.ones(truth.n_tuples, dtype=bool)
-    left_out[position[shared]] = False
-    if missing == "raise":
-        if not shared.all():
-            raise Rule.NOT_IN_GOLD.broken_by(result.tuple_ids.filter(~shared))
-        raise Rule.NOT_IN_RESULT.broken_by(truth.tuple_ids.filter(left_out))
-    joined.tuple_gold[~shared] = truth.n_clusters + np.arange(np.count_nonzero(~shared))
-    if not left_out.any():
-        return joined
-    alone = Result.deterministic(truth.tuple_ids.filter(left_out), np.arange(left_out.sum()))
-    tuple_gold = np.concatenate([joined.tuple_gold, truth.row_cluster[left_out]])
-    return Joined(product(result, alone), tuple_gold)
+    alone = Result.deterministic(truth.tuple_ids.filter(added), np.arange(added.sum()))
+    tuple_gold = np.concatenate([joined.tuple_gold, truth.row_cluster[added]])
+    return replace(joined, result=product(result, alone), tuple_gold=tuple_gold)

@@ -52,8 +52,9 @@ def count_listed(result: Result, k: int | None) -> int:
     if k is None and digits > 15:
         raise TooLargeError(
             f"This would list about 10^{digits:,.0f} worlds, and the limit is "
-            f"{limits.LISTED_WORLDS:,}. Pass k for the k most probable, draw worlds with "
-            "sample(n), or use score_distribution(gold)."
+            f"{limits.LISTED_WORLDS:,}",
+            "Pass k for the k most probable, draw worlds with sample(n), or use "
+            "score_distribution(gold).",
         )
     total = math.inf if digits > 15 else int(np.prod(result.factor_worlds))
     count = int(min(total, k or math.inf))

@@ -1,129 +1,196 @@
-"""The rules of the long format, and the error for each."""
+"""The rules of the long format, in the order in which they are checked.
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from enum import Enum
+Each rule's test marks the rows that break it. `CELL_RULES` look at one cell at a time, and are
+applied by `columns.read_columns`; `ROW_RULES` compare rows, and are applied by `encode.encode`.
+`pdeval.schemas` is built from the same two tables.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from pdeval.errors import SHOWN_OFFENDERS, DataError, offence
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Bools
+from pdeval.errors import Option, Rule
+from pdeval.model.rows import Rows
 
-_PARTIAL_GOLD = (
-    'Pass missing="singleton" if each is a cluster of its own on the other side, or '
-    'missing="drop" to score the shared ids. If the gold standard is a labelled sample, use '
-    "estimate(): scoring the labelled tuples alone overstates precision."
-)
+ID_COLUMNS = ("tuple_id", "factor_id", "world_id", "cluster_id")
+COLUMNS = (*ID_COLUMNS, "prob", "sampled")
+
+_FROM_LABELS = "pdeval.from_labels(data, {})"
+ALONE_OR_CLUSTER = "Use {} if it means that each is alone, or {} if it is an ordinary cluster."
 
 
-class Rule(Enum):
-    """What must hold, what an offender is, and the fix; in the order of checking."""
-
-    FLOAT_ID = (
-        "Floats in {column} must be whole and below 2^53 (2^24 in float32)",
-        "row",
-        "Floats may already have merged distinct ids: load the column as text or integers.",
-    )
-    ID_TYPE = ("{column} must hold integers or text", "row", "Convert it with astype(str).")
-    NULL_TUPLE = (
-        "tuple_id may not be null or blank",
-        "row",
-        "Shown is each row's cluster_id. Give these rows an id, or drop them.",
-    )
-    NULL = (
-        "{column} may not be null or blank",
-        "row",
-        "Shown is each row's tuple_id. Fill it in; where no label means that a record is "
-        "alone, use pdeval.from_labels(data, unassigned=float('nan')).",
-    )
-    NUMBER = (
-        "prob must be a number",
-        "row",
-        "Load the file with pdeval.read_table, or convert the column with pandas.to_numeric.",
-    )
-    FLAG = ("sampled must be True or False", "row", "Convert the column to bool, or drop it.")
-    WEIGHT = ("Weights in prob must be finite and not negative", "row", "Correct them.")
-    RANGE = (
-        "prob must be between 0 and 1",
-        "row",
-        "If these are weights, df.dedup.normalize() turns them into probabilities.",
-    )
-    TWO_FACTORS = (
-        "A tuple may be in only one factor",
-        "tuple",
-        "Factors that share a tuple are not independent: make them one factor.",
-    )
-    TWICE = (
-        "A tuple may appear only once in a world",
-        "tuple",
-        "Keep one row for each. If ids repeat between sources, pdeval.from_labels joins "
-        "a source_dataset column to them.",
-    )
-    ABSENT = (
-        "Every world of a factor must list all of the factor's tuples",
-        "tuple",
-        "Where a tuple is absent, add a row that gives it a cluster of its own.",
-    )
-    VARYING = (
-        "prob must be the same on every row of a world",
-        "factor",
-        "It is the world's probability. For probabilities of pairs, use pdeval.from_pairs.",
-    )
-    NO_WEIGHT = ("A factor needs a world of weight above 0", "factor", "Give it one.")
-    SUM = (
-        "The worlds of a factor must have probabilities that sum to 1 within 1e-6",
-        "factor",
-        "Add the missing worlds, or rescale with df.dedup.normalize().",
-    )
-    MINUS_ONE = (
-        "The label -1 on several tuples is ambiguous",
-        "tuple",
-        "Use pdeval.from_labels(data, unassigned=-1) if it means that each is alone, or "
-        "unassigned=[] if it is an ordinary cluster.",
-    )
-    NOT_IN_GOLD = ("Every id of the result must be in the gold standard", "id", _PARTIAL_GOLD)
-    NOT_IN_RESULT = (
-        "Every id of the gold standard must be in the result",
-        "id",
-        'Pass missing="singleton" if the result leaves out records that have no duplicate, '
-        'or missing="drop" to score the shared ids.',
-    )
-
-    def broken_by(self, offenders: Any, count: int | None = None, column: str = "") -> DataError:
-        """Build the error. It shows the smallest offenders, so row order does not change it."""
-        values = offenders.to_pandas() if isinstance(offenders, pa.Array) else pd.Series(offenders)
-        examples = values.drop_duplicates().sort_values().head(SHOWN_OFFENDERS).tolist()
-        count = values.nunique(dropna=False) if count is None else count
-        return Breach(self, column, count, tuple(examples)).error()
-
-    def broken_by_rows(self, shown: Any, column: str = "") -> DataError:
-        """Build the error for a rule whose offenders are rows, given one value from each."""
-        return self.broken_by(shown, len(shown), column)
+def unassigned(label: Any) -> tuple[Option, Option]:
+    """Return the two ways to read a label that may mean "in no cluster"."""
+    return Option("unassigned", label, _FROM_LABELS), Option("unassigned", [])
 
 
 @dataclass(frozen=True)
-class Breach:
-    """A broken rule as data, so that the findings of several partitions can be added up."""
+class CellRule(Rule):
+    """A rule on each cell of some columns. With `is_type`, it says what type they have."""
 
-    rule: Rule
-    column: str
-    count: int
-    examples: tuple[Any, ...]
+    columns: tuple[str, ...] = field(kw_only=True)
+    test: Callable[[pd.Series], Bools] = field(kw_only=True)
+    is_type: bool = field(default=False, kw_only=True)
 
-    def error(self) -> DataError:
-        """Word the breach; the error keeps it as `breach`."""
-        rule, noun, fix = self.rule.value
-        examples = map(repr, self.examples)
-        error = offence(rule.format(column=self.column), self.count, noun, examples, fix)
-        error.breach = self  # type: ignore[attr-defined]
-        return error
 
-    def plus(self, others: Iterable["Breach"]) -> "Breach":
-        """Add breaches of the same rule by other offenders."""
-        parts = [self, *others]
-        examples = {example for part in parts for example in part.examples}
-        if any(isinstance(example, str) for example in examples):
-            examples = set(map(str, examples))
-        count = sum(part.count for part in parts)
-        return replace(self, count=count, examples=tuple(sorted(examples)[:SHOWN_OFFENDERS]))
+@dataclass(frozen=True)
+class RowRule(Rule):
+    """A rule between rows. Its offenders are the tuples or factors of the rows that break it."""
+
+    column: str = field(kw_only=True)
+    test: Callable[[Rows], Bools] = field(kw_only=True)
+
+    def enforce(self, rows: Rows) -> None:
+        """Raise if any row breaks the rule."""
+        if (broken := self.test(rows)).any():
+            raise self.broken_by(rows.column(f"{self.noun}_id").filter(broken))
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Read a column as floats, with NaN for whatever is no number."""
+    if not pd.api.types.is_numeric_dtype(column):
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _blank(column: pd.Series) -> Bools:
+    return ids.as_ids(column, "").is_null().to_numpy(zero_copy_only=False)
+
+
+def _not_a_number(column: pd.Series) -> Bools:
+    return np.isnan(as_numbers(column)) & column.notna().to_numpy()
+
+
+def _not_a_flag(column: pd.Series) -> Bools:
+    if pd.api.types.is_bool_dtype(column):
+        return np.zeros(len(column), dtype=bool)
+    return (~column.astype(object).isin([0, 1]) & column.notna()).to_numpy()
+
+
+def _not_a_probability(column: pd.Series) -> Bools:
+    # A sum of probabilities that should be 1 can land a rounding step above it.
+    prob = as_numbers(column)
+    return (prob < 0) | (prob > 1 + 1e-12)
+
+
+def _not_a_weight(column: pd.Series) -> Bools:
+    weight = as_numbers(column)
+    return (weight < 0) | np.isinf(weight)
+
+
+ID = CellRule(**vars(ids.ID_TYPE), columns=ID_COLUMNS, test=ids.unusable, is_type=True)
+NULL_TUPLE = CellRule(
+    "id_not_blank",
+    "tuple_id may not be null or blank",
+    "row",
+    "Shown is each row's cluster_id. Give these rows an id, or drop them.",
+    columns=ID_COLUMNS[:1],
+    test=_blank,
+)
+NULL = CellRule(
+    "not_blank",
+    "{column} may not be null or blank",
+    "row",
+    "Shown is each row's tuple_id. Fill it in; where no label means that a record is alone, "
+    "use {}.",
+    (Option("unassigned", "", _FROM_LABELS),),
+    columns=ID_COLUMNS[1:],
+    test=_blank,
+)
+NUMBER = CellRule(
+    "number",
+    "prob must be a number",
+    "row",
+    "Load the file with pdeval.read_table, or convert the column with pandas.to_numeric.",
+    columns=("prob",),
+    test=_not_a_number,
+    is_type=True,
+)
+RANGE = CellRule(
+    "between_0_and_1",
+    "prob must be between 0 and 1",
+    "row",
+    "If these are weights, df.dedup.normalize() turns them into probabilities.",
+    columns=("prob",),
+    test=_not_a_probability,
+)
+FLAG = CellRule(
+    "flag",
+    "sampled must be True or False",
+    "row",
+    "Convert the column to bool, or drop it.",
+    columns=("sampled",),
+    test=_not_a_flag,
+    is_type=True,
+)
+CELL_RULES = (ID, NULL_TUPLE, NULL, NUMBER, RANGE, FLAG)
+
+TWO_FACTORS = RowRule(
+    "one_factor_per_tuple",
+    "A tuple may be in only one factor",
+    "tuple",
+    "Factors that share a tuple are not independent: make them one factor.",
+    column="tuple_id",
+    test=Rows.in_two_factors,
+)
+TWICE = RowRule(
+    "once_per_world",
+    "A tuple may appear only once in a world",
+    "tuple",
+    "Keep one row for each. If ids repeat between sources, pdeval.from_labels joins a "
+    "source_dataset column to them.",
+    column="tuple_id",
+    test=Rows.twice_in_a_world,
+)
+ABSENT = RowRule(
+    "in_every_world",
+    "Every world of a factor must list all of the factor's tuples",
+    "tuple",
+    "Where a tuple is absent, add a row that gives it a cluster of its own.",
+    column="tuple_id",
+    test=Rows.absent_from_a_world,
+)
+VARYING = RowRule(
+    "one_prob_per_world",
+    "prob must be the same on every row of a world",
+    "factor",
+    "It is the world's probability. For probabilities of pairs, use pdeval.from_pairs.",
+    column="prob",
+    test=Rows.with_varying_prob,
+)
+SUM = RowRule(
+    "probs_sum_to_1",
+    "The worlds of a factor must have probabilities that sum to 1 within 1e-6",
+    "factor",
+    "Add the missing worlds, or rescale with df.dedup.normalize().",
+    column="prob",
+    test=Rows.not_summing_to_one,
+)
+MINUS_ONE = RowRule(
+    "minus_one_at_most_once",
+    "The label -1 on several tuples is ambiguous",
+    "tuple",
+    ALONE_OR_CLUSTER,
+    unassigned(-1),
+    column="cluster_id",
+    test=Rows.with_repeated_minus_one,
+)
+ROW_RULES = (TWO_FACTORS, TWICE, ABSENT, VARYING, SUM, MINUS_ONE)
+
+# normalize() takes weights, and checks these two in the place of RANGE and SUM.
+WEIGHT = CellRule(
+    "weight",
+    "Weights in prob must be finite and not negative",
+    "row",
+    "Correct them.",
+    columns=("prob",),
+    test=_not_a_weight,
+)
+NO_WEIGHT = Rule(
+    "some_weight", "A factor needs a world of weight above 0", "factor", "Give it one."
+)

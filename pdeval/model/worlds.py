@@ -9,11 +9,10 @@ from pdeval import limits
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.arrays.ids import Ids
-from pdeval.errors import offence, refuse_above
-from pdeval.model import marginals, ranking
+from pdeval.errors import DataError, refuse_above
+from pdeval.model import marginals, ranking, rules
 from pdeval.model.encode import encode
 from pdeval.model.result import Result, product
-from pdeval.model.rules import Rule
 
 Seed = int | np.random.Generator | None
 _SAME_IDS = "Use the result that the sample was drawn from, and load ids with pdeval.read_table."
@@ -91,7 +90,7 @@ def cross(*results: pd.DataFrame) -> pd.DataFrame:
     crossed = product(*map(encode, results))
     codes, distinct = ids.encode(crossed.tuple_ids)
     if len(distinct) < crossed.n_tuples:
-        raise Rule.TWO_FACTORS.broken_by(distinct.filter(np.bincount(codes) > 1))
+        raise rules.TWO_FACTORS.broken_by(distinct.filter(np.bincount(codes) > 1))
     return crossed.to_frame()
 
 
@@ -100,12 +99,8 @@ def locate(result: Result, named: Ids, fix: str = _SAME_IDS) -> Ints:
     tuples = ids.find(named, result.tuple_ids)
     if (tuples < 0).any():
         unknown = named.filter(tuples < 0).unique()
-        raise offence(
-            "Every reviewed id must be in the result",
-            len(unknown),
-            "id",
-            map(repr, unknown[:5].to_pylist()),
-            fix,
+        raise DataError(
+            "Every reviewed id must be in the result", fix, noun="id", offenders=unknown
         )
     return tuples
 
@@ -126,14 +121,12 @@ def condition(result: Result, left: Ids, right: Ids, is_match: Bools) -> Result:
     survivors = np.bincount(result.world_factor[~refuted], minlength=result.n_factors)
     impossible = (survivors[factor] == 0) & ~across if possible.all() else ~possible
     if impossible.any():
-        shown = zip(*(side.filter(impossible).to_pylist() for side in (left, right)), strict=True)
-        raise offence(
+        raise DataError(
             "Some world of the result must allow all the answers",
-            int(impossible.sum()),
-            "pair",
-            shown,
             "Build the result anew with pdeval.from_pairs(pairs, decisions=...), which can form "
             "worlds that this one has ruled out.",
+            noun="pair",
+            offenders=ids.name_pairs(left, right, impossible),
         )
     thin = result.factor_sampled & (survivors < result.factor_worlds.clip(max=_FEW_SURVIVORS))
     if thin.any():

@@ -3,21 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from pdeval.model.encode import encode
-from pdeval.model.gold import Gold, Missing, join_gold
-from pdeval.model.most_probable import most_probable_world
-from pdeval.plot import charts
-from pdeval.plot.factor import factor_worlds
-from pdeval.scoring.measures import DEFAULT, Measures
+from pdeval.model.gold import Gold, Joined, join_gold
+from pdeval.model.unmatched import Missing
+from pdeval.plot import views
+from pdeval.plot.factor import SHOWN_WORLDS, factor_worlds
+from pdeval.scoring.measures import Measures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_COVERAGES = ("pair_coverage", "tuple_coverage")
-_TOLERANCES = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.49)
 
 
 class PlotAccessor:
@@ -33,6 +29,9 @@ class PlotAccessor:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
+
+    def _join(self, gold: Gold, missing: Missing) -> Joined:
+        return join_gold(encode(self._frame), gold, missing)
 
     def semantics(
         self,
@@ -50,9 +49,7 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.semantics(gold, measures=["f1", "twi"])
         """
-        measures = measures or [name for name in DEFAULT if name not in _COVERAGES]
-        scores = self._frame.dedup.evaluate(gold, measures=measures, eps=eps, missing=missing)
-        return charts.semantics(scores, ax)
+        return views.semantics(self._join(gold, missing), ax, measures, eps)
 
     def distribution(
         self,
@@ -69,14 +66,14 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.distribution(gold, "recall")
         """
-        return self._frame.dedup.score_distribution(gold, measure, missing=missing).plot(ax)
+        return views.distribution(self._join(gold, missing), ax, measure)
 
     def certain(
         self,
         gold: Gold,
         measure: str = "f1",
         *,
-        eps: Sequence[float] = _TOLERANCES,
+        eps: Sequence[float] = views.TOLERANCES,
         basis: str = "pairs",
         missing: Missing = "raise",
         ax: "Axes | None" = None,
@@ -88,10 +85,7 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.certain(gold, "twi")
         """
-        names = list(dict.fromkeys([measure, *_COVERAGES]))
-        dedup = self._frame.dedup
-        scores = dedup.certain_scores(gold, eps, basis=basis, measures=names, missing=missing)
-        return charts.certain(scores[names], ax)
+        return views.certain(self._join(gold, missing), ax, measure, eps, basis)
 
     def calibration(
         self,
@@ -108,9 +102,7 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.calibration(gold, bins=5)
         """
-        return charts.calibration(
-            self._frame.dedup.calibration(gold, bins=bins, missing=missing), ax
-        )
+        return views.calibration(self._join(gold, missing), ax, bins)
 
     def cluster_sizes(
         self, gold: Gold | None = None, *, missing: Missing = "raise", ax: "Axes | None" = None
@@ -122,15 +114,12 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.cluster_sizes(gold)
         """
-        result = encode(self._frame)
-        truth: dict[str, np.ndarray] = {}
-        if gold is not None:
-            joined = join_gold(result, gold, missing)
-            result, truth = joined.result, {"gold standard": joined.gold_size}
-        found = {"most probable world": most_probable_world(result).cluster_size}
-        return charts.cluster_sizes({**found, **truth}, ax)
+        scored = encode(self._frame) if gold is None else self._join(gold, missing)
+        return views.cluster_sizes(scored, ax)
 
-    def factor(self, factor_id: Any = None, *, k: int = 8, ax: "Axes | None" = None) -> "Axes":
+    def factor(
+        self, factor_id: Any = None, *, k: int = SHOWN_WORLDS, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw the `k` likeliest worlds of a factor; by default, of the most uncertain one.
 
         Examples
@@ -139,4 +128,4 @@ class PlotAccessor:
         >>> result.dedup.plot.factor(3).get_title("left")
         'Factor 3: 3 of 3 worlds'
         """
-        return factor_worlds(encode(self._frame), factor_id, k, ax)
+        return factor_worlds(encode(self._frame), ax, factor_id, k)

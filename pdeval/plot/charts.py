@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdeval.errors import DataError
-from pdeval.extras import require
+from pdeval.errors import DataError, require
+from pdeval.scoring.distribution import ScoreDistribution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from pdeval.scoring.distribution import ScoreDistribution
 
 BLUE, ORANGE, GREY = "#0b5c99", "#c25400", "#555555"
 FIGURE_SIZE = (7.0, 4.0)
@@ -39,7 +37,7 @@ def semantics(scores: pd.DataFrame, ax: "Axes | None") -> "Axes":
     return _finish(ax, "score", "measure", grid="x")
 
 
-def distribution(found: "ScoreDistribution", ax: "Axes | None") -> "Axes":
+def distribution(found: ScoreDistribution, ax: "Axes | None") -> "Axes":
     """Draw a few possible scores as stems, and many as a histogram."""
     ax, table = axes(ax), found.to_frame()
     label = "exact" if found.method == "exact" else f"simulated (cdf within {found.error:.2g})"
@@ -167,7 +165,7 @@ def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
 
 def _require(table: pd.DataFrame, columns: list[str], source: str) -> None:
     if len(table) == 0 or not set(columns) <= set(table.columns):
-        raise DataError(f"This plot needs rows with the columns {columns}, as from {source}.")
+        raise DataError(f"This plot needs rows with the columns {columns}, as from {source}")
 
 
 def _finish(ax: "Axes", x: str, y: str, grid: Any = "both") -> "Axes":

@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pdeval.arrays import groups, ids
-from pdeval.errors import DataError
-from pdeval.extras import require
+from pdeval.errors import DataError, require
 from pdeval.model.result import Result
 from pdeval.plot.charts import BLUE, axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+SHOWN_WORLDS = 8
 _SHOWN_TUPLES = 24
 _SHOWN_CHARACTERS = 22
 
 
-def factor_worlds(result: Result, factor_id: Any, k: int, ax: "Axes | None") -> "Axes":
+def factor_worlds(
+    result: Result, ax: "Axes | None", factor_id: Any = None, k: int = SHOWN_WORLDS
+) -> "Axes":
     """Draw a factor's likeliest worlds as rows of records, with each cluster's members joined."""
     if k < 1:
         raise ValueError(f"k must be at least 1, not {k}.")
@@ -27,7 +29,7 @@ def factor_worlds(result: Result, factor_id: Any, k: int, ax: "Axes | None") -> 
         factor = int(np.bincount(result.world_factor, doubt).argmax())
     elif (factor := int(ids.find(ids.as_ids([factor_id], "factor_id"), result.factor_ids)[0])) < 0:
         known = result.factor_ids[:5].to_pylist()
-        raise DataError(f"There is no factor {factor_id!r}. The first are {known}.")
+        raise DataError(f"There is no factor {factor_id!r}", f"The first are {known}.")
     worlds = np.flatnonzero(result.world_factor == factor)
     shown = worlds[np.argsort(-result.world_prob[worlds], kind="stable")[:k]]
     tuples = np.flatnonzero(result.tuple_factor == factor)

@@ -9,37 +9,39 @@ from typing import Any
 
 import pandas as pd
 
+from pdeval.analysis import errors
 from pdeval.convert.records import with_fields
-from pdeval.errors import TooLargeError
-from pdeval.extras import require
+from pdeval.errors import TooLargeError, require
 from pdeval.io.files import FilePath, replacing
-from pdeval.model.gold import Gold, Missing
-from pdeval.plot.accessor import charts
+from pdeval.model import marginals
+from pdeval.model.gold import Joined
+from pdeval.plot import charts, views
+from pdeval.plot.factor import factor_worlds
 from pdeval.report import wording
+from pdeval.scoring import tables
 from pdeval.scoring.measures import MEASURES, Measures
+from pdeval.scoring.statistics import ScoreRequest
 from pdeval.version import __version__
 
+TITLE = "Quality of duplicate detection"
 _SHOWN_ROWS = 10
 _SHOWN_CHARACTERS = 300
 
 
 def write_report(
-    frame: pd.DataFrame,
-    gold: Gold,
+    joined: Joined,
     path: FilePath,
     *,
     records: pd.DataFrame | None,
-    title: str,
     measures: Measures,
     eps: float,
-    missing: Missing,
+    title: str = TITLE,
 ) -> None:
-    """Lay out what the public calls return."""
+    """Lay out the tables and plots of one joined result."""
     jinja2, figures = require("jinja2", "plot"), require("matplotlib.figure", "plot")
-    dedup = frame.dedup
-    described = dedup.describe()
-    scores = dedup.evaluate(gold, measures=measures, eps=eps, missing=missing)
-    headline = dedup.evaluate(gold, measures=["precision", "recall", "f1"], missing=missing)
+    described = marginals.describe(joined.given)
+    scores = tables.evaluate(joined, tables.evaluation_request(measures, eps))
+    headline = tables.evaluate(joined, ScoreRequest(["precision", "recall", "f1"], [0]))
     uncertain = bool(described["uncertain_factors"])
     left_out: list[str] = []
 
@@ -50,24 +52,27 @@ def write_report(
             left_out.append(f"Left out: {what}. {error}")
             return None
 
-    def picture(name: str, **options: Any) -> str:
+    def picture(draw: Callable[[Any], Any]) -> str:
         figure = figures.Figure(figsize=charts.FIGURE_SIZE, layout="constrained")
-        getattr(dedup.plot, name)(ax=figure.subplots(), **options)
+        draw(figure.subplots())
         png = io.BytesIO()
         figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
         return base64.b64encode(png.getvalue()).decode()
 
-    scored = {"gold": gold, "missing": missing}
-    plots: dict[str, dict[str, Any]] = {"cluster_sizes": scored}
+    plots = {"cluster_sizes": partial(views.cluster_sizes, joined)}
     if uncertain:
-        plots.update(semantics={**scored, "eps": eps}, factor={})
-        plots.update(dict.fromkeys(["distribution", "certain", "calibration"], scored))
+        plots.update(
+            semantics=partial(views.semantics, joined, eps=eps),
+            factor=partial(factor_worlds, joined.given),
+            distribution=partial(views.distribution, joined),
+            certain=partial(views.certain, joined),
+            calibration=partial(views.calibration, joined),
+        )
     pictures = {
-        name: attempt(f"the {name} plot", partial(picture, name, **options))
-        for name, options in plots.items()
+        name: attempt(f"the {name} plot", partial(picture, draw)) for name, draw in plots.items()
     }
-    clusters = dedup.cluster_errors(gold, missing=missing)
-    pairs = attempt("the wrong pairs", partial(dedup.errors, gold, missing=missing))
+    clusters = errors.cluster_errors(joined)
+    pairs = attempt("the wrong pairs", partial(errors.pair_errors, joined))
     kinds = {} if pairs is None else dict(iter(pairs.groupby("kind")))
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
@@ -75,7 +80,7 @@ def write_report(
     page = environment.from_string(template).render(
         title=title,
         size=wording.size_line(described),
-        caveats=wording.caveats(described, scores, missing) + left_out,
+        caveats=wording.caveats(described, scores, joined.missing) + left_out,
         uncertain=uncertain,
         headline=headline,
         scores=wording.spell_scores(scores if uncertain else scores[["expected"]].assign(error=0)),

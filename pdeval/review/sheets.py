@@ -9,9 +9,9 @@ import pandas as pd
 from pdeval import limits
 from pdeval.arrays import groups, ids
 from pdeval.convert.columns import known_columns
-from pdeval.convert.pair_table import name_pairs, read_pairs
+from pdeval.convert.pair_table import read_pairs
 from pdeval.convert.records import with_fields
-from pdeval.errors import DataError, offence, refuse_above
+from pdeval.errors import DataError, Option, refuse_above
 from pdeval.io import names
 from pdeval.model import marginals
 from pdeval.model.most_probable import most_probable_world
@@ -43,7 +43,7 @@ def review_sheet(
     world = most_probable_world(result)
     if unit == "records":
         if strata is not None:
-            raise ValueError("strata applies to unit='pairs' only.")
+            raise DataError("Only pairs are stratified", "Pass {}.", [Option("unit", "pairs")])
         by_id = ids.order(world.tuple_ids)
         drawn = by_id[generator.choice(len(by_id), min(n, len(by_id)), replace=False)]
         sheet = pd.DataFrame({"tuple_id": ids.to_series(world.tuple_ids.take(drawn))})
@@ -54,7 +54,11 @@ def review_sheet(
 
     total = int(groups.choose2(world.cluster_size).sum())
     if total == 0:
-        raise DataError("The most probable world proposes no pair. Review unit='records' instead.")
+        raise DataError(
+            "The most probable world proposes no pair",
+            "Review with {} instead.",
+            [Option("unit", "records")],
+        )
     if strata is None:
         pairs = _uniform_pairs(world, generator.choice(total, min(n, total), replace=False))
         return as_sheet(with_fields(pairs, records), ONE_STRATUM, total, None)
@@ -124,10 +128,16 @@ def _precision(world: Result, sheet: pd.DataFrame, confidence_level: float) -> E
         ),
     ):
         if len(rows := np.flatnonzero(broken)):
-            raise offence(rule, len(rows), "pair", name_pairs(pairs.left, pairs.right, rows), fix)
+            raise DataError(
+                rule,
+                fix,
+                noun="pair",
+                offenders=ids.name_pairs(pairs.left, pairs.right, rows),
+            )
     if drawn_from != (total := groups.choose2(world.cluster_size).sum()):
         raise DataError(
             f"The sheet was drawn from {drawn_from:,} pairs, but the most probable world has "
-            f"{total:,}. {_SAME_RESULT}"
+            f"{total:,}",
+            f"{_SAME_RESULT}",
         )
     return estimate(sheet, confidence_level=confidence_level)

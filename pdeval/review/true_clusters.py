@@ -10,7 +10,7 @@ from pdeval.arrays.groups import Floats, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import known_columns, present_ids, record_ids
 from pdeval.convert.labels import from_labels
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError, Option
 from pdeval.model.result import Result
 from pdeval.model.worlds import locate
 from pdeval.sampling.intervals import f1, weighted_limits
@@ -62,14 +62,16 @@ def _read_draws(
     if design is not None:
         check_choice("design", design, ("size", "uniform"))
     if len(labelled) == 0:
-        raise DataError("Nothing is labelled (n = 0). Draw a review_sheet and fill it in first.")
+        raise DataError("Nothing is labelled (n = 0)", "Draw a review_sheet and fill it in first.")
     qualified = ids.has_sources(world.tuple_ids)
     numbered = known_columns(labelled, ["draw"]) if isinstance(labelled, pd.DataFrame) else []
     if not numbered:
         if design is None:
             raise DataError(
-                "Say how the true clusters were drawn: design='size' if by picking records at "
-                "random, design='uniform' if every cluster had the same chance."
+                "It is not known how the true clusters were drawn",
+                "Pass {} if by picking records at random, or {} if every cluster had the same "
+                "chance.",
+                [Option("design", "size"), Option("design", "uniform")],
             )
         labels = from_labels(labelled)
         table = labelled if isinstance(labelled, pd.DataFrame) else labels
@@ -89,13 +91,12 @@ def _read_draws(
 def _listed_duplicates(cells: pd.Series) -> tuple[Ints, Ids]:
     text = cells.astype("string").fillna("").str.strip().reset_index(drop=True)
     if len(blank := np.flatnonzero(text == "")):
-        raise offence(
+        raise DataError(
             f"Every row needs an answer in 'duplicates', and {len(blank):,} are blank",
-            len(blank),
-            "row",
-            blank + 1,
             "Rows count from 1. List the ids of the record's duplicates with ; between them, or "
             "write none.",
+            noun="row",
+            offenders=blank + 1,
         )
     named = text[~text.str.lower().isin(_NO_DUPLICATE)].str.split(";").explode()
     named = named.astype("string").str.strip()
@@ -108,10 +109,9 @@ def _refuse_overlap(world: Result, draw: Ints, tuples: Ints) -> None:
     cluster = groups.sum_by(draw, groups.scramble(tuples), int(draw[-1]) + 1)
     listed, _, _ = groups.count_pairs(tuples, groups.hash_codes(cluster)[0][draw])
     if len(torn := np.unique(listed[~groups.run_starts(listed)])):
-        raise offence(
+        raise DataError(
             "Draws that share a record must list the same true cluster",
-            len(torn),
-            "id",
-            map(repr, world.tuple_ids.take(torn[:5]).to_pylist()),
             "List the whole cluster for each of them.",
+            noun="id",
+            offenders=world.tuple_ids.take(torn),
         )

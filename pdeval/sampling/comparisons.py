@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from pdeval.convert.columns import UNSURE, verdicts
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.io import cells
 from pdeval.sampling.intervals import exact_limits, shared_level, slide_limits
 from pdeval.sampling.results import (
@@ -93,7 +93,7 @@ def compare_paired(
     level = Level(confidence_level, alternative)
     found_a, found_b = map(verdicts, _aligned(a, b))
     if UNSURE in found_a or UNSURE in found_b:
-        raise DataError("A system either found an item or did not. Replace the unsure answers.")
+        raise DataError("A system either found an item or did not", "Replace the unsure answers.")
     n, wins, losses = len(found_a), int((found_a > found_b).sum()), int((found_a < found_b).sum())
     p, q = wins / n, losses / n
     # The two counts come from one sample, so they are negatively correlated.
@@ -150,7 +150,7 @@ def sign_test(
     score_a, score_b = cells.numbers(a), cells.numbers(b)
     if len(blank := a.index[np.isnan(score_a) | np.isnan(score_b)]):
         rule = "Both systems need a score for every query"
-        raise offence(rule, len(blank), "row", blank, "Fill them in, or drop these queries.")
+        raise DataError(rule, "Fill them in, or drop these queries.", noun="row", offenders=blank)
     wins, losses = int((score_a > score_b).sum()), int((score_a < score_b).sum())
     n = wins + losses
     difference = (wins - losses) / max(n, 1)
@@ -212,12 +212,12 @@ def _better(difference: float, pvalue: float, level: Level) -> Literal["a", "b"]
 def _aligned(a: Any, b: Any) -> tuple[pd.Series, pd.Series]:
     a, b = pd.Series(a).rename("a"), pd.Series(b).rename("b")
     if a.empty or b.empty:
-        raise DataError("There is nothing to compare (n = 0). Give both systems' results.")
+        raise DataError("There is nothing to compare (n = 0)", "Give both systems' results.")
     if a.index.equals(b.index):
         return a, b
     odd = a.index.symmetric_difference(b.index, sort=False)
     odd = odd.append([side.index[side.index.duplicated()] for side in (a, b)])
     if len(odd):
         rule = "Both systems need one result for each index label"
-        raise offence(rule, len(odd), "label", map(repr, odd), "Score both on the same items.")
+        raise DataError(rule, "Score both on the same items.", noun="label", offenders=odd)
     return a, b.reindex(a.index)

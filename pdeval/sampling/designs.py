@@ -9,7 +9,7 @@ import pandas as pd
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import known_columns
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.io import cells, names
 from pdeval.model.worlds import Seed
 from pdeval.sampling.intervals import check_labels
@@ -60,7 +60,7 @@ def draw(
     table = as_items(items)
     n = check_labels(n)
     if table.empty:
-        raise DataError("There are no items to draw from.")
+        raise DataError("There are no items to draw from")
     stratum, labels = _strata(table, strata)
     if isinstance(strata, str) and strata == "stratum":
         table = table.drop(columns="stratum")
@@ -98,7 +98,7 @@ def draw_counts(
 def as_sheet(rows: pd.DataFrame, stratum: Any, size: Any, population: int | None) -> pd.DataFrame:
     """Add the columns that record the design, and the one for answers."""
     if taken := known_columns(rows, _DESIGN_COLUMNS):
-        raise DataError(f"The sheet needs the column names {taken} for itself. Rename yours.")
+        raise DataError(f"The sheet needs the column names {taken} for itself", "Rename yours.")
     design = {"stratum": stratum, "stratum_size": size, "population_size": population}
     sheet = rows.assign(**{name: value for name, value in design.items() if value is not None})
     return sheet.assign(correct=np.full(len(sheet), None))
@@ -108,8 +108,8 @@ def apportion(n: int, shares: Floats, sizes: Ints) -> Ints:
     """Share `n` out in proportion, giving each stratum at least one and at most its size."""
     if n < np.count_nonzero(sizes):
         raise DataError(
-            f"Each of the {np.count_nonzero(sizes):,} strata needs a label, and n is {n}. Raise "
-            "n, or merge strata."
+            f"Each of the {np.count_nonzero(sizes):,} strata needs a label, and n is {n}",
+            "Raise n, or merge strata.",
         )
     # Sainte-Laguë: the j-th label of a stratum has the claim share / (j - 1/2).
     room = np.minimum(sizes, n)
@@ -128,9 +128,9 @@ def _strata(table: pd.DataFrame, strata: Any) -> tuple[Ints, pd.Index]:
     elif pd.api.types.is_list_like(strata) and len(strata) == len(table):
         values = pd.Series(strata)
     else:
-        raise DataError(f"strata must be one of {list(table.columns)}, or a value for each item.")
+        raise DataError(f"strata must be one of {list(table.columns)}, or a value for each item")
     if len(blank := table.index[values.isna().to_numpy()]):
-        raise offence("Every item needs a stratum", len(blank), "row", blank, "Give them one.")
+        raise DataError("Every item needs a stratum", "Give them one.", noun="row", offenders=blank)
     codes, labels = pd.factorize(values, sort=True)
     return codes.astype(np.int64), pd.Index(labels)
 
@@ -144,7 +144,8 @@ def _shares(allocation: str, table: pd.DataFrame, stratum: Ints, sizes: Ints) ->
     if not ((stated >= 0) & (stated <= 1)).all():
         raise DataError(
             "Neyman allocation needs one column, confidence or prob, with a probability for each "
-            "item. Add it, or pass each stratum's number of labels as a dict."
+            "item",
+            "Add it, or pass each stratum's number of labels as a dict.",
         )
     # A matcher that is sure of a large stratum must not keep it from being checked.
     rate = (np.bincount(stratum, stated) / sizes).clip(0.02, 0.98)
@@ -156,7 +157,7 @@ def _given_counts(allocation: Mapping[Any, int], labels: pd.Index, sizes: Ints, 
     fits = ((counts >= 1) & (counts <= sizes) & (counts % 1 == 0)).all()
     if not fits or len(allocation) != len(labels) or counts.sum() != n:
         raise DataError(
-            f"allocation must give each stratum from 1 label up to its size, and {n} in all. "
-            f"The sizes are {dict(zip(labels[:20], sizes.tolist(), strict=False))}."
+            f"allocation must give each stratum from 1 label up to its size, and {n} in all",
+            f"The sizes are {dict(zip(labels[:20], sizes.tolist(), strict=False))}.",
         )
     return counts.astype(np.int64)

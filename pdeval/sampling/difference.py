@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval.alignments.files import KEY
 from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns
 from pdeval.convert.pair_table import read_pairs
@@ -52,11 +51,12 @@ def draw_difference(a: Any, b: Any, n: int, *, rng: Seed = None) -> pd.DataFrame
     """
     first, second = _items(a), _items(b)
     if first.empty or second.empty:
-        raise DataError("A system that found nothing has no precision to compare.")
+        raise DataError("A system that found nothing has no precision to compare")
     if set(first.columns) != set(second.columns):
         raise DataError(
             f"Both systems' items need the same columns, and have {list(first.columns)} and "
-            f"{list(second.columns)}. Keep just those that identify an item."
+            f"{list(second.columns)}",
+            "Keep just those that identify an item.",
         )
     both = pd.concat([first, second], ignore_index=True)
     if tuple(both.columns) == names.PAIRS[0]:
@@ -100,8 +100,8 @@ def estimate_difference(
     sizes = np.bincount(place.clip(min=0), strata.size, 3)
     if (place < 0).any() or not (sizes[:2] + sizes[2]).all():
         raise DataError(
-            f"The strata must be {_STRATA.tolist()}, and are {strata.names.tolist()}. Use a sheet "
-            "from draw_difference."
+            f"The strata must be {_STRATA.tolist()}, and are {strata.names.tolist()}",
+            "Use a sheet from draw_difference.",
         )
     weights = _coefficients(sizes)[place]
     terms = [(weights[at], strata.rate[at], strata.limits_of(at)) for at in range(len(place))]
@@ -129,8 +129,8 @@ def _items(found: Any) -> pd.DataFrame:
         pairs = read_pairs(found, prob=False)
         left, right = ids.to_series(pairs.left), ids.to_series(pairs.right)
         return pd.DataFrame({"tuple_a": left, "tuple_b": right})[left != right]
-    if set(KEY[:2]) <= set(table.columns):
-        return table[[name for name in KEY if name in table.columns]]
+    if set(names.CORRESPONDENCE[:2]) <= set(table.columns):
+        return table[[name for name in names.CORRESPONDENCE if name in table.columns]]
     return table
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Ints
 from pdeval.convert.columns import UNSURE, known_columns, verdicts
-from pdeval.errors import DataError, offence
+from pdeval.errors import DataError
 from pdeval.io import cells
 from pdeval.sampling.intervals import exact_limits, weighted_limits
 from pdeval.sampling.results import Alternative, Estimate, Level, Limits
@@ -132,37 +132,35 @@ def read_strata(sheet: pd.DataFrame, complete: bool = True) -> Strata:
         _column(sheet, name) for name in ("stratum", "stratum_size", "correct")
     )
     if sheet.empty:
-        raise DataError("The sheet has no rows (n = 0). Draw a sample and label it first.")
+        raise DataError("The sheet has no rows (n = 0)", "Draw a sample and label it first.")
     if stratum.hasnans:
-        raise DataError(f"stratum is blank in {stratum.isna().sum():,} row(s). Restore it.")
+        raise DataError(f"stratum is blank in {stratum.isna().sum():,} row(s)", "Restore it.")
     codes, names = pd.factorize(stratum, sort=True)
     answered = np.bincount(codes, correct.astype("string").fillna("").str.strip() != "")
     if answered.any() and not answered.all():
-        raise offence(
+        raise DataError(
             f"Every stratum needs labels, and {len(sheet) - answered.sum():,.0f} rows are blank",
-            int((answered == 0).sum()),
-            "unlabelled stratum",
-            map(repr, names[answered == 0].tolist()),
             "Fill in yes, no or ? in every row.",
+            noun="unlabelled stratum",
+            offenders=names[answered == 0],
         )
     answers, row_size = verdicts(correct), cells.numbers(size)
     labels, sizes = np.bincount(codes), row_size[groups.first_by(codes, len(names))]
     wrong = (np.bincount(codes, row_size != sizes[codes]) > 0) | (sizes % 1 != 0) | (sizes < labels)
     if wrong.any():
-        raise offence(
+        raise DataError(
             "stratum_size must be one whole number for each stratum, no less than its rows",
-            int(wrong.sum()),
-            "stratum",
-            map(repr, names[wrong].tolist()),
             "Restore the column from the sheet as it was drawn, and remove repeated rows.",
+            noun="stratum",
+            offenders=names[wrong],
         )
     if complete and known_columns(sheet, ["population_size"]):
         population = cells.numbers(_column(sheet, "population_size"))
         if (population != sizes.sum()).any():
             raise DataError(
                 f"The sheet's strata hold {sizes.sum():,.0f} items, but it was drawn from "
-                f"{population.max():,.0f}: a stratum was deleted or renamed. Every stratum needs "
-                "labels; for some of them alone, use estimate_by_stratum."
+                f"{population.max():,.0f}: a stratum was deleted or renamed",
+                "Every stratum needs labels; for some of them alone, use estimate_by_stratum.",
             )
     sure, unsure = (np.bincount(codes[answers == one], minlength=len(names)) for one in (1, UNSURE))
     return Strata(pd.Index(names), sizes.astype(np.int64), labels, sure, sure + unsure)
@@ -172,8 +170,8 @@ def _column(sheet: pd.DataFrame, name: str) -> pd.Series:
     found = known_columns(sheet, [name])
     if len(found) != 1:
         raise DataError(
-            f"A review sheet needs one column named {name}, and has {list(sheet.columns[:30])}. "
+            f"A review sheet needs one column named {name}, and has {list(sheet.columns[:30])}",
             "Keep the columns that sampling.draw or review_sheet wrote; for plain counts, use "
-            "sampling.proportion(k, n)."
+            "sampling.proportion(k, n).",
         )
     return sheet[found[0]]

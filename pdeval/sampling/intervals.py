@@ -53,9 +53,9 @@ def proportion(
     level = Level(confidence_level, alternative)
     n = check_labels(n)
     if k % 1 != 0 or not 0 <= k <= n:
-        raise DataError(f"k counts the correct labels: a whole number from 0 to {n}, not {k}.")
+        raise DataError(f"k counts the correct labels: a whole number from 0 to {n}, not {k}")
     if population is not None and (population % 1 != 0 or population < n):
-        raise DataError(f"population must be a whole number of at least n = {n}, not {population}.")
+        raise DataError(f"population must be a whole number of at least n = {n}, not {population}")
     if method == "exact":
         limits = partial(exact_limits, int(k), int(k), n, population and int(population))
     else:
@@ -109,7 +109,7 @@ def shared_level(a: Estimate, b: Estimate) -> float:
 def check_labels(n: float) -> int:
     """Refuse a sample size that is not a whole number from 1 up."""
     if not n >= 1 or n % 1 != 0:
-        raise DataError(f"n must be a whole number of labels from 1 up, not {n}.")
+        raise DataError(f"n must be a whole number of labels from 1 up, not {n}")
     return int(n)
 
 

@@ -1,12 +1,12 @@
 """The distribution of a score."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pdeval.plot.accessor import charts
 from pdeval.scoring.possible import SAME_SCORE, PossibleScores
 
 if TYPE_CHECKING:
@@ -33,7 +33,9 @@ class ScoreDistribution:
     (0.432, 0.592, 0.8)
     """
 
-    def __init__(self, measure: str, found: PossibleScores) -> None:
+    def __init__(self, measure: str, found: PossibleScores, chart: Callable[..., "Axes"]) -> None:
+        # Scoring knows nothing of plots, so whoever builds this says how to draw it.
+        self._chart = chart
         self.measure, self.method, self.error = measure, found.method, found.error
         self._scores, self._prob = found.scores, found.prob
         self._up_to = np.append(0, np.cumsum(found.prob)).clip(max=1)
@@ -76,7 +78,7 @@ class ScoreDistribution:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the distribution on `ax`, or on new axes, and return them."""
-        return charts.distribution(self, ax)
+        return self._chart(self, ax)
 
     def __repr__(self) -> str:
         low, high = self.interval()

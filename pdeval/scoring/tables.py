@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays.groups import Floats
+from pdeval.model.gold import Joined
 from pdeval.model.most_probable import tied_for_best
 from pdeval.scoring.ceaf.edges import SIMILARITY
 from pdeval.scoring.expected import expected
 from pdeval.scoring.extremes import HIGHEST, LOWEST, extreme
 from pdeval.scoring.formula import Formula, Increments
 from pdeval.scoring.measures import MEASURES, Measures, measure_names
-from pdeval.scoring.statistics import ScoreRequest, Statistics, TallyAndEdges
+from pdeval.scoring.statistics import ScoreRequest, Statistics, TallyAndEdges, summarize
 from pdeval.scoring.tally import GoldTotals, Tally
 
 SEMANTICS = ["most_probable", "certain", "min", "expected", "max"]
@@ -35,6 +36,18 @@ def certain_request(measures: Measures, eps: float | Iterable[float], basis: str
     if not tolerances:
         raise ValueError("certain_scores needs at least one eps.")
     return ScoreRequest(measure_names(measures), tolerances, basis, with_counts=True)
+
+
+def distribution_request(measure: str) -> ScoreRequest:
+    """Check the options of `score_distribution`."""
+    if len(names := measure_names(measure)) != 1:
+        raise ValueError("score_distribution takes the name of one measure.")
+    return ScoreRequest(names)
+
+
+def evaluate(joined: Joined, request: ScoreRequest) -> pd.DataFrame:
+    """Score a result in memory."""
+    return evaluation_table(summarize(joined, request), request)
 
 
 def evaluation_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:

@@ -1,0 +1,48 @@
+"""Running a subcommand, and saying what went wrong in the command line's own terms."""
+
+import shlex
+import sys
+import warnings
+from collections.abc import Sequence
+
+from pdeval.cli.parser import build_parser
+from pdeval.errors import Complaint, MissingExtraError, Option
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a subcommand, and return the exit code: 2 for bad input."""
+    options = build_parser().parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            options.action(options)
+        except KeyboardInterrupt:
+            return 130
+        except MemoryError:
+            _say("error", "Out of memory. Parquet labels or worlds can be scored with --dask.")
+            return 2
+        except (ValueError, OSError, MissingExtraError) as error:
+            named = isinstance(error, OSError) and error.filename
+            _say("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
+            return 2
+    return 0
+
+
+def _say(kind: str, message: object) -> None:
+    text = message.spell(as_flag) if isinstance(message, Complaint) else message
+    print(f"pdeval: {kind}: {text}", file=sys.stderr)
+
+
+def as_flag(option: Option) -> str:
+    """Spell an option as it is typed."""
+    flag, value = "--" + option.name.replace("_", "-"), option.value
+    if option.name == "estimate":
+        return "pdeval estimate"
+    if value is None or value is True:
+        return flag
+    if isinstance(value, tuple):
+        return shlex.join([flag, *map(str, value)])
+    text = "none" if value is False else str(value)
+    # A value that starts with a dash would be taken for another flag.
+    return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
