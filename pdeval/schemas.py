@@ -112,10 +112,12 @@ class _RuleCheck(pa.Check):
         return f"{self.name} ({self.description})"
 
 
-class _Schema(pa.DataFrameSchema):
+class FormatSchema(pa.DataFrameSchema):
+    """A schema that always judges the whole frame."""
+
     @classmethod
     def get_backend(cls, *args: Any, **kwargs: Any) -> Any:
-        # pandera registers its backends by exact class.
+        """Use the backends of the base class, since pandera registers them by exact class."""
         return pa.DataFrameSchema.get_backend(*args, **kwargs)
 
     def validate(  # type: ignore[override]
@@ -128,13 +130,15 @@ class _Schema(pa.DataFrameSchema):
         lazy: bool = False,
         inplace: bool = False,
     ) -> Any:
-        schema = copy.copy(self)
-        if "prob" not in getattr(check_obj, "columns", ()):
+        """Validate as pandera does, but never a part of the frame only."""
+        schema, columns = self, list(getattr(check_obj, "columns", ()))
+        if "sampled" in columns and "prob" not in columns and "sampled" in self.columns:
             # In a deterministic frame, a column of this name is the user's own.
-            schema.columns = {name: one for name, one in self.columns.items() if name != "sampled"}
+            schema = self.remove_columns(["sampled"])
         if hasattr(check_obj, "npartitions"):
             self._validate_partitions(check_obj, lazy)
             # What a user has added to the schema is left to pandera, a partition at a time.
+            schema = copy.deepcopy(schema)
             schema.checks = [check for check in self.checks if check.name not in _FRAME_CHECKS]
         token = _CODED.set({})
         try:
@@ -224,8 +228,8 @@ _ONE_WORLD = Rule(
 _ONE_CLUSTERING = _RuleCheck(_ONE_WORLD, "world_id", _in_uncertain_factors)
 _FRAME_CHECKS = {check.name for check in (*_CHECKS, _ONE_CLUSTERING)}
 
-long_format = _Schema(_COLUMNS, _CHECKS, name="long_format")
+long_format = FormatSchema(_COLUMNS, _CHECKS, name="long_format")
 """Any result: deterministic, one factor, or factorized."""
 
-deterministic = _Schema(_COLUMNS, [*_CHECKS, _ONE_CLUSTERING], name="deterministic")
+deterministic = FormatSchema(_COLUMNS, [*_CHECKS, _ONE_CLUSTERING], name="deterministic")
 """One clustering: a deterministic result or a gold standard."""

@@ -72,6 +72,7 @@ def test_few_scores_are_stems(paper):
     ax = paper[0].dedup.plot.distribution(paper[1], "recall")
     assert ax.get_xlabel() == "recall"
     assert_close(lines(ax)["exact"], [[1 / 3, 0.2], [2 / 3, 0.8]])
+    assert_close(bars(ax), [[1 / 3, 0, 1 / 3, 0.2], [2 / 3, 0, 2 / 3, 0.8]])
     assert_close(lines(ax)["mean 0.6"][:, 0], 0.6)
 
 
@@ -80,7 +81,9 @@ def test_many_scores_are_a_histogram():
     ax = result.dedup.score_distribution(gold, "false_decisions").plot()
     mass, edges, _ = ax.patches[0].get_data()
     assert_close(mass, np.diff(stats.binom.cdf(edges, 200, 0.3)))
-    assert mass.sum() > 0.999
+    assert mass.sum() > 0.9999 and 20 < len(mass) <= 30
+    # Every bin holds equally many whole numbers.
+    assert set(edges % 1) == {0.5} and len(set(np.diff(edges))) == 1
 
 
 def test_certain_plot(paper):
@@ -94,7 +97,9 @@ def test_certain_plot(paper):
 
 def test_cluster_sizes_plot():
     result, gold = labels([0, 0, 0, 1, 2, 3, 4]), labels([0, 0, 1, 1, 2, 2, 3])
-    drawn = lines(result.dedup.plot.cluster_sizes(gold))
+    ax = result.dedup.plot.cluster_sizes(gold)
+    drawn = lines(ax)
+    assert [ax.xaxis.get_major_formatter()(value) for value in (0.5, 2000)] == ["", "2,000"]
     assert drawn["most probable world"].tolist() == [[1, 4], [3, 1]]
     assert drawn["gold standard"].tolist() == [[1, 1], [2, 3]]
     assert list(lines(result.dedup.plot.cluster_sizes())) == ["most probable world"]
@@ -108,6 +113,24 @@ def test_factor_plot_shows_the_most_uncertain_factor_by_falling_probability(pape
             rows[int(line.get_ydata()[0])].add("".join(names[x] for x in line.get_xdata()))
     assert ticks(ax.yaxis) == ["0.4", "0.4", "0.2"]
     assert rows == [{"5", "6", "78"}, {"56", "78"}, {"5", "6", "7", "8"}]
+
+
+def test_factor_plot_joins_cluster_mates_and_nothing_between_them():
+    worlds = [labels([0, 0, 1]).assign(prob=0.7), labels([0, 1, 0]).assign(prob=0.3)]
+    ax = pd.concat(worlds, keys=[0, 1], names=["world_id"]).reset_index(0).dedup.plot.factor()
+    solid = [line.get_xydata().tolist() for line in ax.get_lines() if line.get_ls() == "-"]
+    joins = {(a[0], b[0], a[1]) for a, b in (two for two in solid if len(two) == 2) if a != b}
+    assert joins == {(0, 1, 0)}
+    [arc] = ax.patches
+    assert_close(arc.get_path().vertices, [[0, 1], [1, 0.05], [2, 1]])
+
+
+def test_factor_plot_of_many_records_keeps_those_that_move():
+    ids = [f"{'x' * 30}{at:02}" for at in range(60)]
+    worlds = [labels([*range(59), last], ids).assign(prob=0.5) for last in (58, 59)]
+    ax = pd.concat(worlds, keys=[0, 1], names=["world_id"]).reset_index(0).dedup.plot.factor()
+    assert "24 of 60 shown" in ax.get_xlabel()
+    assert ticks(ax.xaxis)[-2:] == [f"...{'x' * 17}58", f"...{'x' * 17}59"]
 
 
 def test_sweep_plot_draws_each_column_under_its_name():
