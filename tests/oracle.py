@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-DECISION_MEASURES = ("precision", "recall", "f1", "false_decisions", "pair_coverage")
-
 
 def partition_of(frame):
     clusters = defaultdict(set)

@@ -5,8 +5,8 @@ joins them" are the smallest possible pieces. A component's *state* in a world i
 that world partitions it. Components then are random variables, and what is left is to group those
 that depend on each other.
 
-If {1 2} and {3 4} are each joined half the time, in all four combinations, they are two factors.
-If they are only ever joined together, they are one.
+If {1 2} and {3 4} can each be joined or not, and all four combinations have probability 0.25, they
+are two factors. If either is joined only when the other is, they are one.
 """
 
 import numpy as np

@@ -5,8 +5,8 @@ cluster of 100,000 tuples has five billion. So tuples that no world separates ar
 into one *atom*: all pairs within an atom are certain, and all pairs between two atoms are alike.
 
 Take a factor with the worlds {1 2 3}{4} at 0.7 and {1 2}{3 4} at 0.3. Its atoms are A = {1 2},
-B = {3} and C = {4}. Write a row for each atom and a column for each cluster, holding the
-probability of the cluster's world where the atom is a member::
+B = {3} and C = {4}. Write a row for each atom and a column for each cluster of several atoms,
+holding the probability of the cluster's world where the atom is a member::
 
          {1 2 3}  {3 4}
     A      0.7      0

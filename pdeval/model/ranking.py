@@ -2,8 +2,9 @@
 
 Every overall world is the best one with some factors changed, and each change costs a *loss* in log
 probability. If one factor offers changes at losses 1 and 4, and another at 2, then together they
-offer 1, 2, 3, 4 and 6. Factors are merged two at a time in this way, and only the k cheapest
-entries are kept at each level. The changes behind an entry are read back down the levels.
+offer 1, 2, 3, 4 and 6. Factors are merged two at a time in this way, and each level keeps only the
+k - 1 cheapest entries, since the best world takes one place. The changes behind an entry are read
+back down the levels.
 """
 
 import math

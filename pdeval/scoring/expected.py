@@ -1,5 +1,7 @@
 """Expected scores, as integrals whose integrand is a product over the factors.
 
+A score is a shape of two sums x and y, to which each factor adds a step (dx, dy): see `formula`.
+
 The mean of a ratio x / y is not the ratio of the means, and it does not split over factors. But
 the mean of exp(-t y) does: y is a sum of independent steps, so it is the product of each factor's
 own mean of exp(-t dy). And 1 / y is the integral of exp(-t y) over all t > 0, which a quadrature

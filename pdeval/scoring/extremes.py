@@ -1,8 +1,10 @@
 """The lowest and highest score over all overall worlds.
 
+A score is a shape, such as a ratio, of two sums x and y: see `formula`.
+
 Taking each factor's own best world is not enough, because a score is no sum. Say that the other
-factors give precision 9/10, and one more factor can add 0/0, 1/1 or 19/20. On its own 1/1 is the
-best, yet 28/30 beats 10/11. But whether *any* world beats a ratio r is a sum: it does if x - r y
+factors give precision 9/10, and one more factor adds either 1/1 or 19/20. On its own 1/1 is the
+better, yet 28/30 beats 10/11. But whether *any* world beats a ratio r is a sum: it does if x - r y
 can be above 0, which each factor maximises alone. So start with any world, let each factor pick
 for that world's ratio, and repeat until nothing improves. That is Dinkelbach's iteration.
 

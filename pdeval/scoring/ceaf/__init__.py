@@ -2,7 +2,7 @@
 
 CEAF matches clusters to gold clusters one to one, so that the sum of their similarities is as large
 as possible. Picture a graph with an *edge* wherever a cluster and a gold cluster overlap, weighted
-by 2n / (m + s).
+by twice the size of the overlap, over the sum of their two sizes.
 
 Let the gold cluster {1 2 3 4} be spread over two factors, each of which joins its two tuples or
 not. {1 2} has similarity 2/3 with it, and {1} has 2/5. Only one cluster can have it, so the total
