@@ -153,6 +153,7 @@ def review(result, gold, repeats, n=200):
     truth = world.dedup.evaluate(gold, measures="all")["expected"]
     entity = gold.set_index("tuple_id")["cluster_id"]
     entities = entity.unique()
+    truth["n_clusters"] = len(entities)
     for _ in range(repeats):
         pairs = world.dedup.review_sheet(n, rng=rng)
         pairs["correct"] = pairs["tuple_a"].map(entity) == pairs["tuple_b"].map(entity)

@@ -16,6 +16,7 @@ from pdeval.errors import DataError, TooLargeError
 from pdeval.io.tables import read_table
 from pdeval.linking.pairs import from_pairs
 from pdeval.model.worlds import cross
+from pdeval.review.audit import Audit
 from pdeval.scoring.distribution import ScoreDistribution
 from pdeval.version import __version__
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from pdeval import schemas
 
 __all__ = [
+    "Audit",
     "DaskDedupAccessor",
     "DataError",
     "DedupAccessor",

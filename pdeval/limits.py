@@ -21,6 +21,12 @@ CERTAIN_STEPS = 2_000_000_000
 FACTOR_GROUPS = 10_000
 """Undecided groups of records in one factor of `from_pairs`."""
 
+AUDIT_LABELS = 20_000
+"""Pairs in an audit's sample, unless it takes all candidates."""
+
+AUDIT_RESULTS = 6
+"""Clusterings in an audit's `results`; each doubles the kinds of candidate."""
+
 TEXT_BYTES = 1_000_000_000
 """Bytes of a CSV, xlsx or SSSOM file, after decompression."""
 

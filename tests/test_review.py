@@ -95,7 +95,8 @@ def test_labelling_everything_gives_the_full_scores(tmp_path):
         result.dedup.estimate(by_draw, design="size"),
         result.dedup.estimate(gold, design="uniform"),
     ):
-        assert_close(found["value"], [score(result, gold, name) for name in found.index])
+        wanted = [score(result, gold, name) for name in found.index[:-1]]
+        assert_close(found["value"], [*wanted, gold["cluster_id"].nunique()])
         assert (found["low"] <= found["value"]).all() and (found["value"] <= found["high"]).all()
 
 

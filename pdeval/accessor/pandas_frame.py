@@ -426,6 +426,7 @@ class DedupAccessor(Semantics):
         strata: str | Sequence[float] | None = None,
         allocation: Allocation = "proportional",
         rng: Seed = None,
+        candidates: bool = False,
     ) -> pd.DataFrame:
         """Draw a sample for clerical review.
 
@@ -438,11 +439,14 @@ class DedupAccessor(Semantics):
         unit : {"pairs", "records"}, default "pairs"
             Pairs of the most probable world estimate precision; the reviewer fills ``correct``.
             Records estimate recall too; in ``duplicates`` the reviewer lists the ids of all of a
-            record's duplicates, with ``;`` between them, or writes ``none``.
+            record's duplicates, with ``;`` between them, or writes ``none`` or ``?``.
         strata : "prob" or list of float, optional
             Stratify pairs by probability, at 0.5, 0.9 and 0.99 or at these edges.
         allocation, rng : optional
             As for `pdeval.sampling.draw`.
+        candidates : bool, default False
+            Give each drawn record a row for each record that the result may join to it, to be
+            ticked in ``correct``. ``duplicates`` is then for further ones only.
 
         Returns
         -------
@@ -453,9 +457,10 @@ class DedupAccessor(Semantics):
         --------
         >>> result, _ = pdeval.datasets.paper_example()
         >>> result.dedup.review_sheet(2).columns.tolist()
-        ['tuple_a', 'tuple_b', 'stratum', 'stratum_size', 'correct']
+        ['tuple_a', 'tuple_b', 'stratum', 'stratum_size', 'pdeval_design', 'correct']
         """
-        return sheets.review_sheet(encode(self._frame), n, records, unit, strata, allocation, rng)
+        result = encode(self._frame)
+        return sheets.review_sheet(result, n, records, unit, strata, allocation, rng, candidates)
 
     def estimate(
         self,
@@ -470,7 +475,8 @@ class DedupAccessor(Semantics):
         ----------
         labelled : pandas.DataFrame or pandas.Series
             A filled `review_sheet` of either unit, or labels for a sample of whole true clusters.
-            With a ``draw`` column, each draw is one cluster, and a cluster may come twice.
+            With a ``draw`` column, each draw is one cluster, and a cluster may come twice. Sheets
+            of several rounds may be concatenated.
         design : {"size", "uniform"}, optional
             How those clusters were drawn: by picking records at random, or each with the same
             chance. It is needed for labels without ``draw``.
@@ -480,7 +486,8 @@ class DedupAccessor(Semantics):
         -------
         pandas.DataFrame
             Index ``measure``; columns ``value, low, high``. Pairs give precision, and clusters
-            give pairwise and B-cubed precision, recall and F1.
+            give pairwise and B-cubed precision, recall and F1, and ``n_clusters``: the number of
+            true entities.
 
         Examples
         --------

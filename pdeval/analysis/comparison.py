@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 
-import numpy as np
 import pandas as pd
 
-from pdeval.arrays import ids
+from pdeval.convert.subgroups import read_subgroups, stack
 from pdeval.errors import DataError
 from pdeval.model.encode import encode
-from pdeval.model.gold import Gold, Joined, encode_gold, index_ids, join_gold
+from pdeval.model.gold import Gold, Joined, encode_gold, join_gold
 from pdeval.model.unmatched import Missing
 from pdeval.scoring.measures import Measures
 from pdeval.scoring.statistics import ScoreRequest
@@ -55,27 +54,12 @@ def compare_results(
             tables[name] = evaluate(join_gold(encode(result), truth, missing), request)
         except DataError as error:
             raise error.within(f"For the result {name!r}") from None
-    return _stack(tables, "result")
+    return stack(list(tables.values()), pd.Index(list(tables), tupleize_cols=False, name="result"))
 
 
 def by_subgroup(joined: Joined, by: pd.Series, request: ScoreRequest) -> pd.DataFrame:
     """Score each group as if the other records did not exist."""
-    if not isinstance(by, pd.Series) or by.index.has_duplicates:
-        raise DataError("by must be a Series from tuple id to group, with each id once")
-    codes, labels = pd.factorize(by, sort=True)
-    tuple_ids = joined.result.tuple_ids
-    group = np.append(codes, -1)[ids.find(tuple_ids, index_ids(by.index))]
-    if len(lacking := tuple_ids.filter(group < 0)):
-        raise DataError(
-            "by needs a group for every tuple",
-            "Index it by tuple id, and name the blanks, as in by.fillna('unknown').",
-            noun="tuple",
-            offenders=lacking.sort(),
-        )
-    tables = {labels[at]: evaluate(joined.select(group == at), request) for at in np.unique(group)}
-    return _stack(tables, "group" if by.name is None else by.name)
-
-
-def _stack(tables: dict[Hashable, pd.DataFrame], level: Hashable) -> pd.DataFrame:
-    keys = pd.Index(list(tables), tupleize_cols=False)
-    return pd.concat(tables.values(), keys=keys, names=[level, "measure"])
+    group, labels = read_subgroups(by, joined.result.tuple_ids)
+    return stack(
+        [evaluate(joined.select(group == at), request) for at in range(len(labels))], labels
+    )

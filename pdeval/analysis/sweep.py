@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Ints
-from pdeval.convert.pair_table import Links, Sources, read_pairs, to_links
+from pdeval.convert.pair_table import Sources, read_pairs, to_links
 from pdeval.errors import DataError, Option
+from pdeval.linking.merge_tree import MergeTree
 from pdeval.model.gold import Gold, encode_gold
 from pdeval.model.unmatched import IdJoin, Missing
 from pdeval.scoring.formula import Shape
@@ -82,50 +81,17 @@ def threshold_sweep(
         raise ValueError("thresholds must be numbers, not NaN.")
     entered = np.searchsorted(-links.score, -cuts, side="right")
     scored = (label[links.a] != _UNKNOWN) & (label[links.b] != _UNKNOWN)
-    gains: dict[str, tuple[Any, Any]] = {
-        "": _closure_gains(links, label),
-        "link_": (scored & (label[links.a] == label[links.b]), scored),
+    tree = MergeTree.of(links, len(label))
+    known = None if join.scored.all() else label.clip(max=0)
+    gains: dict[str, tuple[Any, Any, Ints]] = {
+        "": (tree.gains(label), tree.gains(known), tree.merges_at(cuts)),
+        "link_": (scored & (label[links.a] == label[links.b]), scored, entered),
     }
     true_pairs = groups.choose2(truth.cluster_size).sum()
     columns = {}
-    for prefix, gain in gains.items():
-        tp, proposed = (groups.offsets(step)[entered] for step in gain)
+    for prefix, (*gain, count) in gains.items():
+        tp, proposed = (groups.offsets(step)[count] for step in gain)
         columns[f"{prefix}precision"] = Shape.RATIO.score(tp, proposed)
         columns[f"{prefix}recall"] = Shape.RATIO.score(tp, true_pairs)
         columns[f"{prefix}f1"] = Shape.RATIO.score(2 * tp, proposed + true_pairs)
     return pd.DataFrame(columns, index=pd.Index(cuts, name="threshold"))
-
-
-def _closure_gains(links: Links, label: Ints) -> tuple[Ints, Ints]:
-    """Return the true pairs and all pairs that each link adds to the closure of those before."""
-    true, proposed = np.zeros((2, len(links.a)), dtype=np.int64)
-    if len(links.a) == 0:
-        return true, proposed
-    # Only the links of the spanning forest merge anything: fewer than there are records.
-    turn = np.arange(1.0, len(links.a) + 1)
-    graph = sparse.csr_matrix((turn, (links.a, links.b)), shape=(len(label), len(label)))
-    merges = np.sort(csgraph.minimum_spanning_tree(graph).data).astype(np.int64) - 1
-
-    # Each merge depends on those before it, so this is the one pass that is a loop.
-    parent, size = list(range(len(label))), (label != _UNKNOWN).astype(int).tolist()
-    entities = [{} if entity == _UNKNOWN else {entity: 1} for entity in label.tolist()]
-    gains = []
-    for a, b in zip(links.a[merges].tolist(), links.b[merges].tolist(), strict=True):
-        while parent[a] != a:
-            parent[a] = parent[parent[a]]
-            a = parent[a]
-        while parent[b] != b:
-            parent[b] = parent[parent[b]]
-            b = parent[b]
-        if size[a] < size[b]:
-            a, b = b, a
-        joined, larger = 0, entities[a]
-        for entity, count in entities[b].items():
-            there = larger.get(entity, 0)
-            joined += there * count
-            larger[entity] = there + count
-        gains.append((joined, size[a] * size[b]))
-        parent[b] = a
-        size[a] += size[b]
-    true[merges], proposed[merges] = np.array(gains).T
-    return true, proposed

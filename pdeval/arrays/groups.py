@@ -4,7 +4,8 @@ A *code* is a number from 0 up that stands for an id or a group, so it can index
 Consecutive groups are given by their sizes: ``[2, 3]`` means positions 0 and 1, then 2, 3 and 4.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,11 @@ def nested_codes(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
     return codes, key_outer, keys - key_outer * width
 
 
+def joint_codes(labelings: Sequence[Ints]) -> Ints:
+    """Give items the same code if they agree in all of several arrays of codes."""
+    return reduce(lambda joint, labels: nested_codes(joint, labels)[0], labelings)
+
+
 def count_pairs(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
     """Return the distinct (outer, inner) pairs in order, and how often each occurs."""
     bits = int(inner.max(initial=0)).bit_length()
@@ -181,6 +187,19 @@ def argmax_by(group: Ints, values: Array, count: Count) -> Ints:
 def choose2(sizes: Ints) -> Ints:
     """Count the pairs within groups of these sizes."""
     return (sizes * (sizes - 1)) >> 1
+
+
+def count_mates(labelings: Sequence[Ints], unlike: Ints | None = None) -> Ints:
+    """Count, for each item, the others that share all its labels and differ from it in `unlike`.
+
+    Examples
+    --------
+    >>> count_mates([np.array([0, 0, 0, 1])], unlike=np.array([0, 1, 1, 1]))
+    array([2, 1, 1, 0])
+    """
+    codes = joint_codes(labelings)
+    alike = np.bincount(codes)[codes]
+    return alike - 1 if unlike is None else alike - 1 - count_mates([codes, unlike])
 
 
 def pairs_within(sizes: Ints) -> tuple[Ints, Ints]:

@@ -229,3 +229,9 @@ def to_series(ids: Ids) -> pd.Series:
 def name_pairs(a: Ids, b: Ids, which: Ints | Bools) -> pd.MultiIndex:
     """Return some pairs of ids, as the offenders of an error."""
     return pd.MultiIndex.from_arrays([to_series(side).iloc[which] for side in (a, b)])
+
+
+def stable_hashes(ids: Ids) -> groups.Hashes:
+    """Hash ids by their text, alike for 7 and "7", on every machine and in every release."""
+    text = ids.cast(TEXT).to_numpy(zero_copy_only=False)
+    return pd.util.hash_array(text, categorize=False)

@@ -73,6 +73,7 @@ def sample(options: Namespace) -> None:
         strata="prob" if options.stratify else None,
         allocation=options.stratify or "proportional",
         rng=options.seed,
+        candidates=options.candidates,
     )
     write_sheet(sheet, options.output)
     task = {

@@ -50,6 +50,9 @@ def build_parser() -> ArgumentParser:
         choices=["proportional", "equal", "neyman"],
         help="stratify pairs by probability, with this allocation",
     )
+    sample.add_argument(
+        "--candidates", action="store_true", help="list each drawn record's candidates to tick"
+    )
     sample.add_argument("--seed", type=int, help="draw the same sample each time")
 
     estimate.add_argument("sheet", metavar="SHEET", help="a filled sheet, or whole true clusters")

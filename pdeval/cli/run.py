@@ -37,8 +37,8 @@ def _say(kind: str, message: object) -> None:
 def as_flag(option: Option) -> str:
     """Spell an option as it is typed."""
     flag, value = "--" + option.name.replace("_", "-"), option.value
-    if option.name == "estimate":
-        return "pdeval estimate"
+    if option.name in ("estimate", "audit"):
+        return f"pdeval {option.name}"
     if value is None or value is True:
         return flag
     if isinstance(value, tuple):

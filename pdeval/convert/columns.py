@@ -25,7 +25,8 @@ _VERDICTS = {
 
 def known_columns(table: pd.DataFrame, known: Sequence[str]) -> list[Hashable]:
     """Return the columns that have one of these names, in any spelling."""
-    return [column for column in table.columns if names.usual(column) in known]
+    wanted = set(map(names.letters, known))
+    return [column for column in table.columns if names.letters(column) in wanted]
 
 
 def optional_column(
@@ -96,22 +97,28 @@ def is_verdict_word(column: pd.Series) -> Bools:
     return column.astype("string").str.strip().str.lower().isin(_VERDICTS).to_numpy(dtype=bool)
 
 
-def verdicts(column: pd.Series) -> Floats:
-    """Read reviewers' answers as 1, 0 or UNSURE."""
-    text = column.astype("string").fillna("").str.strip()
-    if blanks := int((text == "").sum()):
+def cell_text(column: pd.Series) -> pd.Series:
+    """Return each cell as trimmed text, which is empty for a blank."""
+    return column.astype("string").fillna("").str.strip()
+
+
+def verdicts(column: pd.Series, blank_ok: bool = False) -> Floats:
+    """Read reviewers' answers as 1, 0 or UNSURE; with `blank_ok`, a blank is NaN."""
+    text = cell_text(column)
+    blank = (text == "").to_numpy(dtype=bool)
+    if (blanks := int(blank.sum())) and not blank_ok:
         raise DataError(
             f"Every row needs an answer in {column.name!r}, and {blanks:,} of {len(text):,} "
             "are blank",
             "Rows count from 1. Fill in yes, no or ?: leaving out the hard cases would bias "
             "the result.",
             noun="row",
-            offenders=np.flatnonzero(text == "") + 1,
+            offenders=np.flatnonzero(blank) + 1,
         )
     number = parse_numbers(text)
     words = text.str.lower().map(_VERDICTS).to_numpy(dtype=float, na_value=np.nan)
     answers = np.where((number == 0) | (number == 1), number, words)
-    if len(unknown := text[np.isnan(answers)]):
+    if len(unknown := text[np.isnan(answers) & ~blank]):
         raise DataError(
             f"Answers in {column.name!r} must be 1/0, yes/no, y/n, true/false, unsure or ?",
             "Correct these cells.",

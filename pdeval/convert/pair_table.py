@@ -22,12 +22,13 @@ Sources = tuple[str, str] | None
 
 @dataclass(frozen=True, eq=False)
 class PairTable:
-    """Pairs as they were written. `labelled` says that the scores are a reviewer's answers."""
+    """Pairs as written, with scores from `column`. If `labelled`, those are answers."""
 
     left: Ids
     right: Ids
     score: Floats | None
     labelled: bool = False
+    column: Hashable = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def read_pairs(
     qualified: bool = False,
 ) -> PairTable:
     """Read scored, labelled or plain pairs. With `qualified`, even a single source is kept."""
-    table = _as_table(pairs, left)
+    table = as_table(pairs, left)
     a, b, used = _read_ids(table, left, right, sources, qualified)
     if prob is False:
         return PairTable(a, b, None)
@@ -77,12 +78,33 @@ def read_pairs(
     if len(blank := np.flatnonzero(np.isnan(score))):
         rule, fix = f"Every pair needs a score in {column!r}", "Fill them in, or drop these rows."
         raise DataError(rule, fix, noun="pair", offenders=ids.name_pairs(a, b, blank))
-    return PairTable(a, b, score, labelled)
+    return PairTable(a, b, score, labelled, column)
+
+
+def read_answers(
+    labels: Any,
+    left: Hashable = None,
+    right: Hashable = None,
+    sources: Sources = None,
+    qualified: bool = False,
+) -> PairTable:
+    """Read the answered ones of some labelled pairs. A graded answer is a match from 0.5 up."""
+    table = as_table(labels, left, third="match")
+    values = table[columns.required_column(table, names.ANSWER, None)]
+    grade = cells.parse_numbers(values)
+    graded = (grade > 0) & (grade < 1)
+    answers = columns.verdicts(values.astype(object).mask(graded, 0), blank_ok=True)
+    answers[graded] = grade[graded] >= 0.5
+    a, b, _ = _read_ids(table[~np.isnan(answers)], left, right, sources, qualified)
+    return PairTable(a, b, answers[~np.isnan(answers)], labelled=True)
 
 
 def read_decisions(decisions: Any, sources: Sources = None, qualified: bool = False) -> PairTable:
     """Read reviewed pairs. An unsure answer says nothing, and is left out."""
-    table = _as_table(decisions, None, third="match")
+    table = as_table(decisions, None, third="match")
+    if {"tuple_b", "duplicates"} <= set(table.columns):
+        # Among a record's candidates, the row for the search is no pair.
+        table = table[table["tuple_b"].notna()]
     a, b, _ = _read_ids(table, None, None, sources, qualified)
     answers = columns.verdicts(table[columns.required_column(table, names.VERDICT, None)])
     sure = answers != UNSURE
@@ -134,7 +156,8 @@ def _may_be_labels(series: pd.Series) -> bool:
     )
 
 
-def _as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
+def as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
+    """Turn pairs in any of their forms into a table, whose unnamed scores are called `third`."""
     sides = list(names.PAIRS[0])
     if isinstance(pairs, pd.MultiIndex):
         pairs = pd.DataFrame(index=pairs)

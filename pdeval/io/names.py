@@ -19,6 +19,8 @@ LEFT, RIGHT = zip(*PAIRS, strict=True)
 SOURCE_LEFT, SOURCE_RIGHT = "source_dataset_l", "source_dataset_r"
 PROBABILITY = ("match_probability", "prob", "probability")
 VERDICT = ("clerical_match_score", "match", "is_match", "correct")
+# Benchmarks call their answers "label", which elsewhere may mean anything.
+ANSWER = (*VERDICT, "label")
 DRAW = ("draw", "iteration", "chain")
 LINKAGE = "linkageStructure"
 CORRESPONDENCE = ("entity1", "entity2", "relation")
@@ -26,22 +28,21 @@ CORRESPONDENCE = ("entity1", "entity2", "relation")
 IDENTIFIERS = (*ID, *LEFT, *RIGHT)
 LABELS = (*CLUSTER, "factor_id", "world_id")
 NUMBERS = (*PROBABILITY, "match_weight", "log_prob", "confidence")
-_SHEET = (
-    "stratum",
-    "stratum_size",
-    "population_size",
-    "duplicates",
-    *CORRESPONDENCE,
-)
+# A review sheet ends with the columns that record its design, and then those for the answers.
+SEAL = "pdeval_design"
+DESIGN = ("stratum", "stratum_size", "population_size", SEAL)
+ANSWERS = ("correct", "duplicates")
+_SHEET = (*DESIGN, *ANSWERS, *CORRESPONDENCE)
 _SSSOM = ("subject_id", "predicate_id", "object_id", "predicate_modifier")
 
 
-def _letters(name: object) -> str:
+def letters(name: object) -> str:
+    """Reduce a name to what does not depend on case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(name)).casefold()
 
 
 _USUAL = {
-    _letters(name): name
+    letters(name): name
     for name in (
         *(*IDENTIFIERS, *LABELS, *NUMBERS, *SOURCE, *VERDICT, *DRAW, *_SHEET, *_SSSOM),
         *(SOURCE_LEFT, SOURCE_RIGHT, LINKAGE, "sampled"),
@@ -51,4 +52,4 @@ _USUAL = {
 
 def usual(name: object) -> str | None:
     """Return the usual spelling of a known name, whatever its case, spaces and punctuation."""
-    return _USUAL.get(_letters(name))
+    return _USUAL.get(letters(name))

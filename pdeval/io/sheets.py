@@ -3,6 +3,7 @@
 import datetime
 import numbers
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,13 @@ from pdeval.io.excel import EXACT_BELOW
 from pdeval.io.files import FilePath, replacing
 from pdeval.io.tables import read_table
 
-_ANSWERS = ("correct", "duplicates")
+_INSTRUCTIONS = {
+    "correct": "yes, no, or ? if you cannot tell. Answer all but the grey cells; delete no row.",
+    "duplicates": "Search for this record. List the ids of the duplicates that are not already "
+    "marked yes, with ; between them. Write none if there are none, and ? if you cannot tell.",
+}
+_HEADER, _DIFFERENT, _ANSWER, _UNUSED = "DDE6F0", "FFE9B3", "EAF6EA", "D9D9D9"
+_WIDEST = 40
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -23,13 +30,16 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
     """Write a review sheet as an xlsx file, which `pdeval.read_table` reads back.
 
-    Ids and text are stored as text, so a record that starts with ``=`` is no formula and ``007``
-    keeps its zeros. An empty sheet never replaces a file that holds answers.
+    Fields that differ within a pair are marked, answers have a drop-down, and the columns of the
+    design are hidden. Ids and text are stored as text, so a record that starts with ``=`` is no
+    formula and ``007`` keeps its zeros. A file is never replaced by a sheet that lacks any of its
+    answers.
 
     Parameters
     ----------
     sheet : pandas.DataFrame
-        From `draw`, `draw_difference` or ``df.dedup.review_sheet``. The index is not written.
+        From `pdeval.Audit`, `draw`, `draw_difference` or ``df.dedup.review_sheet``. The index is
+        not written.
     path : str or path-like
         Ending in ``.xlsx``.
 
@@ -46,26 +56,53 @@ def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
     if Path(path).suffix.lower() != ".xlsx":
         raise ValueError(f"A sheet is written as xlsx, where text stays text. Rename {path}.")
     refuse_above(_EXCEL_ROWS, len(sheet), "The sheet has {} rows", "Draw fewer.")
-    if not _has_answers(sheet) and _holds_answers(Path(path).expanduser()):
-        raise FileExistsError(f"{path} holds answers, which would be lost. Choose another name.")
-    book = openpyxl.Workbook()
+    _refuse_losing_answers(sheet, Path(path).expanduser())
+    book, styles = openpyxl.Workbook(), openpyxl.styles
     page = book.active
     page.title, page.freeze_panes = "review", "A2"
+    page.print_title_rows = "1:1"
+    wrapped = styles.Alignment(wrap_text=True, vertical="top")
+    fills = {c: styles.PatternFill("solid", c) for c in (_HEADER, _DIFFERENT, _ANSWER, _UNUSED)}
     for column, (name, values) in enumerate(sheet.items(), 1):
         as_text = names.usual(name) in (*names.IDENTIFIERS, "duplicates")
-        for row, value in enumerate([str(name), *values], 1):
-            _put(page.cell(row, column), value, as_text)
+        colours = [_HEADER, *_colours(sheet, name)]
+        for row, (value, colour) in enumerate(zip([str(name), *values], colours, strict=True), 1):
+            cell = page.cell(row, column)
+            _put(cell, value, as_text)
+            if colour:
+                cell.fill = fills[colour]
+            if name not in names.DESIGN:
+                cell.alignment = wrapped
         header = page.cell(1, column)
-        header.font = openpyxl.styles.Font(bold=True)
+        header.font = styles.Font(bold=True)
+        shape = page.column_dimensions[header.column_letter]
         longest = max(len(str(value)) for value in [name, *values])
-        page.column_dimensions[header.column_letter].width = min(longest, 40) + 4
+        shape.width, shape.hidden = min(longest, _WIDEST) + 4, name in names.DESIGN
+        if name in _INSTRUCTIONS:
+            header.comment = openpyxl.comments.Comment(_INSTRUCTIONS[name], "pdeval", 110, 320)
         if name == "correct":
             choices = openpyxl.worksheet.datavalidation.DataValidation("list", '"yes,no,?"')
-            choices.add(f"{header.column_letter}2:{header.column_letter}{len(sheet) + 2}")
+            choices.add(f"{header.column_letter}2:{header.column_letter}{max(len(sheet), 1) + 1}")
             page.add_data_validation(choices)
+    # The filter spans the hidden columns, so that sorting moves them along.
     page.auto_filter.ref = page.dimensions
     with replacing(path) as file:
         book.save(file)
+
+
+def _colours(sheet: pd.DataFrame, name: Any) -> list[str]:
+    """Choose the fill of each cell of a column, or "" for none."""
+    # Among a record's candidates, the row without one asks for further duplicates.
+    has_both = {"tuple_b", *names.ANSWERS} <= set(sheet.columns)
+    asks_more = sheet["tuple_b"].isna().to_numpy() if has_both else np.zeros(len(sheet), bool)
+    if name in names.ANSWERS:
+        unused = has_both & (asks_more == (name == "correct"))
+        return np.where(unused, _UNUSED, _ANSWER).tolist()
+    sides = [f"{str(name)[:-2]}_a", f"{str(name)[:-2]}_b"]
+    if name not in sides or name in names.PAIRS[0] or not set(sides) <= set(sheet.columns):
+        return [""] * len(sheet)
+    a, b = (sheet[side].astype("string").fillna("").to_numpy() for side in sides)
+    return np.where((a != b) & ~asks_more, _DIFFERENT, "").tolist()
 
 
 def _put(cell: Any, value: Any, as_text: bool) -> None:
@@ -90,12 +127,24 @@ def _is_native(value: Any) -> bool:
     return isinstance(value, numbers.Real | np.bool_) and abs(float(value)) < EXACT_BELOW
 
 
-def _has_answers(sheet: pd.DataFrame) -> bool:
-    return any(sheet[name].notna().any() for name in _ANSWERS if name in sheet)
-
-
-def _holds_answers(path: Path) -> bool:
+def _refuse_losing_answers(sheet: pd.DataFrame, path: Path) -> None:
+    if not path.is_file() or path.stat().st_size == 0:
+        return
     try:
-        return path.is_file() and path.stat().st_size > 0 and _has_answers(read_table(path))
+        old = read_table(path)
     except DataError as error:
         raise FileExistsError(f"{path} may hold answers. Choose another name. ({error})") from None
+    # Rows are told apart by their ids, or else by their seal; with neither they are only counted.
+    shared = [name for name in (*names.PAIRS[0], "tuple_id") if name in old and name in sheet]
+    keys = shared or [name for name in [names.SEAL] if name in old]
+    if lost := (_answered(old, keys) - _answered(sheet, keys)).total():
+        raise FileExistsError(
+            f"{path} holds answers that this sheet lacks, and {lost:,} would be lost. Choose "
+            "another name."
+        )
+
+
+def _answered(sheet: pd.DataFrame, keys: list[str]) -> Counter[tuple[str, ...]]:
+    text = sheet.reindex(columns=[*keys, *names.ANSWERS]).astype("string").fillna("")
+    answered = text[list(names.ANSWERS)].ne("").any(axis=1)
+    return Counter(map(tuple, text.loc[answered, keys].to_numpy().tolist()))

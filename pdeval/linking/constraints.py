@@ -20,20 +20,35 @@ def named_sources(tuple_ids: Ids) -> Ints | None:
     return ids.encode_sorted(pc.list_element(parts, 0))[0]
 
 
-def source_bits(tuple_ids: Ids, table: PairTable) -> Ints:
-    """Give each tuple one bit for its source. Without named sources, each side is one."""
+def all_cross_sources(tuple_ids: Ids, links: Links) -> bool:
+    """Tell whether the ids name their sources, and no pair lies within one."""
+    source = named_sources(tuple_ids)
+    return (
+        source is not None and len(links.a) > 0 and bool((source[links.a] != source[links.b]).all())
+    )
+
+
+def sources_of(tuple_ids: Ids, table: PairTable) -> Ints:
+    """Return each tuple's source. If none is named, it is its side of the pairs, or else -1."""
     source = named_sources(tuple_ids)
     if source is None:
-        source = np.zeros(len(tuple_ids), dtype=np.int64)
+        source = np.full(len(tuple_ids), -1)
         source[ids.find(table.right, tuple_ids)] = 1
         if len(both := table.left.filter(source[ids.find(table.left, tuple_ids)] == 1).unique()):
             raise DataError(
-                "In a one-to-one job without source columns, an id may be on one side only",
+                "In a link job without source columns, an id may be on one side only",
                 "Add source_dataset_l and source_dataset_r, or pass {}.",
                 [Option("sources", ("a", "b"))],
                 noun="id",
                 offenders=both,
             )
+        source[ids.find(table.left, tuple_ids)] = 0
+    return source
+
+
+def source_bits(tuple_ids: Ids, table: PairTable) -> Ints:
+    """Give each tuple one bit for its source."""
+    source = sources_of(tuple_ids, table).clip(min=0)
     if source.max() > _MOST_SOURCES:
         raise DataError(
             f"A one-to-one job handles {_MOST_SOURCES + 1} sources, and there are "
@@ -78,7 +93,7 @@ def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
     return group
 
 
-def closure(links: Links, threshold: float, bits: Ints) -> Ints:
+def accepted(links: Links, threshold: float, bits: Ints) -> Links:
     """Link from the highest score down to `threshold`, passing over links that break a rule."""
     never = links.take(links.score == -np.inf)
     links = links.take((links.score >= threshold) & (links.score > -np.inf))
@@ -88,7 +103,7 @@ def closure(links: Links, threshold: float, bits: Ints) -> Ints:
         cluster, np.append(cluster[never.a], cluster[_repeats_source(cluster, bits)])
     )
     if not troubled.any():
-        return cluster
+        return links
 
     members = {at: [at] for at in np.flatnonzero(troubled).tolist()}
     root = {at: at for at in members}
@@ -97,20 +112,23 @@ def closure(links: Links, threshold: float, bits: Ints) -> Ints:
     for a, b in zip(never.a.tolist(), never.b.tolist(), strict=True):
         rivals[a].append(b)
         rivals[b].append(a)
-    links = links.take(troubled[links.a])
-    links = links.take(np.argsort(-links.score, kind="stable"))
-    for a, b in zip(links.a.tolist(), links.b.tolist(), strict=True):
+    turns = np.flatnonzero(troubled[links.a])
+    turns = turns[np.argsort(-links.score[turns], kind="stable")]
+    keep = np.ones(len(links.a), dtype=bool)
+    for at, a, b in zip(
+        *(x.tolist() for x in (turns, links.a[turns], links.b[turns])), strict=True
+    ):
         small, large = sorted((root[a], root[b]), key=lambda at: len(members[at]))
-        if small == large or sources[small] & sources[large]:
+        if small == large:
             continue
-        if any(root[rival] == large for rival in rivals[small]):
+        if sources[small] & sources[large] or any(root[rival] == large for rival in rivals[small]):
+            keep[at] = False
             continue
         root.update(dict.fromkeys(members[small], large))
         members[large] += members.pop(small)
         rivals[large] += rivals.pop(small)
         sources[large] |= sources[small]
-    cluster[list(root)] = len(bits) + np.array(list(root.values()))
-    return cluster
+    return links.take(keep)
 
 
 def _repeats_source(cluster: Ints, bits: Ints) -> Bools:

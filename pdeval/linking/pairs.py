@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from scipy.special import logit
 
-from pdeval.arrays import ids
+from pdeval.arrays import groups, ids
 from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import (
     Links,
@@ -102,7 +102,7 @@ def from_pairs(
     4        c          1         0           0  1.00    False
     """
     _check_options(band, unscored, max_worlds, threshold)
-    table, answers, tuple_ids = _read(pairs, (left, right, prob), decisions, tuples, sources)
+    table, answers, tuple_ids = read_inputs(pairs, (left, right, prob), decisions, tuples, sources)
     links = to_links(table, tuple_ids)
     if threshold is None:
         _check_probabilities(links, tuple_ids)
@@ -124,7 +124,8 @@ def from_pairs(
         bits = constraints.source_bits(tuple_ids, table)
     forced = constraints.forced_groups(links, bits, tuple_ids)
     if threshold is not None:
-        return label_frame(tuple_ids, constraints.closure(links, threshold, bits))
+        links = constraints.accepted(links, threshold, bits)
+        return label_frame(tuple_ids, groups.components(links.a, links.b, len(tuple_ids)))
     if not scored:
         return label_frame(tuple_ids, forced)
     if not one_to_one:
@@ -153,7 +154,7 @@ def _check_options(
         raise ValueError("threshold must be a number, not NaN.")
 
 
-def _read(
+def read_inputs(
     pairs: Any,
     columns: tuple[Hashable, Hashable, Hashable],
     decisions: Any,
@@ -200,8 +201,7 @@ def _check_probabilities(links: Links, tuple_ids: Ids) -> None:
 
 
 def _suggest_one_to_one(tuple_ids: Ids, links: Links) -> None:
-    source = constraints.named_sources(tuple_ids)
-    if source is not None and len(links.a) and (source[links.a] != source[links.b]).all():
+    if constraints.all_cross_sources(tuple_ids, links):
         advice = DataWarning(
             "Every scored pair crosses sources",
             "If no source has duplicates of its own, pass {}.",

@@ -22,9 +22,8 @@ _TOLERANCE = 1e-9
 
 def factorize(result: Result) -> Result:
     """Split every factor into its smallest independent parts."""
-    # Tuples that some world joins cannot be parted, so the parts are unions of such components.
-    leader = result.row_tuple[groups.first_by(result.row_cluster, result.n_clusters)]
-    component = groups.components(result.row_tuple, leader[result.row_cluster], result.n_tuples)
+    leader = _first_tuples(result)
+    component = joinable(result)
     n_components = int(component.max()) + 1
     component_factor = result.tuple_factor[groups.first_by(component, n_components)]
 
@@ -39,6 +38,16 @@ def factorize(result: Result) -> Result:
 
     part = _join_dependent(result, component_factor, np.flatnonzero(varies), start, state)
     return _split(result, part[component], start, state)
+
+
+def joinable(result: Result) -> Ints:
+    """Label the connected components of the tuples that some world joins."""
+    leader = _first_tuples(result)[result.row_cluster]
+    return groups.components(result.row_tuple, leader, result.n_tuples)
+
+
+def _first_tuples(result: Result) -> Ints:
+    return result.row_tuple[groups.first_by(result.row_cluster, result.n_clusters)]
 
 
 def _join_dependent(

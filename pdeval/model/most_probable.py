@@ -1,7 +1,6 @@
 """The most probable world of each factor."""
 
 import numpy as np
-import pandas as pd
 
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
@@ -26,8 +25,7 @@ def most_probable_worlds(result: Result) -> Ints:
     tied = np.flatnonzero(tied_for_best(result.world_factor, result.world_prob))
     if len(tied) == result.n_factors:
         return tied
-    text = result.tuple_ids.cast(ids.TEXT).to_numpy(zero_copy_only=False)
-    hashes = identical.world_hashes(result, pd.util.hash_array(text, categorize=False))
+    hashes = identical.world_hashes(result, ids.stable_hashes(result.tuple_ids))
     pairs = np.bincount(result.cluster_world, groups.choose2(result.cluster_size))
     ranked = tied[np.lexsort((hashes[tied], pairs[tied], result.world_factor[tied]))]
     return ranked[groups.run_starts(result.world_factor[ranked])]

@@ -96,8 +96,8 @@ NULL = CellRule(
     "not_blank",
     "{column} may not be null or blank",
     "row",
-    "Shown is each row's tuple_id. Fill it in; where no label means that a record is alone, "
-    "use {}.",
+    "Shown is each row's tuple_id. Fill it in. If no label means that a record was not reviewed, "
+    "leave its row out; if it means that the record is alone, use {}.",
     (Option("unassigned", "", _FROM_LABELS),),
     columns=ID_COLUMNS[1:],
     test=_blank,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pdeval.errors import DataError, require
+from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.scoring.distribution import ScoreDistribution
 
 if TYPE_CHECKING:
@@ -122,10 +123,8 @@ def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
         label = "f1 of links alone" if name == "link_f1" else name
         ax.plot(table[name], linestyle=line, color=colour, drawstyle="steps-pre", label=label)
     best = table["f1"].idxmax()
-    # The shortest number that selects the same links, so that it is safe to copy.
     below = table.index[table.index < best].to_numpy().max(initial=best - 0.01)
-    rounded = (np.floor(best * 10.0**digits) / 10.0**digits for digits in range(16))
-    shown = next((short for short in rounded if below < short <= best), best)
+    [shown] = shortest_thresholds(np.array([best]), np.array([below]))
     ax.plot(best, table["f1"].max(), "*", color="black", ms=11, label=f"best, at {shown}")
     return _finish(ax, "threshold", "score of the clusters")
 

@@ -14,14 +14,21 @@ from pdeval.convert.records import with_fields
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.io import names
 from pdeval.model import marginals
+from pdeval.model.factorize import joinable
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
 from pdeval.model.worlds import Seed, locate
 from pdeval.review import true_clusters
+from pdeval.review.cluster_estimates import COLUMNS, estimate_scores
+from pdeval.review.record_sheets import RecordDraw
+from pdeval.review.searches import is_record_sheet
+from pdeval.sampling import permanent
 from pdeval.sampling.designs import ONE_STRATUM, Allocation, as_sheet, draw
-from pdeval.sampling.estimates import estimate, read_strata
+from pdeval.sampling.estimates import estimate
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import Estimate, Level, check_choice
+from pdeval.sampling.seal import fingerprint, in_order
+from pdeval.sampling.strata import read_strata
 
 _DEFAULT_EDGES = (0.5, 0.9, 0.99)
 _SAME_RESULT = "Estimate with the result that the sheet was drawn from, before any conditioning."
@@ -35,23 +42,25 @@ def review_sheet(
     strata: str | Sequence[float] | None,
     allocation: Allocation,
     rng: Seed,
+    candidates: bool,
 ) -> pd.DataFrame:
     """Draw pairs or records for review."""
     check_choice("unit", unit, ("pairs", "records"))
-    n, generator = check_labels(n), np.random.default_rng(rng)
+    n = check_labels(n)
     refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw fewer.")
     world = most_probable_world(result)
     if unit == "records":
         if strata is not None:
             raise DataError("Only pairs are stratified", "Pass {}.", [Option("unit", "pairs")])
-        by_id = ids.order(world.tuple_ids)
-        drawn = by_id[generator.choice(len(by_id), min(n, len(by_id)), replace=False)]
-        sheet = pd.DataFrame({"tuple_id": ids.to_series(world.tuple_ids.take(drawn))})
-        sheet.insert(0, "draw", np.arange(1, len(sheet) + 1))
-        sheet["duplicates"] = np.full(len(sheet), None)
-        sheet = with_fields(sheet, records)
-        return sheet.assign(duplicates=sheet.pop("duplicates"))
+        sample = RecordDraw(world.tuple_ids, n, permanent.as_seed(rng))
+        if not candidates:
+            return sample.plain_sheet(records)
+        mates = [sample.mates(world.row_cluster), sample.mates(joinable(result))]
+        return sample.candidate_sheet(mates, records)
+    if candidates:
+        raise DataError("Only records have candidates", "Pass {}.", [Option("unit", "records")])
 
+    generator = np.random.default_rng(rng)
     total = int(groups.choose2(world.cluster_size).sum())
     if total == 0:
         raise DataError(
@@ -60,15 +69,14 @@ def review_sheet(
             [Option("unit", "records")],
         )
     if strata is None:
-        pairs = _uniform_pairs(world, generator.choice(total, min(n, total), replace=False))
-        return as_sheet(with_fields(pairs, records), ONE_STRATUM, total, None)
+        sheet = _uniform_sheet(world, generator.choice(total, min(n, total), replace=False), total)
+        return in_order(with_fields(sheet, records))
     a, b, _ = marginals.list_pairs(world, lambda prob, against: prob > 0)
     pairs = marginals.pair_frame(world, a, b, prob=marginals.pair_prob(result, a, b))
     sheet = draw(
         pairs, n, strata=_bands(pairs["prob"], strata), allocation=allocation, rng=generator
     )
-    sheet = sheet.drop(columns="prob").reset_index(drop=True)
-    return with_fields(sheet.iloc[:, :2], records).join(sheet.iloc[:, 2:])
+    return in_order(with_fields(sheet.drop(columns="prob").reset_index(drop=True), records))
 
 
 def estimate_result(
@@ -76,19 +84,23 @@ def estimate_result(
 ) -> pd.DataFrame:
     """Estimate the most probable world's scores from reviewed pairs or whole true clusters."""
     world, level = most_probable_world(result), Level(confidence_level)
-    if isinstance(labelled, pd.DataFrame) and known_columns(labelled, names.LEFT):
-        if design is not None:
-            raise ValueError("design is for true clusters; a sheet of pairs holds its own design.")
-        found = {"precision": _precision(world, labelled, confidence_level)}
+    of_records = is_record_sheet(labelled)
+    of_pairs = isinstance(labelled, pd.DataFrame) and known_columns(labelled, names.LEFT)
+    if (of_records and design not in (None, "size")) or (of_pairs and not of_records and design):
+        raise DataError("A sheet holds its own design", "Leave out {}.", [Option("design")])
+    if of_records:
+        found = true_clusters.from_sheets(world, [labelled])
+    elif of_pairs:
+        share = _precision(world, labelled, confidence_level)
+        index = pd.Index(["precision"], name="measure")
+        return pd.DataFrame([[share.value, share.low, share.high]], index, COLUMNS)
     else:
-        found = true_clusters.estimate_scores(world, labelled, design, level)
-    rows = {name: [one.value, one.low, one.high] for name, one in found.items()}
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["value", "low", "high"])
-    return table.rename_axis("measure")
+        found = true_clusters.from_labelled(world, labelled, design)
+    return estimate_scores(world.row_cluster, found, level)
 
 
-def _uniform_pairs(world: Result, numbers: groups.Ints) -> pd.DataFrame:
-    """Return the pairs with these numbers, in an order of all pairs that depends on ids alone."""
+def _uniform_sheet(world: Result, numbers: groups.Ints, total: int) -> pd.DataFrame:
+    """List the pairs with these numbers, in an order of all pairs that depends on ids alone."""
     by_id = ids.order(world.tuple_ids)
     cluster, order = groups.sort_with_order(pd.factorize(world.row_cluster[by_id])[0])
     members = by_id[order]
@@ -96,12 +108,15 @@ def _uniform_pairs(world: Result, numbers: groups.Ints) -> pd.DataFrame:
     # Each member is numbered with the members of its cluster that come before it.
     b = np.searchsorted(before, numbers, side="right") - 1
     a = b - (before[b + 1] - numbers)
-    return pd.DataFrame(
+    pairs = pd.DataFrame(
         {
             "tuple_a": ids.to_series(world.tuple_ids.take(members[a])),
             "tuple_b": ids.to_series(world.tuple_ids.take(members[b])),
         }
     )
+    frame = fingerprint(ids.sort_keys(world.tuple_ids)[members], cluster)
+    stratum = np.zeros_like(numbers)
+    return as_sheet(pairs, frame, numbers, stratum, pd.Index([ONE_STRATUM]), np.array([total]))
 
 
 def _bands(prob: pd.Series, strata: str | Sequence[float]) -> pd.Series:
@@ -118,22 +133,13 @@ def _precision(world: Result, sheet: pd.DataFrame, confidence_level: float) -> E
     drawn_from = read_strata(sheet).size.sum()
     pairs = read_pairs(sheet, prob=False)
     a, b = locate(world, pairs.left), locate(world, pairs.right)
-    repeated = pd.Series(np.minimum(a, b) * world.n_tuples + np.maximum(a, b)).duplicated()
-    for rule, broken, fix in (
-        ("A pair may be in the sheet only once", repeated.to_numpy(), "Keep one row for each."),
-        (
+    if (foreign := (world.row_cluster[a] != world.row_cluster[b]) | (a == b)).any():
+        raise DataError(
             "The sheet's pairs must be those of the most probable world",
-            (world.row_cluster[a] != world.row_cluster[b]) | (a == b),
             _SAME_RESULT,
-        ),
-    ):
-        if len(rows := np.flatnonzero(broken)):
-            raise DataError(
-                rule,
-                fix,
-                noun="pair",
-                offenders=ids.name_pairs(pairs.left, pairs.right, rows),
-            )
+            noun="pair",
+            offenders=ids.name_pairs(pairs.left, pairs.right, foreign),
+        )
     if drawn_from != (total := groups.choose2(world.cluster_size).sum()):
         raise DataError(
             f"The sheet was drawn from {drawn_from:,} pairs, but the most probable world has "

@@ -12,7 +12,7 @@ from scipy import special
 from pdeval.convert.columns import UNSURE, verdicts
 from pdeval.errors import DataError
 from pdeval.io import cells
-from pdeval.sampling.intervals import exact_limits, shared_level, slide_limits
+from pdeval.sampling.intervals import exact_limits, limits_of, shared_level, slide_limits
 from pdeval.sampling.results import (
     Alternative,
     Comparison,
@@ -61,7 +61,8 @@ def compare(
     check_choice("method", method, ("mover", "normal", "bound"))
     level = Level(confidence_level or shared_level(a, b), alternative)
     if method == "mover":
-        return signed_sum([(1, a.value, a._limits), (-1, b.value, b._limits)], level)
+        terms = [(sign, e.value, partial(limits_of, e)) for sign, e in ((1, a), (-1, b))]
+        return signed_sum(terms, level)
     variance = sum((e.value * (1 - e.value) if method == "normal" else 0.25) / e.n for e in (a, b))
     difference = a.value - b.value
     return _inverted(difference, partial(slide_limits, difference, math.sqrt(variance)), level)
@@ -110,7 +111,8 @@ def compare_paired(
         return p - q - down, p - q + up
 
     pvalue = _coin_pvalue(wins, losses, level, "exact")
-    return Comparison(p - q, *level.interval(limits, -1.0), pvalue, _better(p - q, pvalue, level))
+    better = _better(p - q, pvalue, level)
+    return Comparison(p - q, *level.interval(limits, -1.0), pvalue, better, measure="recall")
 
 
 def sign_test(

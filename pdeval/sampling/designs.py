@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval.arrays import groups
+from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import known_columns
 from pdeval.errors import DataError
@@ -14,10 +14,12 @@ from pdeval.io import cells, names
 from pdeval.model.worlds import Seed
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import check_choice
+from pdeval.sampling.seal import fingerprint, seal
 
 Allocation = str | Mapping[Any, int]
 ONE_STRATUM = "all"
-_DESIGN_COLUMNS = ("stratum", "stratum_size", "population_size", "correct")
+# A fingerprint of the items looks at about this many of them, and at every item's stratum.
+_FINGERPRINTED_ROWS = 1000
 
 
 def draw(
@@ -47,7 +49,8 @@ def draw(
     -------
     pandas.DataFrame
         The drawn rows in random order, with ``stratum``, ``stratum_size`` and an empty
-        ``correct``. With several strata, ``population_size`` reveals one that was deleted.
+        ``correct``. With several strata it also has ``population_size``. ``pdeval_design``
+        reveals rows that are later deleted, added or repeated.
 
     Examples
     --------
@@ -91,16 +94,23 @@ def draw_counts(
     shuffled = rng.permutation(len(table))
     by_stratum = shuffled[groups.sort_with_order(stratum[shuffled])[1]]
     rows = rng.permutation(by_stratum[groups.ranges(groups.offsets(sizes)[:-1], counts)])
-    population = len(table) if np.count_nonzero(sizes) > 1 else None
-    return as_sheet(table.iloc[rows], labels.take(stratum[rows]), sizes[stratum[rows]], population)
+    spread = table.iloc[:: len(table) // _FINGERPRINTED_ROWS + 1]
+    frame = fingerprint(stratum, spread.to_csv(index=False))
+    return as_sheet(table.iloc[rows], frame, rows, stratum[rows], labels, sizes)
 
 
-def as_sheet(rows: pd.DataFrame, stratum: Any, size: Any, population: int | None) -> pd.DataFrame:
-    """Add the columns that record the design, and the one for answers."""
-    if taken := known_columns(rows, _DESIGN_COLUMNS):
+def as_sheet(
+    rows: pd.DataFrame, frame: str, item: Ints, stratum: Ints, labels: pd.Index, sizes: Ints
+) -> pd.DataFrame:
+    """Add the columns that record the design, and the one for answers, to the drawn rows."""
+    if taken := known_columns(rows, (*names.DESIGN, "correct")):
         raise DataError(f"The sheet needs the column names {taken} for itself", "Rename yours.")
-    design = {"stratum": stratum, "stratum_size": size, "population_size": population}
-    sheet = rows.assign(**{name: value for name, value in design.items() if value is not None})
+    sheet = rows.assign(stratum=labels.take(stratum), stratum_size=sizes[stratum])
+    if np.count_nonzero(sizes) > 1:
+        sheet["population_size"] = sizes.sum()
+    has_pairs = all(name in rows and not ids.unusable(rows[name]).any() for name in names.PAIRS[0])
+    kind = "pairs" if has_pairs else "items"
+    sheet = seal(sheet, kind, frame, stratum=stratum, size=sizes[stratum], item=item)
     return sheet.assign(correct=np.full(len(sheet), None))
 
 

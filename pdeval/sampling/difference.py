@@ -1,5 +1,7 @@
 """Comparing two systems' precision by reviewing mainly where they differ."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns
 from pdeval.convert.pair_table import read_pairs
+from pdeval.convert.records import with_fields
 from pdeval.errors import DataError
 from pdeval.io import names
 from pdeval.model import marginals
@@ -16,14 +19,17 @@ from pdeval.model.most_probable import most_probable_world
 from pdeval.model.worlds import Seed
 from pdeval.sampling.comparisons import signed_sum
 from pdeval.sampling.designs import apportion, as_items, draw_counts
-from pdeval.sampling.estimates import read_strata
-from pdeval.sampling.intervals import check_labels
+from pdeval.sampling.intervals import check_labels, stratified_limits
 from pdeval.sampling.results import Alternative, Comparison, Level
+from pdeval.sampling.seal import in_order
+from pdeval.sampling.strata import read_strata
 
 _STRATA = pd.Index(["only_a", "only_b", "shared"])
 
 
-def draw_difference(a: Any, b: Any, n: int, *, rng: Seed = None) -> pd.DataFrame:
+def draw_difference(
+    a: Any, b: Any, n: int, *, records: pd.DataFrame | None = None, rng: Seed = None
+) -> pd.DataFrame:
     """Draw one sheet that compares two systems' precision.
 
     What both found says little about which is better, so most labels go to the rest.
@@ -35,6 +41,8 @@ def draw_difference(a: Any, b: Any, n: int, *, rng: Seed = None) -> pd.DataFrame
         pairs (every row, in either direction), alignments, or any other items.
     n : int
         How many to draw.
+    records : pandas.DataFrame, optional
+        If the items are pairs: the records, whose fields are put on the sheet side by side.
     rng : int or numpy.random.Generator, optional
 
     Returns
@@ -61,6 +69,8 @@ def draw_difference(a: Any, b: Any, n: int, *, rng: Seed = None) -> pd.DataFrame
     both = pd.concat([first, second], ignore_index=True)
     if tuple(both.columns) == names.PAIRS[0]:
         both = _unordered(both)
+    elif records is not None:
+        raise DataError("records is for pairs, and these items are not", "Leave it out.")
     item = both.groupby(list(both.columns), sort=False, dropna=False, observed=True).ngroup()
     in_a, in_b = (
         np.bincount(side, minlength=item.max() + 1) > 0
@@ -70,7 +80,8 @@ def draw_difference(a: Any, b: Any, n: int, *, rng: Seed = None) -> pd.DataFrame
     sizes = np.bincount(stratum, minlength=3)
     counts = apportion(check_labels(n), np.abs(_coefficients(sizes)), sizes)
     table = both[~item.duplicated()].reset_index(drop=True)
-    return draw_counts(table, stratum, _STRATA, counts, np.random.default_rng(rng))
+    sheet = draw_counts(table, stratum, _STRATA, counts, np.random.default_rng(rng))
+    return in_order(with_fields(sheet, records))
 
 
 def estimate_difference(
@@ -87,6 +98,7 @@ def estimate_difference(
     Returns
     -------
     Comparison
+        Of precision alone. To compare recall and F1 too, use `pdeval.Audit`.
 
     Examples
     --------
@@ -98,14 +110,16 @@ def estimate_difference(
     strata = read_strata(sheet)
     place = _STRATA.get_indexer(strata.names.astype(str))
     sizes = np.bincount(place.clip(min=0), strata.size, 3)
-    if (place < 0).any() or not (sizes[:2] + sizes[2]).all():
+    swapped = strata.number is not None and (strata.number != place).any()
+    if swapped or (place < 0).any() or not (sizes[:2] + sizes[2]).all():
         raise DataError(
-            f"The strata must be {_STRATA.tolist()}, and are {strata.names.tolist()}",
+            f"The strata must be {_STRATA.tolist()} as drawn, and are {strata.names.tolist()}",
             "Use a sheet from draw_difference.",
         )
     weights = _coefficients(sizes)[place]
-    terms = [(weights[at], strata.rate[at], strata.limits_of(at)) for at in range(len(place))]
-    return signed_sum(terms, Level(confidence_level, alternative))
+    limits = [partial(stratified_limits, [counts]) for counts in strata.counts]
+    terms = list(zip(weights, strata.rate, limits, strict=True))
+    return replace(signed_sum(terms, Level(confidence_level, alternative)), measure="precision")
 
 
 def compares_systems(sheet: pd.DataFrame) -> bool:

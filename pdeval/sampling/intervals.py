@@ -2,14 +2,17 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import astuple, replace
 from functools import lru_cache, partial
 
 import numpy as np
 from scipy import special
 
+from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats
 from pdeval.errors import DataError
-from pdeval.sampling.results import Alternative, Estimate, Level, check_choice
+from pdeval.sampling.results import Alternative, Estimate, Level, StratumCounts, check_choice
 
 METHODS = ("exact", "normal", "bound")
 
@@ -56,12 +59,8 @@ def proportion(
         raise DataError(f"k counts the correct labels: a whole number from 0 to {n}, not {k}")
     if population is not None and (population % 1 != 0 or population < n):
         raise DataError(f"population must be a whole number of at least n = {n}, not {population}")
-    if method == "exact":
-        limits = partial(exact_limits, int(k), int(k), n, population and int(population))
-    else:
-        share = k / n if method == "normal" else 0.5
-        limits = partial(slide_limits, k / n, math.sqrt(share * (1 - share) / n))
-    return level.estimate(k / n, limits, n, method)
+    counts = (population and int(population), n, int(k), int(k))
+    return with_limits(k / n, (counts,), method, level)
 
 
 def f1(precision: Estimate, recall: Estimate) -> Estimate:
@@ -84,14 +83,64 @@ def f1(precision: Estimate, recall: Estimate) -> Estimate:
     """
     level = shared_level(precision, recall)
     return Estimate(
-        _harmonic(precision.value, recall.value),
-        _harmonic(precision.low, recall.low),
-        _harmonic(precision.high, recall.high),
+        harmonic(precision.value, recall.value),
+        harmonic(precision.low, recall.low),
+        harmonic(precision.high, recall.high),
         precision.n + recall.n,
         "f1 of limits",
         level,
-        partial(_f1_limits, precision, recall),
+        precision.alternative if precision.alternative == recall.alternative else "two-sided",
+        parts=(astuple(precision), astuple(recall)),
     )
+
+
+def with_limits(
+    value: float, strata: tuple[StratumCounts, ...], method: str, level: Level
+) -> Estimate:
+    """Build the estimate that follows from some counts."""
+    n = sum(labels for _, labels, _, _ in strata)
+    bare = Estimate(float(value), 0, 1, n, method, level.confidence, level.alternative, strata)
+    low, high = level.interval(partial(limits_of, bare))
+    return replace(bare, low=low, high=high)
+
+
+def limits_of(estimate: Estimate, tail: float) -> tuple[float, float]:
+    """Return an estimate's limits at any level, from its fields alone."""
+    value = estimate.value
+    if estimate.parts:
+        low, high = map(harmonic, *(limits_of(Estimate(*part), tail) for part in estimate.parts))
+        return low, high
+    if estimate.strata and estimate.method in ("normal", "bound"):
+        share = value if estimate.method == "normal" else 0.5
+        return slide_limits(value, math.sqrt(share * (1 - share) / estimate.n), tail)
+    if estimate.strata:
+        return stratified_limits(estimate.strata, tail)
+    # An interval that was typed in is rescaled as if it were normal.
+    own_tail = Level(estimate.confidence_level, estimate.alternative).tail
+    scale = special.ndtri(tail) / special.ndtri(own_tail)
+    below, above = scale * (value - estimate.low), scale * (estimate.high - value)
+    return max(value - below, 0), min(value + above, 1)
+
+
+def stratified_limits(strata: Sequence[StratumCounts], tail: float) -> tuple[float, float]:
+    """Return the limits of the overall share. A stratum that is fully labelled is a known count."""
+    if len(strata) == 1:
+        population, n, least, most = strata[0]
+        return exact_limits(least, most, n, population, tail)
+    size, labels, sure, perhaps = np.array(strata).T
+    known = labels == size
+    drawn = np.flatnonzero(~known)
+    if len(drawn) > 1:
+        stratum, place = np.repeat(drawn, labels[drawn]), groups.ranges(0, labels[drawn])
+        weight = (size / labels)[stratum]
+        scores = 1.0 * (place < sure[stratum]), 1.0 * (place < perhaps[stratum])
+        low, high = weighted_limits(weight, *scores, weight.max(), tail)
+    else:
+        low, high = stratified_limits([strata[int(drawn[0])]], tail) if len(drawn) else (0, 0)
+    unknown, total = size[drawn].sum(), size.sum()
+    return (sure[known].sum() + unknown * low) / total, (
+        perhaps[known].sum() + unknown * high
+    ) / total
 
 
 def shared_level(a: Estimate, b: Estimate) -> float:
@@ -171,10 +220,6 @@ def _beta_quantile(weight: Floats, score: Floats, tail: float) -> float:
     return float(special.betaincinv(size * mean, size * (1 - mean), tail))
 
 
-def _harmonic(a: float, b: float) -> float:
+def harmonic(a: float, b: float) -> float:
+    """Return the harmonic mean, which is 0 if either is."""
     return 0.0 if a == 0 or b == 0 else 2 * a * b / (a + b)
-
-
-def _f1_limits(precision: Estimate, recall: Estimate, tail: float) -> tuple[float, float]:
-    low, high = map(_harmonic, precision._limits(tail), recall._limits(tail))
-    return low, high

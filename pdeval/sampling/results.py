@@ -2,14 +2,14 @@
 
 import html
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass
-from typing import Literal, get_args
-
-from scipy import special
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 
 Alternative = Literal["two-sided", "less", "greater"]
 Limits = Callable[[float], tuple[float, float]]
 """From the probability that each limit may miss, to the lower and upper limit."""
+StratumCounts = tuple[int | None, int, int, int]
+"""Its size if that is known, its labels, the correct ones, and those plus the unsure ones."""
 
 
 class _Shown:
@@ -31,6 +31,12 @@ class Estimate(_Shown):
         How the limits were found.
     confidence_level : float
         The share of samples whose interval holds the true value.
+    alternative : {"two-sided", "less", "greater"}
+    strata : tuple
+        What it was computed from: for each stratum its size (or None), its labels, the correct
+        ones, and those plus the unsure ones. Comparisons take their limits from these.
+    parts : tuple
+        For an F1, the fields of its precision and of its recall.
 
     Examples
     --------
@@ -45,24 +51,15 @@ class Estimate(_Shown):
     n: int
     method: str
     confidence_level: float = 0.95
-    source: InitVar[Limits | None] = None
-
-    def __post_init__(self, source: Limits | None) -> None:
-        vars(self)["_source"] = source
+    alternative: Alternative = "two-sided"
+    strata: tuple[StratumCounts, ...] = field(default=(), repr=False)
+    parts: tuple[tuple[Any, ...], ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         return (
             f"{self.value:.3f} ({100 * self.confidence_level:g}% interval {self.low:.3f} to "
             f"{self.high:.3f}; {self.n:,} labels; {self.method})"
         )
-
-    def _limits(self, tail: float) -> tuple[float, float]:
-        """Return the limits at another level; a typed-in interval is rescaled as if normal."""
-        if source := vars(self)["_source"]:
-            return source(tail)
-        scale = special.ndtri(tail) / special.ndtri((1 - self.confidence_level) / 2)
-        below, above = scale * (self.value - self.low), scale * (self.high - self.value)
-        return max(self.value - below, 0), min(self.value + above, 1)
 
 
 @dataclass(frozen=True)
@@ -77,6 +74,9 @@ class Comparison(_Shown):
         For the hypothesis that they are equally good.
     better : {"a", "b", None}
         The better system, or None if the sample cannot tell.
+    measure : str
+        What was compared, such as "precision", if that is known. The verdict says nothing of
+        other measures.
 
     Examples
     --------
@@ -90,12 +90,14 @@ class Comparison(_Shown):
     high: float
     pvalue: float
     better: Literal["a", "b"] | None
+    measure: str = field(default="", kw_only=True)
 
     def __str__(self) -> str:
+        subject = f" in {self.measure}" if self.measure else ""
         verdict = f"{self.better} is better" if self.better else "the sample cannot tell them apart"
         return (
             f"a - b = {self.difference:+.3f} ({self.low:+.3f} to {self.high:+.3f}; "
-            f"p = {self.pvalue:.2g}): {verdict}"
+            f"p = {self.pvalue:.2g}): {verdict}{subject}"
         )
 
 
@@ -157,11 +159,6 @@ class Level:
             floor if self.alternative == "less" else max(float(low), floor),
             1.0 if self.alternative == "greater" else min(float(high), 1.0),
         )
-
-    def estimate(self, value: float, limits: Limits, n: int, method: str) -> Estimate:
-        """Build an estimate at this level."""
-        low, high = self.interval(limits)
-        return Estimate(float(value), low, high, int(n), method, self.confidence, limits)
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

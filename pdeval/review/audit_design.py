@@ -1,0 +1,172 @@
+"""An audit's stratified sample of its candidates, and how a set of pairs lies across its strata.
+
+Labels are shared among the cells, mostly by *mass*, which is larger for a more doubtful pair. Each
+cell is then cut, from its likeliest pair down, into strata of equal mass with about ten labels
+each. In each stratum the pairs with the smallest permanent random numbers are taken.
+
+Stored sheets are checked by drawing them again, so a change here is a new version of the sheet
+format. For the same reason masses are whole numbers, whose sums are the same on every machine.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from pdeval import limits
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Floats, Hashes, Ints
+from pdeval.errors import DataError, Option, refuse_above
+from pdeval.review.candidates import Candidates
+from pdeval.review.unlisted import patterns
+from pdeval.sampling import permanent
+from pdeval.sampling.designs import apportion
+from pdeval.sampling.replicates import Domains
+
+_STRATUM_LABELS = 10
+# This share of the labels goes to the cells equally, so that a runaway cluster cannot take all.
+_EQUAL_SHARE = 0.2
+# A matcher that is sure must still be checked, so no pair counts as surer than this.
+_SUREST = 0.85
+_MASS_UNIT = 1000
+
+
+def masses(prob: Floats) -> Ints:
+    """Weigh pairs by the standard deviation of their answers, as Neyman allocation does."""
+    prob = prob.clip(1 - _SUREST, _SUREST)
+    return np.round(_MASS_UNIT * np.sqrt(prob * (1 - prob))).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Strata:
+    """Stratum i holds the listed candidates from `bounds[i]` up to `bounds[i + 1]`.
+
+    Each pattern of unlisted candidates is one more stratum after those.
+    """
+
+    candidates: Candidates
+    bounds: Ints
+    size: Ints
+    labels: Ints
+
+    @classmethod
+    def of(cls, candidates: Candidates, mass: Ints, n: int) -> "Strata":
+        """Cut the candidates, whose listed pairs have this `mass`, into strata for `n` labels."""
+        edges = np.flatnonzero(np.diff(candidates.cell, prepend=-1, append=-1))
+        edges = edges if len(edges) else np.zeros(1, dtype=np.int64)
+        unlisted = np.array(list(candidates.unlisted.sizes.values()), dtype=np.int64)
+        reach, sizes = groups.offsets(mass), np.append(np.diff(edges), unlisted)
+        if n < len(sizes):
+            raise DataError(
+                f"The candidates are of {len(sizes)} kinds, which each need a label, and n is {n}",
+                "Raise {}.",
+                [Option("n")],
+            )
+        if n < sizes.sum():
+            refuse_above(limits.AUDIT_LABELS, n, "The sample would have {} pairs", "Draw fewer.")
+        refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw fewer.")
+        cell_mass = np.append(np.diff(reach[edges]), unlisted * masses(np.zeros(1)))
+        shares = (1 - _EQUAL_SHARE) * cell_mass / cell_mass.sum() + _EQUAL_SHARE / len(sizes)
+        budget = apportion(n, shares, sizes)
+
+        cuts, labels = [edges[:1]], []
+        for first, end, count in zip(edges[:-1], edges[1:], budget, strict=False):
+            parts = max(round(count / _STRATUM_LABELS), 1) if count < end - first else 1
+            marks = reach[first] + (reach[end] - reach[first]) * np.arange(parts + 1) // parts
+            own = np.searchsorted(reach, marks)
+            cuts.append(own[1:])
+            labels.append(apportion(count, np.ones(parts), np.diff(own)))
+        bounds = np.concatenate(cuts)
+        labels.append(budget[len(edges) - 1 :])
+        return cls(candidates, bounds, np.append(np.diff(bounds), unlisted), np.concatenate(labels))
+
+    def stratum_of(self, sample: "Sample") -> Ints:
+        """Place the pairs of another sample of the same candidates in these strata."""
+        listed = np.searchsorted(self.bounds, sample.position, side="right") - 1
+        return np.where(sample.position >= 0, listed, len(self.size) + sample.position)
+
+    def draw(self, hashes: Hashes, seed: int) -> "Sample":
+        """Draw the sample of a seed, given the hashes of the records' ids."""
+        candidates, numbers = self.candidates, permanent.record_numbers(hashes, seed)
+        pairs = []
+        for first, end, count in zip(self.bounds[:-1], self.bounds[1:], self.labels, strict=False):
+            a, b = candidates.a[first:end], candidates.b[first:end]
+            taken = permanent.smallest(permanent.pair_numbers(numbers, a, b), count)
+            pairs.append((a[taken], b[taken], first + taken))
+        for at, pattern in enumerate(candidates.unlisted.sizes, -len(candidates.unlisted.sizes)):
+            count = self.labels[at]
+            pairs.append((*candidates.unlisted.draw(pattern, count, seed), np.full(count, at)))
+        a, b, position = map(np.concatenate, zip(*pairs, strict=True))
+        return Sample(self, a, b, position, groups.owners(self.labels))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Pairs of records and their strata.
+
+    `position` is a pair's place among the listed candidates. For an unlisted pair it is negative,
+    and counts the strata from the end.
+    """
+
+    strata: Strata
+    a: Ints
+    b: Ints
+    position: Ints
+    stratum: Ints
+
+    @property
+    def score(self) -> Floats:
+        """Each pair's score, or NaN."""
+        score, listed = np.full(len(self.a), np.nan), self.position >= 0
+        score[listed] = self.strata.candidates.score[self.position[listed]]
+        return score
+
+    @cached_property
+    def merge(self) -> Ints:
+        """The merge of the closure that joins each pair."""
+        return self.strata.candidates.tree.merge_of(self.a, self.b)
+
+    def everything(self) -> Domains:
+        """Return all candidates, as one domain."""
+        return Domains(self.strata.size[:, None], np.ones((len(self.a), 1)), np.zeros(1))
+
+    def closures(self, thresholds: Floats) -> Domains:
+        """Return the pairs of the closure at each threshold, from the audit's own up."""
+        candidates, bounds = self.strata.candidates, self.strata.bounds
+        merges = candidates.tree.merges_at(thresholds)
+        # Within a stratum, pairs are in the order of their merges.
+        sizes = [
+            np.searchsorted(candidates.merge[first:end], merges) for first, end in pairwise(bounds)
+        ]
+        sizes += [joined[merges] for joined in candidates.unlisted_closures]
+        return Domains(np.array(sizes), 1.0 * (self.merge[:, None] < merges), np.zeros(len(merges)))
+
+    def within(self, clusterings: Sequence[Ints], source: Ints | None, group: Ints) -> Domains:
+        """Return, for each subgroup, its half of each pair that all these clusterings join.
+
+        The arrays may go on past the audit's records, and pairs with those are no candidates.
+        """
+        candidates, count = self.strata.candidates, int(group.max()) + 1
+        known, everywhere = slice(len(candidates.tree.row)), (1 << len(clusterings)) - 1
+        listed = np.flatnonzero(patterns(clusterings, candidates.a, candidates.b) == everywhere)
+        place = (np.searchsorted(self.strata.bounds, listed, side="right") - 1) * count
+        cells = (len(self.strata.bounds) - 1) * count
+        ends = sum(
+            np.bincount(place + group[side[listed]], minlength=cells)
+            for side in (candidates.a, candidates.b)
+        )
+        sizes = [np.reshape(ends, (-1, count))]
+        for pattern in candidates.unlisted.sizes:
+            mates = candidates.unlisted.mates(pattern, [labels[known] for labels in clusterings])
+            sizes.append(groups.sum_by(group[known], mates, count)[None])
+        size = np.concatenate(sizes) / 2
+
+        subgroups = np.arange(count)
+        share = 0.5 * (group[self.a, None] == subgroups) + 0.5 * (group[self.b, None] == subgroups)
+        share *= (patterns(clusterings, self.a, self.b) == everywhere)[:, None]
+        if not clusterings:
+            return Domains(size, share, np.zeros(count))
+        every_pair = groups.sum_by(group, groups.count_mates(clusterings, source), count) / 2
+        return Domains(size, share, every_pair - size.sum(axis=0))

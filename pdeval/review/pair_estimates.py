@@ -1,0 +1,50 @@
+"""An audit's measures, from the true pairs inside and outside a result."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+
+from pdeval.arrays.groups import Floats
+from pdeval.sampling.replicates import Domains, Replicates
+from pdeval.scoring.formula import Shape
+
+_share = Shape.RATIO.score
+# Each is a function of the result's true pairs, the true candidates that it misses, and its size.
+MEASURES: dict[str, Callable[..., Floats]] = {
+    "precision": lambda tp, fn, pairs: _share(tp, pairs),
+    "candidate_recall": lambda tp, fn, pairs: _share(tp, tp + fn),
+    "candidate_f1": lambda tp, fn, pairs: _share(2 * tp, pairs + tp + fn),
+}
+
+
+def estimate(replicates: Replicates, inside: Domains, candidates: Domains) -> dict[str, Floats]:
+    """Return each measure's value and limits (rows) for several results (columns)."""
+    counts = [replicates.true_count(domain) for domain in (inside, candidates - inside)]
+    pairs = inside.total
+    tp = replicates.interval(lambda tp: tp, counts[:1])
+    found = {"precision": _share(tp, pairs)}
+    for name in ("candidate_recall", "candidate_f1"):
+        found[name] = replicates.interval(partial(MEASURES[name], pairs=pairs), counts)
+    # A result without pairs has precision 1 by convention, which no label vouches for.
+    found["precision"][1, pairs == 0] = 0
+    return {**found, "tp": tp, "fp": pairs - tp[[0, 2, 1]]}
+
+
+def compare(
+    replicates: Replicates, a: Domains, b: Domains, both: Domains, candidates: Domains
+) -> pd.DataFrame:
+    """Estimate a's measures minus b's. What they share moves both, and mostly cancels."""
+    parts = both, a - both, b - both, candidates - a - (b - both)
+    counts = [replicates.true_count(part) for part in parts]
+
+    def difference(name: str, shared: Floats, in_a: Floats, in_b: Floats, rest: Floats) -> Floats:
+        of_a = MEASURES[name](shared + in_a, in_b + rest, a.total)
+        return of_a - MEASURES[name](shared + in_b, in_a + rest, b.total)
+
+    rows = [replicates.interval(partial(difference, name), counts)[:, 0] for name in MEASURES]
+    index = pd.Index(list(MEASURES), name="measure")
+    table = pd.DataFrame(rows, index, ["difference", "low", "high"])
+    # Rounding must not name a winner where the difference is known to be 0.
+    better = ["a" if low > 1e-12 else "b" if high < -1e-12 else None for _, low, high in rows]
+    return table.assign(better=pd.Series(better, index, dtype=object))

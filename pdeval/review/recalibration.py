@@ -1,0 +1,67 @@
+"""Probabilities for a matcher's scores, fitted to labelled pairs.
+
+The fit is a logistic regression on a score's log odds x, split into arcsinh(x) and the rest. With
+both slopes at 1 that gives x back. Other slopes let the curve be steep near the middle and flat at
+the ends, which suits matchers whose large weights count the same evidence several times. Slopes are
+kept above 0, so the order of the scores is kept.
+
+A few hundred labels cannot improve on a matcher that is already right. So the fit is mixed with the
+matcher's own probabilities, in the share that does best on labels that the fit has not seen.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize, special
+
+from pdeval.arrays.groups import Floats
+
+Curve = Callable[[Floats], Floats]
+_FOLDS = 10
+# A matcher's 0 or 1 is a rounded score, and beyond these log odds floats cannot tell it apart.
+_LOG_ODDS = 36.0
+# How strongly the intercept and the two slopes are pulled toward 0, 1 and 1, in labels.
+_PULL = np.array([0.05, 0.3, 0.3])
+_UNCHANGED = np.array([0.0, 1.0, 1.0])
+
+
+def recalibrate(prob: Floats, labelled: Floats, answer: Floats, weight: Floats) -> Floats:
+    """Refit probabilities, given those of the labelled pairs."""
+    fold = np.arange(len(answer)) % _FOLDS
+    unseen = np.empty(len(answer))
+    for at in np.unique(fold):
+        curve = _fit(_log_odds(labelled[fold != at]), answer[fold != at], weight[fold != at])
+        unseen[fold == at] = curve(_log_odds(labelled[fold == at]))
+    change = unseen - labelled
+    share = np.clip(weight @ (change * (answer - labelled)) / max(weight @ change**2, 1e-12), 0, 1)
+    return share * _fit(_log_odds(labelled), answer, weight)(_log_odds(prob)) + (1 - share) * prob
+
+
+def from_scores(score: Floats, labelled: Floats, answer: Floats, weight: Floats) -> Floats:
+    """Turn scores on any scale into probabilities."""
+    # Only the order of such scores is trusted. The labelled ones give each its quantile.
+    steps, step = np.unique(labelled, return_inverse=True)
+    mass = np.bincount(step, weight) / weight.sum()
+    log_odds = special.logit(np.cumsum(mass) - mass / 2)
+    return _fit(log_odds[step], answer, weight, _PULL / 20)(np.interp(score, steps, log_odds))
+
+
+def _log_odds(prob: Floats) -> Floats:
+    return special.logit(prob).clip(-_LOG_ODDS, _LOG_ODDS)
+
+
+def _terms(x: Floats) -> Floats:
+    return np.column_stack([np.ones(len(x)), np.arcsinh(x), x - np.arcsinh(x)])
+
+
+def _fit(x: Floats, answer: Floats, weight: Floats, pull: Floats = _PULL) -> Curve:
+    terms, weight = _terms(x), weight * len(weight) / max(weight.sum(), 1e-12)
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        z, away = terms @ coefficients, coefficients - _UNCHANGED
+        value = weight @ (np.logaddexp(0, z) - answer * z) + pull @ away**2 / 2
+        return value, (weight * (special.expit(z) - answer)) @ terms + pull * away
+
+    bounds = [(None, None), (0.01, None), (0.01, None)]
+    best = optimize.minimize(loss, _UNCHANGED, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return lambda x: special.expit((_terms(x) @ best).clip(-_LOG_ODDS, _LOG_ODDS))

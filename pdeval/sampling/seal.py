@@ -1,0 +1,183 @@
+"""The column that seals a review sheet's design, so that damage to the sheet is noticed.
+
+People sort, filter, copy and join sheets, and an estimate is only right for the rows that were
+drawn. So every row carries one cell of text, which spreadsheets leave alone::
+
+    pdeval2:kind:frame:round:rows:stratum:drawn:size:item:note:checksum
+
+`kind` is a key of `SEALED_IDS`. `frame` is a fingerprint of what was drawn from, and `round` names
+one draw from it, which has `rows` rows. This row is in the stratum numbered `stratum`, from whose
+`size` items the round took `drawn`. `item` tells the row from the others of its stratum, and `note`
+holds options for error messages. The checksum is the CRC-32 of all that and of the row's ids.
+
+Sheets of format 1 have no such column, and neither have tables that users build themselves.
+"""
+
+import hashlib
+import re
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.convert.columns import cell_text, known_columns, required_column
+from pdeval.errors import DataError
+from pdeval.io import names
+
+FORMAT_VERSION = 2
+_PAIR = names.PAIRS[0]
+SEALED_IDS = {
+    "items": (),
+    "pairs": _PAIR,
+    "audit": _PAIR,
+    "records": ("tuple_id",),
+    "candidates": _PAIR,
+}
+_FIELDS = ["kind", "frame", "round", "rows", "stratum", "drawn", "size", "item", "note"]
+_COUNTS = ["rows", "stratum", "drawn", "size", "item"]
+_START = re.compile(r"pdeval(\d+):")
+RESTORE = (
+    "Restore the rows from the sheet as it was drawn, or draw it again with the same seed and copy "
+    "the answers over."
+)
+
+
+def fingerprint(*parts: Any) -> str:
+    """Name some arrays or texts by a short hash."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else ascii(part).encode())
+    return digest.hexdigest()[:12]
+
+
+def seal(
+    sheet: pd.DataFrame,
+    kind: str,
+    frame: str,
+    *,
+    stratum: Ints,
+    size: Ints | int,
+    item: Ints,
+    round: str | None = None,
+    note: str = "",
+) -> pd.DataFrame:
+    """Add the seal to the rows of one draw."""
+    _, place, drawn = np.unique(stratum, return_inverse=True, return_counts=True)
+    head = (
+        f"pdeval{FORMAT_VERSION}:{kind}:{frame}:{round or fingerprint(stratum, item)}:{len(sheet)}"
+    )
+    counts = np.column_stack([stratum, drawn[place], np.broadcast_to(size, len(sheet)), item])
+    bodies = [":".join([head, *map(str, row), note]) for row in counts.tolist()]
+    cells = [f"{b}:{_checksum(b, own)}" for b, own in zip(bodies, _ids(sheet, kind), strict=True)]
+    return sheet.assign(**{names.SEAL: cells})
+
+
+def in_order(sheet: pd.DataFrame) -> pd.DataFrame:
+    """Move the columns of the design, and then those for the answers, to the end."""
+    last = [name for name in (*names.DESIGN, *names.ANSWERS) if name in sheet]
+    return sheet[[*(name for name in sheet if name not in last), *last]]
+
+
+def read_seals(sheet: pd.DataFrame, blank_ok: bool = False) -> pd.DataFrame:
+    """Verify the seals, and return their fields under the positions of their rows.
+
+    The table is empty for a sheet without the column. With `blank_ok`, it may lack some rows.
+    """
+    cells = _seal_cells(sheet)
+    rows, damaged, own_ids = {}, [], {}
+    for at, cell in enumerate(cells):
+        body, _, checksum = cell.rpartition(":")
+        fields = body.split(":")[1:]
+        if len(fields) == len(_FIELDS) and (kind := fields[0]) in SEALED_IDS:
+            if kind not in own_ids:
+                own_ids[kind] = _ids(sheet, kind)
+            if checksum == _checksum(body, own_ids[kind][at]):
+                rows[at] = fields
+                continue
+        if cell or not blank_ok:
+            damaged.append(at)
+    if damaged:
+        _refuse_newer(cells[damaged[0]])
+        raise DataError(
+            f"Every row must be one that was drawn, with its ids and its {names.SEAL} unchanged",
+            f"These were added or edited, or some columns were sorted without the rest. {RESTORE}",
+            **name_rows(sheet, np.array(damaged)),
+        )
+    table = pd.DataFrame(list(rows.values()), list(rows), _FIELDS, dtype=object)
+    return table.astype(dict.fromkeys(_COUNTS, np.int64))
+
+
+def kinds_of(sheet: Any) -> set[str]:
+    """Return the kinds of sheet that a table's seals name, without verifying them."""
+    cells = _seal_cells(sheet) if isinstance(sheet, pd.DataFrame) else []
+    return {cell.split(":")[1] for cell in cells if _START.match(cell)}
+
+
+def require_whole(seals: pd.DataFrame, every_stratum: bool = True) -> None:
+    """Refuse a sheet that lacks some of the rows that were drawn."""
+    rounds = ["kind", "frame", "round", "rows"]
+    distinct = seals.drop_duplicates([*rounds, "stratum", "item"])
+    keys, wanted = (rounds, "rows") if every_stratum else ([*rounds, "stratum"], "drawn")
+    counts = distinct.groupby(keys)[wanted].agg(["first", "size"]).sum()
+    if counts["size"] != counts["first"]:
+        raise DataError(
+            f"The sheet has {counts['size']:,} of the {counts['first']:,} rows that were drawn",
+            f"Leaving rows out would bias the estimate, whatever their answers. {RESTORE}",
+        )
+
+
+def first_of_each(sheet: pd.DataFrame, items: pd.DataFrame, answers: Floats) -> Bools:
+    """Mark the first row of each item. Rows that repeat an item must repeat its answer."""
+    first = ~items.duplicated().to_numpy()
+    if not first.all():
+        new_answer = ~items.assign(**{" answer": answers}).duplicated().to_numpy()
+        if (torn := new_answer & ~first).any():
+            raise DataError(
+                "A row that is repeated must have the same answer each time",
+                "Decide these, and give every copy that answer.",
+                **name_rows(sheet, np.flatnonzero(torn)),
+            )
+    return first
+
+
+def name_rows(sheet: pd.DataFrame, rows: Ints) -> dict[str, Any]:
+    """Name rows as the offenders of an error: by their ids if they have any, or counting from 1."""
+    for noun, columns in (("pair", _PAIR), ("record", ("tuple_id",))):
+        if set(columns) <= set(sheet.columns):
+            named = sheet.iloc[rows].set_index(list(columns)).index
+            return {"noun": noun, "offenders": named}
+    return {"noun": "row", "offenders": rows + 1}
+
+
+def _seal_cells(sheet: pd.DataFrame) -> list[str]:
+    """Find the column by its name or, since a header can be edited too, by its first cell."""
+    found = known_columns(sheet, [names.SEAL])
+    if not found and len(sheet):
+        found = [name for name, cell in sheet.iloc[0].items() if _START.match(str(cell))]
+    if len(found) > 1:
+        raise DataError(f"The sheet has the design in several columns: {found}", "Keep one.")
+    return cell_text(sheet[found[0]]).tolist() if found else []
+
+
+def _ids(sheet: pd.DataFrame, kind: str) -> list[tuple[str, ...]]:
+    """Spell each row's ids as text, so that 7 and "7" seal alike."""
+    columns = [
+        ids.as_ids(sheet[required_column(sheet, [name], None)], name).cast(ids.TEXT).fill_null("")
+        for name in SEALED_IDS[kind]
+    ]
+    return list(zip(*(column.to_pylist() for column in columns), strict=True)) or [()] * len(sheet)
+
+
+def _checksum(body: str, own_ids: tuple[str, ...]) -> str:
+    return f"{zlib.crc32(chr(0).join([body, *own_ids]).encode()):08x}"
+
+
+def _refuse_newer(cell: str) -> None:
+    if (start := _START.match(cell)) and int(start[1]) > FORMAT_VERSION:
+        raise DataError(
+            f"The sheet has format {start[1]}, and this pdeval reads up to {FORMAT_VERSION}",
+            "Upgrade pdeval.",
+        )
