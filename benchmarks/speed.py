@@ -1,6 +1,6 @@
 """Time pdeval beside its peers, and print ratios and peak memory. Linux only.
 
-    python benchmarks/speed.py [peers scaling tasks large]
+    python benchmarks/speed.py [peers scaling tasks audit large]
 
 Each case runs in a process of its own. A time is the best of three, or one run of over 30 s.
 """
@@ -136,6 +136,25 @@ def run_tasks():
         print(f"{name}: {wall:.2f} s, peak {peak:.2f} GB", flush=True)
 
 
+def audit_steps(name):
+    pairs = workloads.tangle(2_000_000, 1_000_000)
+    if name != "one giant cluster":
+        pairs = workloads.repeated(*historical(), 10)[0]
+    _, wall, peak, _ = measure(lambda: pdeval.Audit(pairs).sheet(300))
+    print(f"{name}, {len(pairs):,} pairs: a sheet in {wall:.1f} s, peak {peak:.2f} GB (15 s, 2 GB)")
+    sheet = pdeval.Audit(pairs).sheet(300).assign(correct=[True, True, False] * 100)
+    for step, target, arguments in (("estimate", 1, [0.9]), ("sweep", 5, [])):
+        # A new audit has to repeat the draw, as it does when a sheet comes back.
+        call, start = getattr(pdeval.Audit(pairs), step), time.perf_counter()
+        call(sheet, *arguments)
+        print(f"    {step}: {time.perf_counter() - start:.2f} s (target {target})", flush=True)
+
+
+def run_audit():
+    for name in ["historical_50k x 10"] * HISTORICAL.is_dir() + ["one giant cluster"]:
+        alone(audit_steps, name)
+
+
 def scan_and_evaluate(folder):
     return evaluate(*(pdeval.scan_parquet(folder / f"{n}.parquet") for n in ("result", "gold")))
 
@@ -151,6 +170,6 @@ def run_large(size=50_000_000):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "scaling", "tasks", "large"]:
+    for part in sys.argv[1:] or ["peers", "scaling", "tasks", "audit", "large"]:
         print(f"\n== {part}", flush=True)
         globals()[f"run_{part}"]()

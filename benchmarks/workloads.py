@@ -99,3 +99,14 @@ def repeated(pairs, gold, times):
 def write_parquet(size, folder):
     for name, frame in zip(["result", "gold"], deterministic(size), strict=True):
         frame.to_parquet(folder / f"{name}.parquet", row_group_size=1_000_000)
+
+
+def tangle(pairs, records):
+    """Random scored pairs, whose closure at 0.5 is one giant cluster."""
+    rng = np.random.default_rng(0)
+    a = rng.integers(records, size=pairs)
+    table = pd.DataFrame(
+        {"tuple_a": a, "tuple_b": (a + rng.integers(1, records // 2, pairs)) % records}
+    )
+    table = table.drop_duplicates()
+    return table.assign(prob=rng.random(len(table)))

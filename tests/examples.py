@@ -78,6 +78,21 @@ def scattered(frame, seed=0):
         return dd.from_map(lambda at: frame[part == at], range(5), meta=frame.iloc[:0])
 
 
+def searched(sheet, entity):
+    """Tick the candidates, and list the further duplicates."""
+    mates = entity.groupby(entity).groups
+    seen = sheet.groupby("tuple_a")["tuple_b"].agg(set)
+    rows = list(zip(sheet["tuple_a"], sheet["tuple_b"], strict=True))
+    further = [sorted(map(str, set(mates[entity[a]]) - seen[a] - {a})) for a, _ in rows]
+    return sheet.assign(
+        correct=[None if b is None else entity[a] == entity[b] for a, b in rows],
+        duplicates=[
+            None if b is not None else ";".join(f) or "none"
+            for (_, b), f in zip(rows, further, strict=True)
+        ],
+    )
+
+
 def splink_set(shared_data, name):
     folder = shared_data / name
     gold = pdeval.from_labels(pdeval.read_table(folder / "gold.csv"))

@@ -7,7 +7,7 @@ import sys
 
 import pandas as pd
 import pytest
-from examples import assert_close
+from examples import assert_close, searched
 
 import pdeval
 from pdeval.cli import main
@@ -130,6 +130,35 @@ def test_review_loop(run):
         "estimate gold.csv --result pairs.csv --records records.csv --design uniform --format json"
     )
     assert_close(found["recall"]["value"], 2 / 3)
+
+
+def test_audit_loop(run, tmp_path):
+    assert "3 pairs" in run("audit pairs.csv -n 300 -o review.xlsx --records records.csv")
+    sheet = pdeval.read_table("review.xlsx")
+    sheet.assign(correct=sheet["tuple_a"] != 7).to_csv("filled.csv", index=False)
+    found = run("audit pairs.csv --answers filled.csv --format json")
+    assert found["threshold"] == 0.7 and found["candidate_f1"] == {"value": 1, "low": 1, "high": 1}
+    text = run("audit pairs.csv --answers filled.csv --at 0.5")
+    assert "0.6667" in text and "recall may be lower" in text
+    assert "3 answers were known" in run("audit pairs.csv --known filled.csv -o again.xlsx")
+
+    run("audit pairs.csv --unit records --records records.csv -o records.xlsx --known filled.csv")
+    sheet = pdeval.read_table("records.xlsx")
+    entity = pd.Series([1, 2, 3, 1, 3, 4, 5, 6, 7, 7], range(1, 11))
+    searched(sheet.astype(object).where(sheet.notna(), None), entity).to_csv("searched.csv")
+    found = run(
+        "audit pairs.csv --records records.csv --answers filled.csv searched.csv --format json"
+    )
+    assert_close([found[name]["value"] for name in ("recall", "n_clusters")], [2 / 3, 7])
+    for command, message in [
+        ("audit pairs.csv --answers filled.csv --threshold 0.8", "drawn with threshold=0.5"),
+        ("audit pairs.csv --answers filled.csv -n 9", "Leave out -n."),
+        ("audit pairs.csv --answers filled.csv searched.csv", "with --records"),
+        ("audit pairs.csv -o again.xlsx", "holds answers"),
+        ("estimate filled.csv", "Give it to pdeval audit"),
+        ("estimate searched.csv", "--result"),
+    ]:
+        assert message in run(command, code=2)
 
 
 def test_a_sheet_of_two_systems_gives_their_difference(run):

@@ -145,6 +145,23 @@ def test_sweep_plot_draws_each_column_under_its_name():
     assert len(drawn) == 4 and ax.get_lines()[0].get_drawstyle() == "steps-pre"
 
 
+@pytest.mark.parametrize("scale", ["linear", "function"])
+def test_an_audits_sweep_has_bands(scale):
+    prob = np.linspace(0.3, 0.9, 200) if scale == "linear" else 1 - np.logspace(-17, -0.2, 200)
+    audit = pdeval.Audit([(2 * at, 2 * at + 1, p) for at, p in enumerate(prob)])
+    sheet = audit.sheet(40).assign(correct=[1, 1, 1, 0] * 10)
+    table = audit.sweep(sheet)
+    ax = pdeval.plot.sweep(table)
+    ax.figure.draw_without_rendering()
+    assert ax.get_xscale() == scale and f"best, at {table['candidate_f1'].idxmax()}" in lines(ax)
+    for name, band in zip(lines(ax), ax.collections, strict=False):
+        assert_close(lines(ax)[name], table[name].reset_index())
+        heights = set(band.get_paths()[0].vertices[:, 1])
+        assert heights == {*table[f"{name}_low"], *table[f"{name}_high"]}
+    shown = ticks(pdeval.plot.strata(audit.estimate(sheet, 0.5)).yaxis)
+    assert shown == ["precision", "candidate_recall", "candidate_f1"]
+
+
 def test_strata_plot():
     sheet = sampling.draw(range(100), 20, strata=["a"] * 70 + ["b"] * 30, rng=0)
     table = sampling.estimate_by_stratum(sheet.assign(correct=sheet["stratum"] == "a"))

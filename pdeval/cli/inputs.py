@@ -19,7 +19,7 @@ from pdeval.convert.draws import from_draws
 from pdeval.convert.labels import read_labels
 from pdeval.convert.pair_table import read_pairs
 from pdeval.distributed.scan import scan_parquet
-from pdeval.errors import DataError
+from pdeval.errors import DataError, Option
 from pdeval.io import names, parquet
 from pdeval.io.files import reading
 from pdeval.io.tables import is_parquet, read_table
@@ -178,3 +178,17 @@ def _from_pairs(table: pd.DataFrame, tuples: Any, options: Namespace) -> pd.Data
         tuples = ids.to_series(tuples).rename("tuple_id")
     note(f"Building clusterings from {len(table):,} pairs", len(table))
     return from_pairs(table, tuples=tuples, **given)
+
+
+def load_records(options: Namespace) -> pd.DataFrame | None:
+    """Load the records with their fields, if they were given."""
+    if options.records is None:
+        return None
+    records = read_table(options.records)
+    if options.id in records:
+        records = records.drop(columns=set(known_columns(records, names.ID)) - {options.id})
+        return records.rename(columns={options.id: "tuple_id"})
+    if not known_columns(records, names.ID):
+        rule = f"{options.records} has no id column such as unique_id"
+        raise DataError(rule, "Name yours with {}.", [Option("id")])
+    return records

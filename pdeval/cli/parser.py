@@ -1,15 +1,16 @@
 """The subcommands and their flags."""
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable
 
-from pdeval.cli import commands
+from pdeval.cli import commands, reviews
 from pdeval.version import __version__
 
 _RESULT = "the long format, cluster labels, scored pairs or posterior draws; CSV, xlsx or Parquet"
 
 
 def build_parser() -> ArgumentParser:
-    """Build the parser. Each subcommand runs the function of its name in `commands`."""
+    """Build the parser."""
     parser = ArgumentParser(
         "pdeval",
         description="Score duplicate detection, uncertainty included.",
@@ -19,15 +20,18 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> ArgumentParser:
-        sub = subparsers.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        sub.set_defaults(action=getattr(commands, name))
+    def command(action: Callable[[Namespace], None], summary: str) -> ArgumentParser:
+        sub = subparsers.add_parser(
+            action.__name__, help=summary, description=f"{summary.capitalize()}."
+        )
+        sub.set_defaults(action=action)
         return sub
 
-    evaluate = command("evaluate", "score a result against a gold standard")
-    report = command("report", "write the scores, plots and worst errors as one web page")
-    sample = command("sample", "draw a sheet for clerical review")
-    estimate = command("estimate", "estimate scores from a filled sheet")
+    evaluate = command(commands.evaluate, "score a result against a gold standard")
+    report = command(commands.report, "write the scores, plots and worst errors as one web page")
+    audit = command(reviews.audit, "choose and judge a threshold from a few hundred reviewed pairs")
+    sample = command(reviews.sample, "draw a sheet for the review of one clustering")
+    estimate = command(reviews.estimate, "estimate scores from such a sheet")
 
     for sub in (evaluate, report, sample):
         sub.add_argument("result", metavar="RESULT", help=_RESULT)
@@ -58,15 +62,40 @@ def build_parser() -> ArgumentParser:
     estimate.add_argument("sheet", metavar="SHEET", help="a filled sheet, or whole true clusters")
     estimate.add_argument("--result", help="the result; needed unless SHEET holds pairs")
     estimate.add_argument("--design", choices=["size", "uniform"], help="how clusters were drawn")
-    estimate.add_argument("--confidence-level", type=float, default=0.95, help="default: 0.95")
 
-    for sub in (evaluate, estimate):
+    _add_audit(audit)
+    for sub in (audit, estimate):
+        sub.add_argument("--confidence-level", type=float, default=0.95, help="default: 0.95")
+    for sub in (evaluate, audit, estimate):
         sub.add_argument("--format", choices=["table", "json"], default="table")
-    for sub in (report, sample, estimate):
+    for sub in (report, audit, sample, estimate):
         sub.add_argument("--records", metavar="FILE", help="all records, with ids and fields")
     for sub in (evaluate, report, sample, estimate):
         _add_reading(sub)
     return parser
+
+
+def _add_audit(parser: ArgumentParser) -> None:
+    parser.add_argument("result", metavar="PREDICTIONS", help="scored pairs; CSV, xlsx or Parquet")
+    add = parser.add_argument_group("to draw a sheet").add_argument
+    add("-n", type=int, help="how many to draw (default: 300)")
+    add("-o", "--output", help="default: review.xlsx")
+    add("--unit", choices=["pairs", "records"], help="records measure recall and need --records")
+    add("--known", nargs="+", action="extend", metavar="SHEET", help="earlier answers to fill in")
+    add("--seed", type=int, help="default: 0; keep it, so that later sheets reuse the answers")
+    add = parser.add_argument_group("to read filled sheets").add_argument
+    add("--answers", nargs="+", action="extend", metavar="SHEET", help="of pairs, and of records")
+    add("--at", type=float, metavar="THRESHOLD", help="judge this threshold, and not the best")
+    add = parser.add_argument_group("the same for both").add_argument
+    add("--threshold", type=float, help="the lowest threshold of interest (default: 0.5)")
+    add("--floor", type=float, help="review no pair that scores below this (default: 0.01)")
+    add("--id", metavar="COLUMN", help="the id column of the records, if its name is not known")
+    _add_pair_columns(add)
+    add(
+        "--link-only",
+        action=BooleanOptionalAction,
+        help="count only pairs that cross sources (default: if all scored pairs do)",
+    )
 
 
 def _add_scoring(parser: ArgumentParser) -> None:
@@ -103,6 +132,14 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--unassigned", metavar="LABEL", help="the label that means 'alone', in the gold too")
     add("--burn-in", type=int, default=0, metavar="N", help="draws to leave out of each chain")
     add = parser.add_argument_group("if the result is pairs").add_argument
+    _add_pair_columns(add)
+    add("--threshold", type=float, help="score the closure of the pairs at or above this")
+    add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0.01 0.99")
+    add("--unscored", type=float, help="probability of a pair without a score (default: 0.4)")
+    add("--max-worlds", type=int, metavar="N", help="worlds kept per factor (default: 1000)")
+
+
+def _add_pair_columns(add: Callable[..., object]) -> None:
     add("--left", metavar="COLUMN", help="the first id column, if its name is not known")
     add("--right", metavar="COLUMN", help="the second id column, likewise")
     add(
@@ -117,8 +154,4 @@ def _add_reading(parser: ArgumentParser) -> None:
         metavar=("LEFT", "RIGHT"),
         help="names for two linked tables, in gold pairs too",
     )
-    add("--threshold", type=float, help="score the closure of the pairs at or above this")
     add("--one-to-one", action="store_const", const=True, help="no duplicates within a source")
-    add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0.01 0.99")
-    add("--unscored", type=float, help="probability of a pair without a score (default: 0.4)")
-    add("--max-worlds", type=int, metavar="N", help="worlds kept per factor (default: 1000)")

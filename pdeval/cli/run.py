@@ -36,7 +36,7 @@ def _say(kind: str, message: object) -> None:
 
 def as_flag(option: Option) -> str:
     """Spell an option as it is typed."""
-    flag, value = "--" + option.name.replace("_", "-"), option.value
+    flag, value = ("--" if option.name[1:] else "-") + option.name.replace("_", "-"), option.value
     if option.name in ("estimate", "audit"):
         return f"pdeval {option.name}"
     if value is None or value is True:

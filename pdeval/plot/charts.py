@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pdeval.errors import DataError, require
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.scoring.distribution import ScoreDistribution
+from pdeval.scoring.measures import COUNTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,12 +98,13 @@ def cluster_sizes(sizes: dict[str, np.ndarray], ax: "Axes | None") -> "Axes":
 
 
 def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    """Draw the closure's precision, recall and F1, and the links' F1, against the threshold.
+    """Draw precision, recall and F1 against the threshold, and mark the best.
 
     Parameters
     ----------
     table : pandas.DataFrame
-        From `pdeval.threshold_sweep`.
+        From `pdeval.threshold_sweep`, which adds the links' own F1, or from `pdeval.Audit.sweep`,
+        whose intervals are drawn as bands.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -116,17 +119,41 @@ def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     >>> pdeval.plot.sweep(table).get_xlabel()
     'threshold'
     """
+    audited = "candidate_f1" in table
     names = ["f1", "precision", "recall", "link_f1"]
-    _require(table, names, "pdeval.threshold_sweep")
+    if audited:
+        names = ["candidate_f1", "precision", "candidate_recall"]
+    _require(table, names, "pdeval.threshold_sweep or Audit.sweep")
     ax, table = axes(ax), table.sort_index()
-    for name, (line, _, colour) in zip(names, _LINES, strict=True):
+    x = pd.Series(table.index, table.index)
+    # An audit's thresholds lie where its pairs do, and those crowd toward a probability of 1.
+    if audited and x.iloc[0] > 0 and x.iloc[-1] <= 1 and x.median() > 0.9:
+        x = x.clip(upper=1 - np.finfo(float).epsneg)
+        _stretch_near_one(ax, x.iloc[0], x.iloc[-1])
+    for name, (line, _, colour) in zip(names, _LINES, strict=False):
         label = "f1 of links alone" if name == "link_f1" else name
-        ax.plot(table[name], linestyle=line, color=colour, drawstyle="steps-pre", label=label)
-    best = table["f1"].idxmax()
+        ax.plot(x, table[name], linestyle=line, color=colour, drawstyle="steps-pre", label=label)
+        if audited:
+            low, high = table[f"{name}_low"], table[f"{name}_high"]
+            ax.fill_between(x, low, high, step="pre", color=colour, alpha=0.15, linewidth=0)
+    best = table[names[0]].idxmax()
     below = table.index[table.index < best].to_numpy().max(initial=best - 0.01)
-    [shown] = shortest_thresholds(np.array([best]), np.array([below]))
-    ax.plot(best, table["f1"].max(), "*", color="black", ms=11, label=f"best, at {shown}")
+    # An audit lists only some thresholds, so rounding one could link other pairs.
+    [shown] = [best] if audited else shortest_thresholds(np.array([best]), np.array([below]))
+    top = table[names[0]].max()
+    ax.plot(x[[best]].iloc[0], top, "*", color="black", ms=11, label=f"best, at {shown}")
     return _finish(ax, "threshold", "score of the clusters")
+
+
+def _stretch_near_one(ax: "Axes", lowest: float, highest: float) -> None:
+    """Put probabilities on the scale of their log odds."""
+    ax.set_xscale("function", functions=(special.logit, special.expit))
+    marks = ["0.01", "0.1", "0.5", *("0." + "9" * nines for nines in range(1, 16))]
+    marks = [mark for mark in marks if lowest <= float(mark) <= highest]
+    marks = marks[:: len(marks) // 7 + 1]
+    labels = [mark if len(mark) < 9 else f"1 - 1e-{len(mark) - 2}" for mark in marks]
+    ax.set_xticks([*map(float, marks)], labels)
+    ax.set_xlim(special.expit(special.logit(lowest) - 0.2), highest)
 
 
 def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
@@ -135,7 +162,8 @@ def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     table : pandas.DataFrame
-        From `pdeval.sampling.estimate_by_stratum` or ``df.dedup.estimate``.
+        From `pdeval.sampling.estimate_by_stratum`, ``df.dedup.estimate`` or ``Audit.estimate``.
+        Counts, such as ``n_clusters``, are drawn only if the table has nothing else.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -150,16 +178,20 @@ def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     'stratum'
     """
     _require(table, ["value", "low", "high"], "estimate_by_stratum or estimate")
+    if "n" not in table and not (counts := table.index.get_level_values(-1).isin(COUNTS)).all():
+        table = table[~counts]
     ax, y = axes(ax), np.arange(len(table))
     ax.hlines(y, table["low"], table["high"], color=BLUE, label="confidence interval")
     ax.plot(table["value"], y, "o", color=BLUE, label="estimate")
-    labels = [str(name) for name in table.index]
+    labels = [": ".join(map(str, row)) for row in table.index.to_frame().itertuples(index=False)]
     if "n" in table:
-        counts = zip(labels, table["n"], table["stratum_size"], strict=True)
-        labels = [f"{name}\n{n:,} of {size:,} labelled" for name, n, size in counts]
+        rows = zip(labels, table["n"], table["stratum_size"], strict=True)
+        labels = [f"{name}\n{n:,} of {size:,} labelled" for name, n, size in rows]
     ax.set_yticks(y, labels, parse_math=False)
     ax.set_ylim(len(table) - 0.5, -0.5)
-    return _finish(ax, "share correct" if "n" in table else "score", table.index.name, grid="x")
+    return _finish(
+        ax, "share correct" if "n" in table else "score", table.index.names[-1], grid="x"
+    )
 
 
 def _require(table: pd.DataFrame, columns: list[str], source: str) -> None:

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from pdeval.scoring.measures import COUNTS
+
 _MISSING = {
     "drop": "Only the records that both the result and the gold standard have are scored.",
     "singleton": "A record that one side leaves out counts there as having no duplicate.",
@@ -39,6 +41,10 @@ def caveats(described: pd.Series, scores: pd.DataFrame, missing: str) -> list[st
 def spell_scores(scores: pd.DataFrame) -> pd.DataFrame:
     """Round a table of scores to text. A small error is not rounded to 0."""
     text = scores.map(lambda value: "n/a" if pd.isna(value) else f"{value:,.4f}")
+    if "value" in scores:
+        # An estimated count has no decimals to speak of.
+        counts = scores.index.isin(COUNTS)
+        text.loc[counts] = scores.loc[counts].map("{:,.0f}".format).replace("nan", "n/a")
     if "error" in scores:
         text["error"] = scores["error"].map("{:.2g}".format)
     return text

@@ -26,10 +26,12 @@ from pdeval.sampling.designs import apportion
 from pdeval.sampling.replicates import Domains
 
 _STRATUM_LABELS = 10
-# This share of the labels goes to the cells equally, so that a runaway cluster cannot take all.
-_EQUAL_SHARE = 0.2
+# This share of the labels goes to the cells equally, so that small ones are measured too.
+_EQUAL_SHARE = 0.1
+# No cell weighs more than this many times all scored pairs, or a runaway cluster would take all.
+_HEAVIEST_CELL = 2
 # A matcher that is sure must still be checked, so no pair counts as surer than this.
-_SUREST = 0.85
+_SUREST = 0.8
 _MASS_UNIT = 1000
 
 
@@ -68,6 +70,8 @@ class Strata:
             refuse_above(limits.AUDIT_LABELS, n, "The sample would have {} pairs", "Draw fewer.")
         refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw fewer.")
         cell_mass = np.append(np.diff(reach[edges]), unlisted * masses(np.zeros(1)))
+        if scored := mass[~np.isnan(candidates.score)].sum():
+            cell_mass = cell_mass.clip(max=_HEAVIEST_CELL * scored)
         shares = (1 - _EQUAL_SHARE) * cell_mass / cell_mass.sum() + _EQUAL_SHARE / len(sizes)
         budget = apportion(n, shares, sizes)
 
@@ -150,6 +154,8 @@ class Sample:
         """
         candidates, count = self.strata.candidates, int(group.max()) + 1
         known, everywhere = slice(len(candidates.tree.row)), (1 << len(clusterings)) - 1
+        if not clusterings and count == 1:
+            return self.everything()
         listed = np.flatnonzero(patterns(clusterings, candidates.a, candidates.b) == everywhere)
         place = (np.searchsorted(self.strata.bounds, listed, side="right") - 1) * count
         cells = (len(self.strata.bounds) - 1) * count

@@ -20,6 +20,8 @@ Curve = Callable[[Floats], Floats]
 _FOLDS = 10
 # A matcher's 0 or 1 is a rounded score, and beyond these log odds floats cannot tell it apart.
 _LOG_ODDS = 36.0
+# Stands for an infinite score, and can still be squared.
+_HUGE = 1e100
 # How strongly the intercept and the two slopes are pulled toward 0, 1 and 1, in labels.
 _PULL = np.array([0.05, 0.3, 0.3])
 _UNCHANGED = np.array([0.0, 1.0, 1.0])
@@ -30,32 +32,41 @@ def recalibrate(prob: Floats, labelled: Floats, answer: Floats, weight: Floats) 
     fold = np.arange(len(answer)) % _FOLDS
     unseen = np.empty(len(answer))
     for at in np.unique(fold):
-        curve = _fit(_log_odds(labelled[fold != at]), answer[fold != at], weight[fold != at])
-        unseen[fold == at] = curve(_log_odds(labelled[fold == at]))
+        curve = _fit(_terms(labelled[fold != at]), answer[fold != at], weight[fold != at])
+        unseen[fold == at] = curve(_terms(labelled[fold == at]))
     change = unseen - labelled
-    share = np.clip(weight @ (change * (answer - labelled)) / max(weight @ change**2, 1e-12), 0, 1)
-    return share * _fit(_log_odds(labelled), answer, weight)(_log_odds(prob)) + (1 - share) * prob
+    # Least squares would give the share gain.sum() / spread. Taking off a standard error keeps
+    # the matcher's own probabilities unless the labels clearly speak against them.
+    gain, spread = weight * change * (answer - labelled), max(weight @ change**2, 1e-12)
+    share = np.clip((gain.sum() - np.sqrt(len(gain)) * gain.std()) / spread, 0, 1)
+    return share * _fit(_terms(labelled), answer, weight)(_terms(prob)) + (1 - share) * prob
 
 
 def from_scores(score: Floats, labelled: Floats, answer: Floats, weight: Floats) -> Floats:
     """Turn scores on any scale into probabilities."""
-    # Only the order of such scores is trusted. The labelled ones give each its quantile.
+    # The scale may be like log odds, or mean nothing but an order. So the fit may use both the
+    # standardised score and the log odds of its quantile among the labelled ones.
+    labelled = labelled.clip(-_HUGE, _HUGE)
     steps, step = np.unique(labelled, return_inverse=True)
     mass = np.bincount(step, weight) / weight.sum()
-    log_odds = special.logit(np.cumsum(mass) - mass / 2)
-    return _fit(log_odds[step], answer, weight, _PULL / 20)(np.interp(score, steps, log_odds))
+    quantile = special.logit(np.cumsum(mass) - mass / 2)
+    middle, spread = labelled.mean(), labelled.std() or 1
+
+    def terms(values: Floats) -> Floats:
+        standard = (values.clip(steps[0], steps[-1]) - middle) / spread
+        return np.column_stack([np.ones(len(values)), np.interp(values, steps, quantile), standard])
+
+    return _fit(terms(labelled), answer, weight, _PULL / 20)(terms(score))
 
 
-def _log_odds(prob: Floats) -> Floats:
-    return special.logit(prob).clip(-_LOG_ODDS, _LOG_ODDS)
-
-
-def _terms(x: Floats) -> Floats:
+def _terms(prob: Floats) -> Floats:
+    x = special.logit(prob).clip(-_LOG_ODDS, _LOG_ODDS)
     return np.column_stack([np.ones(len(x)), np.arcsinh(x), x - np.arcsinh(x)])
 
 
-def _fit(x: Floats, answer: Floats, weight: Floats, pull: Floats = _PULL) -> Curve:
-    terms, weight = _terms(x), weight * len(weight) / max(weight.sum(), 1e-12)
+def _fit(terms: Floats, answer: Floats, weight: Floats, pull: Floats = _PULL) -> Curve:
+    """Fit an intercept and two rising slopes; return the function from terms to probabilities."""
+    weight = weight * len(weight) / max(weight.sum(), 1e-12)
 
     def loss(coefficients: Floats) -> tuple[float, Floats]:
         z, away = terms @ coefficients, coefficients - _UNCHANGED
@@ -64,4 +75,5 @@ def _fit(x: Floats, answer: Floats, weight: Floats, pull: Floats = _PULL) -> Cur
 
     bounds = [(None, None), (0.01, None), (0.01, None)]
     best = optimize.minimize(loss, _UNCHANGED, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return lambda x: special.expit((_terms(x) @ best).clip(-_LOG_ODDS, _LOG_ODDS))
+    # Summed term by term, equal scores get equal probabilities to the last digit.
+    return lambda terms: special.expit((terms * best).sum(axis=1).clip(-_LOG_ODDS, _LOG_ODDS))

@@ -156,7 +156,7 @@ def _require_every_draw(unsealed: pd.DataFrame) -> None:
     """Refuse gaps in the numbers of the draws, which are all that a sheet of format 1 can show."""
     if unsealed.empty:
         return
-    if known_columns(unsealed, ["tuple_b"]) and cell_text(unsealed["tuple_b"]).any():
+    if any(cell_text(unsealed[name]).ne("").any() for name in known_columns(unsealed, ["tuple_b"])):
         raise DataError("A row with a candidate must have its pdeval_design", seal.RESTORE)
     column = unsealed[required_column(unsealed, ["draw"], None)]
     draws = pd.to_numeric(column, errors="coerce").drop_duplicates()

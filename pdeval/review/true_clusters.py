@@ -104,8 +104,10 @@ def from_labelled(
 def _split_rounds(draw: Ints, labels: Ints, cluster: Ints) -> Ints:
     """Tell draws apart by their true labels, since several rounds may each count from 1."""
     split = groups.nested_codes(draw, labels)[0]
-    partitions = [groups.count_mates(keys) for keys in ([labels], [cluster], [labels, cluster])]
-    if split.max() > draw.max() and not np.ptp(partitions, axis=0).any():
+    # Rounds that were put end to end have each of their draws in one run of rows, and no more.
+    end_to_end = np.count_nonzero(groups.run_starts(draw)) == split.max() + 1
+    mates = [groups.count_mates(keys) for keys in ([labels], [cluster], [labels, cluster])]
+    if split.max() > draw.max() and not end_to_end and not np.ptp(mates, axis=0).any():
         raise DataError(
             "A draw is one true cluster, but some have several labels, and these may be the "
             "result's",

@@ -7,16 +7,16 @@ counts also number the pairs, so any one of them can be found by its number.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import count
+from functools import reduce
 
 import numpy as np
 
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Ints
+from pdeval.arrays.groups import Bools, Ints
 from pdeval.linking.merge_tree import MergeTree
 
 
-def patterns(clusterings: Sequence[Ints], a: Ints | int, b: Ints) -> Ints:
+def patterns(clusterings: Sequence[Ints], a: Ints, b: Ints) -> Ints:
     """Return, for each pair, a bit for each clustering that joins it."""
     pattern = np.zeros(len(b), dtype=np.int64)
     for bit, labels in enumerate(clusterings):
@@ -42,11 +42,14 @@ class Unlisted:
         self._clusterings, self._source = clusterings, source
         self._a, self._b, self._pattern = a, b, pattern
         every = () if empty else range(1, 1 << len(clusterings))
-        sizes = {pattern: int(self.mates(pattern).sum()) // 2 for pattern in every}
-        self.sizes = {pattern: size for pattern, size in sizes.items() if size}
+        self._mates: dict[int, Ints] = {}
+        self._mates = {pattern: mates for pattern in every if (mates := self.mates(pattern)).any()}
+        self.sizes = {pattern: int(mates.sum()) // 2 for pattern, mates in self._mates.items()}
 
     def mates(self, pattern: int, labelings: Sequence[Ints] = ()) -> Ints:
         """Count each record's unlisted pairs of a pattern, of those that `labelings` all join."""
+        if not labelings and pattern in self._mates:
+            return self._mates[pattern]
         found = self._exactly(
             pattern, lambda chosen: groups.count_mates([*chosen, *labelings], self._source)
         )
@@ -72,26 +75,33 @@ class Unlisted:
 
     def draw(self, pattern: int, n: int, seed: int) -> tuple[Ints, Ints]:
         """Draw `n` distinct pairs of a pattern. A larger draw starts with the same pairs."""
-        before, (a, b) = groups.offsets(self.mates(pattern)), self._listed(pattern)
-        first = next(labels for bit, labels in enumerate(self._clusterings) if pattern >> bit & 1)
+        # Each pair has two numbers, one at each of its records.
+        before, turns = groups.offsets(self.mates(pattern)), np.arange(n)
         drawn: dict[tuple[int, int], None] = {}
-        for turn in count():
-            if len(drawn) == n:
-                break
-            # Each pair has two numbers, one at each of its records.
-            key = groups.scramble(groups.scramble(np.array([turn]), seed), pattern)
-            number = int(key[0]) % int(before[-1])
-            record = int(np.searchsorted(before, number, side="right")) - 1
-            eligible = first == first[record]
-            eligible[np.concatenate([[record], b[a == record], a[b == record]])] = False
-            if self._source is not None:
-                eligible &= self._source != self._source[record]
-            mates = np.flatnonzero(eligible)
-            mates = mates[patterns(self._clusterings, record, mates) == pattern]
-            mate = int(mates[number - before[record]])
-            drawn[min(record, mate), max(record, mate)] = None
-        low, high = np.array(list(drawn), dtype=np.int64).reshape(-1, 2).T
+        while len(drawn) < n:
+            keys = groups.scramble(groups.scramble(turns, seed), pattern)
+            numbers = (keys % np.uint64(before[-1])).astype(np.int64)
+            records = np.searchsorted(before, numbers, side="right") - 1
+            a, b = self._listed(pattern)
+            near = np.isin(a, records) | np.isin(b, records)
+            a, b = a[near], b[near]
+            for record, rank in zip(records.tolist(), numbers - before[records], strict=True):
+                eligible = self._with_pattern(record, pattern)
+                eligible[np.concatenate([[record], b[a == record], a[b == record]])] = False
+                mate = int(np.flatnonzero(eligible)[rank])
+                drawn[min(record, mate), max(record, mate)] = None
+            turns = turns + n
+        low, high = np.array(list(drawn)[:n], dtype=np.int64).reshape(-1, 2).T
         return low, high
+
+    def _with_pattern(self, record: int, pattern: int) -> Bools:
+        marks = [
+            labels == labels[record] if pattern >> bit & 1 else labels != labels[record]
+            for bit, labels in enumerate(self._clusterings)
+        ]
+        if self._source is not None:
+            marks.append(self._source != self._source[record])
+        return reduce(np.logical_and, marks)
 
     def _listed(self, pattern: int) -> tuple[Ints, Ints]:
         own = slice(*np.searchsorted(self._pattern, [pattern, pattern + 1]))

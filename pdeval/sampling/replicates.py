@@ -19,6 +19,7 @@ furthest. For a single large stratum that comes close to the Clopper-Pearson int
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats, Ints
 
 _REPLICATES = 2000
+_FEW_ITEMS = 3
+# Where every stratum is mixed, the extra label adds little. This keeps coverage above the level.
+_MARGIN = 1.06
 Measure = Callable[..., Floats]
 
 
@@ -82,7 +86,7 @@ class Replicates:
         self._rest, self._labels = rest[self._open], labels[self._open]
         self._standing = groups.ranges(groups.offsets(labels)[self._open], self._labels)
         self._own = groups.owners(self._labels)
-        self._weight, self._extra, self._large_extra = _weights(
+        self._weight, self._noise, self._extra, self._large_extra = _weights(
             tuple(self._rest.tolist()), tuple(self._labels.tolist()), tail
         )
 
@@ -153,8 +157,10 @@ class Replicates:
         if end == 0.5:
             return known + plain.clip(0, total), known[None]
 
-        # The stratum for the extra label is chosen once, at the expected weights.
         mean_rate = (np.add.reduceat(answer, starts) / self._labels)[:, None]
+        plain += self._noise @ (self._shortfall(mean_rate[:, 0])[:, None] * rest)
+
+        # The stratum for the extra label is chosen once, at the expected weights.
         error_in = np.add.reduceat(share * (answer - mean_rate[self._own, 0])[:, None], starts)
         error_in *= per_label[:, None]
         full = self._rest[:, None] * damping
@@ -176,10 +182,26 @@ class Replicates:
             (residual @ there, weight @ there - full),
         )
         pushed = plain + move.clip(-room[chosen, column], room[chosen, column])
-        # Of a domain without any label, nothing is known.
-        blind = ~share.any(axis=0)
+        # Of a domain without any label, nothing is known. Nor do rates settle a last few items.
+        blind = ~share.any(axis=0) | (total <= _FEW_ITEMS)
         plain, pushed = (np.where(blind, end * total, x.clip(0, total)) for x in (plain, pushed))
         return known + plain, known + pushed
+
+    def _shortfall(self, rate: Floats) -> Floats:
+        """Return the standard deviation that the replicates of each stratum's rate still lack.
+
+        They vary too little where a stratum has one or two labels, or few items are unlabelled.
+        """
+        m, rest, spread = self._labels, self._rest, rate * (1 - rate)
+        # One label shows nothing of the variance, so the largest possible is taken.
+        unbiased = np.where(m > 1, spread * m / np.maximum(m - 1, 1), 0.25) * (1 / m + 1 / rest)
+        replicated = spread * (rest + _strength(m)) / ((1 + _strength(m)) * rest)
+        return np.sqrt((_MARGIN * unbiased - replicated).clip(min=0))
+
+
+def _strength(labels: Any) -> Any:
+    """Count a stratum's labels as two fewer, which makes the variance of a large one unbiased."""
+    return np.maximum(labels - 2, 1)
 
 
 def _push(
@@ -205,20 +227,19 @@ def _quantile(values: Floats, share: float) -> Floats:
 
 @lru_cache(maxsize=2)
 def _weights(rest: tuple[int, ...], labels: tuple[int, ...], tail: float) -> tuple[Floats, ...]:
-    """Return each label's weight, the extra label's share of each stratum, and a large such share.
+    """Return what is random in the replicates (rows), none of which depends on the answers.
 
-    Rows are replicates, after a first row of expected weights. None depends on the answers.
+    That is each label's weight, after a first row of expected weights; and for each stratum normal
+    noise, the extra label's share of it, and one large such share.
     """
     rng = np.random.default_rng(0)
     # A high level needs more replicates, to have as many beyond each limit.
     count = int(np.clip(round(_REPLICATES * 0.025 / tail), _REPLICATES, 10 * _REPLICATES))
     weights, extra, large = [np.zeros((count + 1, 0))], np.zeros((count, len(rest))), []
     for at, (unlabelled, m) in enumerate(zip(rest, labels, strict=True)):
-        # Counting each label as a little less than one makes up for estimating the variance from
-        # so few. Without that, and without dealing out whole items, simulated coverage fell short.
-        strength = max(m - 2, 1)
+        strength = _strength(m)
         dealt = rng.multinomial(unlabelled, rng.dirichlet(np.full(m, strength / m), count))
         weights.append(np.vstack([np.full(m, unlabelled / m), dealt]))
         extra[:, at] = rng.binomial(unlabelled, rng.beta(1, strength, count)) / unlabelled
         large.append(_quantile(extra[:, at, None], 1 - tail)[0])
-    return np.hstack(weights), extra, np.array(large)
+    return np.hstack(weights), rng.standard_normal(extra.shape), extra, np.array(large)

@@ -212,6 +212,8 @@ DEFAULT = (
     "pair_coverage",
     "tuple_coverage",
 )
+# These count pairs or clusters, and so do not belong on a scale from 0 to 1.
+COUNTS = ("tp", "fp", "n_clusters")
 
 
 def measure_names(measures: Measures) -> list[str]:

@@ -1,0 +1,260 @@
+"""What people and spreadsheets do to a sheet gives the same figures, or a refusal."""
+
+import json
+from dataclasses import asdict
+from types import SimpleNamespace
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from examples import assert_close, labels, searched
+
+import pdeval
+from pdeval import DataError, sampling
+
+ENTITY = pd.Series(np.arange(600) // 3 + 1000 * (np.arange(600) % 7 == 0) * np.arange(600))
+RECORDS = pd.DataFrame({"id": ENTITY.index, "name": "n" + ENTITY.astype(str), "town": "x"})
+PAIRS = [(at, at + 1, [0.97, 0.7, 0.3][at % 3]) for at in range(599) if at % 9 != 8]
+RESULT = pdeval.from_pairs([pair for pair in PAIRS if pair[2] > 0.5], tuples=RECORDS)
+AUDIT = pdeval.Audit(PAIRS, records=RECORDS)
+
+
+def ticked(sheet):
+    same = sheet["tuple_a"].map(ENTITY) == sheet["tuple_b"].map(ENTITY)
+    return sheet.assign(correct=np.where(same, "yes", "no"))
+
+
+def listed(sheet):
+    mates = (ENTITY.index[ENTITY.eq(ENTITY[own])].drop(own) for own in sheet["tuple_id"])
+    return sheet.assign(duplicates=["; ".join(map(str, found)) or "none" for found in mates])
+
+
+def items(rng):
+    sheet = sampling.draw(
+        range(300), 60, strata=[1.5] * 200 + [2.5] * 100, allocation="equal", rng=rng
+    )
+    return sheet.assign(correct=np.where(sheet["item"] % 150 < 100, "yes", "no"))
+
+
+def interval(found):
+    return [found.low, found.high]
+
+
+def review(**options):
+    return lambda rng: RESULT.dedup.review_sheet(60, records=RECORDS, rng=rng, **options)
+
+
+def difference(rng):
+    other = pdeval.from_pairs(PAIRS, threshold=0.9)
+    return sampling.draw_difference(RESULT, other, 60, records=RECORDS, rng=rng)
+
+
+KINDS = {
+    "items": (items, lambda sheet: sheet, lambda sheet: interval(sampling.estimate(sheet))),
+    "pairs": (review(), ticked, RESULT.dedup.estimate),
+    "strata": (review(strata="prob"), ticked, lambda sheet: interval(sampling.estimate(sheet))),
+    "difference": (difference, ticked, lambda s: interval(sampling.estimate_difference(s))),
+    "records": (review(unit="records"), listed, RESULT.dedup.estimate),
+    "candidates": (
+        review(unit="records", candidates=True),
+        lambda sheet: searched(sheet, ENTITY),
+        RESULT.dedup.estimate,
+    ),
+    "audit": (lambda rng: AUDIT.sheet(60, rng=rng), ticked, lambda s: AUDIT.estimate(s, 0.5)),
+}
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    draw, fill, estimate = KINDS[request.param]
+    sheet = fill(draw(0)).reset_index(drop=True)
+    column = "duplicates" if "duplicates" in sheet else "correct"
+    return SimpleNamespace(sheet=sheet, again=fill(draw(1)), estimate=estimate, column=column)
+
+
+def width(found):
+    return np.ptp(np.atleast_2d(found)[0, -2:])
+
+
+def test_sorting_and_saving_change_nothing(kind, tmp_path):
+    sampling.write_sheet(kind.sheet.sample(frac=1, random_state=0), tmp_path / "a.xlsx")
+    pd.read_excel(tmp_path / "a.xlsx").to_csv(tmp_path / "a.csv", sep=";")
+    for sheet in (*map(pdeval.read_table, tmp_path.iterdir()), pd.read_excel(tmp_path / "a.xlsx")):
+        assert_close(kind.estimate(sheet), kind.estimate(kind.sheet))
+
+
+def test_two_rounds_are_one_larger_sample(kind):
+    both = kind.estimate(pd.concat([kind.sheet, kind.again]))
+    assert width(both) < 0.9 * width(kind.estimate(kind.sheet))
+    assert_close(both, kind.estimate(pd.concat([kind.again, kind.sheet])))
+
+
+def test_deleted_rows_are_refused(kind):
+    kept = ~kind.sheet[kind.column].isin(["no", "none"])
+    for sheet in (kind.sheet[kept], kind.sheet[:-1], pd.concat([kind.sheet[1:], kind.sheet[1:2]])):
+        with pytest.raises(DataError, match=r"drawn"):
+            kind.estimate(sheet)
+
+
+def test_repeated_rows_count_once_and_must_agree(kind):
+    for copy in (kind.sheet, kind.sheet[:5]):
+        assert_close(kind.estimate(pd.concat([kind.sheet, copy])), kind.estimate(kind.sheet))
+    copy = kind.sheet.dropna(subset=kind.column)[:1].assign(**{kind.column: "?"})
+    with pytest.raises(DataError, match=r"same answer|must agree"):
+        kind.estimate(pd.concat([kind.sheet, copy]))
+
+
+def test_an_edited_design_gives_the_same_figures_or_a_refusal(kind):
+    sheet, wanted = kind.sheet, kind.estimate(kind.sheet)
+    design = sheet.filter(regex="^(stratum|population|pdeval|draw|tuple_)").columns
+    edits = [sheet.assign(**{name: sheet[name] * 2 for name in sheet.filter(like="_size")})]
+    for name in design:
+        values = sheet[name]
+        swapped = dict(zip(values.unique(), np.roll(values.unique(), 1), strict=True))
+        edits += [sheet.drop(columns=name), sheet.rename(columns={name: "mine"})]
+        edits += [
+            sheet.assign(**{name: edited})
+            for edited in (
+                values.iloc[0],
+                values.map(swapped),
+                np.roll(values, 1),
+                values.astype(str) + "1",
+            )
+        ]
+    refused = 0
+    for edited in edits:
+        try:
+            assert_close(kind.estimate(edited), wanted)
+        except DataError:
+            refused += 1
+    assert 0 < refused < len(edits)
+    with pytest.raises(DataError, match="drawn"):
+        kind.estimate(sheet[1:].rename(columns={"pdeval_design": "mine"}))
+
+
+def test_a_newer_format_is_refused(kind):
+    newer = kind.sheet["pdeval_design"].str.replace("pdeval2", "pdeval3")
+    with pytest.raises(DataError, match="Upgrade pdeval"):
+        kind.estimate(kind.sheet.assign(pdeval_design=newer))
+
+
+def test_sheets_of_different_items_are_not_one_sample():
+    sheets = [sampling.draw(range(first, first + 100), 9, rng=0) for first in (0, 100)]
+    with pytest.raises(DataError, match="different items"):
+        sampling.estimate(pd.concat(sheets).assign(correct=1))
+    sheet = listed(RESULT.dedup.review_sheet(9, unit="records"))
+    with pytest.raises(DataError, match="from 600 records, and there are 601"):
+        pdeval.cross(RESULT, labels([0], [600])).dedup.estimate(sheet)
+
+
+def test_sheets_of_format_1_get_the_checks_that_they_allow():
+    first, second = (listed(review(unit="records")(rng)) for rng in (0, 1))
+    old = [sheet.drop(columns="pdeval_design") for sheet in (first, second)]
+    wanted = RESULT.dedup.estimate(pd.concat([first, second]))
+    for sheets in (old, [*old, *old], [old[0], second]):
+        assert_close(RESULT.dedup.estimate(pd.concat(sheets)), wanted)
+    with pytest.raises(DataError, match="every draw"):
+        RESULT.dedup.estimate(old[0][old[0]["duplicates"] != "none"])
+    for sheet in (items(0), ticked(review()(0))):
+        twice = pd.concat([sheet] * 2).drop(columns="pdeval_design")
+        assert sampling.estimate(twice) == sampling.estimate(sheet)
+
+
+def test_rounds_of_labelled_clusters_are_told_apart():
+    gold = pdeval.from_labels(ENTITY)
+    rounds = [
+        gold[first::10].drop(columns="tuple_id").assign(draw=range(60)).merge(gold)
+        for first in (0, 5)
+    ]
+    apart = pd.concat([rounds[0], rounds[1].assign(draw=rounds[1]["draw"] + 60)])
+    assert_close(RESULT.dedup.estimate(pd.concat(rounds)), RESULT.dedup.estimate(apart))
+    ours = RESULT.dedup.most_probable()
+    with pytest.raises(DataError, match="may be the result's"):
+        RESULT.dedup.estimate(
+            pd.concat(rounds).drop(columns="cluster_id").merge(ours).sort_values("draw")
+        )
+
+
+@pytest.mark.parametrize("unsure", ["?", "Unsure"])
+def test_an_unsure_record_widens_the_limits(unsure):
+    sheet = listed(review(unit="records")(0))
+    sure = RESULT.dedup.estimate(sheet)
+    found = RESULT.dedup.estimate(
+        sheet.assign(duplicates=[unsure] * 6 + [*sheet["duplicates"][6:]])
+    )
+    assert (found["low"] < sure["low"]).all() and (found["high"] >= sure["high"]).all()
+    assert found["value"].between(found["low"], found["high"]).all()
+
+
+def test_an_unsure_candidate_spans_both_its_answers():
+    sheet = searched(review(unit="records", candidates=True)(0), ENTITY)
+    row = sheet["correct"].eq(False).idxmax()
+    no, unsure = (
+        RESULT.dedup.estimate(sheet.assign(correct=sheet["correct"].mask(sheet.index == row, word)))
+        for word in ("no", "?")
+    )
+    assert unsure.loc["precision", "low"] == no.loc["precision", "low"]
+    assert (
+        unsure.loc["precision", ["value", "high"]] > no.loc["precision", ["value", "high"]]
+    ).all()
+    contradicted = sheet["duplicates"].mask(
+        sheet["tuple_a"].eq(sheet["tuple_a"][row]) & sheet["tuple_b"].isna(),
+        str(sheet["tuple_b"][row]),
+    )
+    with pytest.raises(DataError, match="must agree"):
+        RESULT.dedup.estimate(sheet.assign(duplicates=contradicted))
+
+
+@pytest.mark.parametrize("blank", [None, "NA", -1])
+def test_blank_labels_are_to_be_left_out(blank):
+    partly = ENTITY.astype(object).where(ENTITY.index < 90, blank)
+    with pytest.raises(DataError, match="Leave out the rows") as caught:
+        RESULT.dedup.estimate(partly, design="size")
+    assert "unassigned" not in str(caught.value)
+
+
+def test_a_verdict_names_what_it_compared():
+    assert str(sampling.estimate_difference(ticked(difference(0)))).endswith("apart in precision")
+    assert str(sampling.compare_paired([1] * 9, [0] * 9)).endswith("a is better in recall")
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
+def test_a_copy_of_an_estimate_compares_alike(alternative):
+    options = {"alternative": alternative}
+    a, b = sampling.proportion(99, 100, **options), sampling.estimate(items(0), **options)
+    for pair in ((a, b), (sampling.f1(a, a), sampling.f1(a, b))):
+        copies = [sampling.Estimate(**asdict(one)) for one in pair]
+        stored = [sampling.Estimate(**json.loads(json.dumps(asdict(one)))) for one in pair]
+        assert copies == list(pair)
+        assert sampling.compare(*copies) == sampling.compare(*stored) == sampling.compare(*pair)
+    assert sampling.compare(a, b).pvalue < 0.001
+
+
+def test_the_workbook_is_laid_out_for_the_reviewer(tmp_path):
+    sheet = AUDIT.sheet(40)
+    sampling.write_sheet(sheet, tmp_path / "review.xlsx")
+    page = openpyxl.load_workbook(tmp_path / "review.xlsx").active
+    columns = {cells[0].value: cells for cells in page.columns}
+
+    def marked(name):
+        return [cell.fill.fill_type is not None for cell in columns[name][1:]]
+
+    differs = (sheet["name_a"] != sheet["name_b"]).tolist()
+    assert marked("name_a") == marked("name_b") == differs and 0 < sum(differs) < 40
+    assert not any(marked("town_a") + marked("tuple_a"))
+    hidden = [
+        n for n, cells in columns.items() if page.column_dimensions[cells[0].column_letter].hidden
+    ]
+    assert hidden == ["pdeval_design"] and page.freeze_panes == "A2"
+    [choices] = page.data_validations.dataValidation
+    assert (choices.formula1, str(choices.sqref)) == ('"yes,no,?"', "H2:H41")
+
+
+def test_a_partly_known_sheet_does_not_replace_more_answers(tmp_path):
+    path, done = tmp_path / "review.xlsx", ticked(AUDIT.sheet(40))
+    sampling.write_sheet(done, path)
+    with pytest.raises(FileExistsError, match="30 would be lost"):
+        sampling.write_sheet(AUDIT.sheet(40, known=done[:10]), path)
+    sampling.write_sheet(AUDIT.sheet(5000, known=done), path)
+    assert pdeval.read_table(path)["correct"].count() == 40
