@@ -57,7 +57,7 @@ def test_the_manual_names_every_measure_limit_and_public_name():
     for name, value in vars(pdeval.limits).items():
         assert not name.isupper() or f"| `{name}` | {value:,} |" in read("docs/scale.md")
     public = [*pdeval.__all__, *pdeval.sampling.__all__, *pdeval.alignments.__all__]
-    for accessor in (pdeval.DedupAccessor, pdeval.plot.PlotAccessor):
+    for accessor in (pdeval.Audit, pdeval.DedupAccessor, pdeval.plot.PlotAccessor):
         methods = inspect.getmembers(accessor, inspect.isfunction)
         methods = {name: method for name, method in methods if not name.startswith("_")}
         assert all(">>>" in method.__doc__ for method in methods.values())

@@ -43,3 +43,24 @@ def test_format_1(result, paper):
     assert_close([share.value, share.low, share.high], [0.75, 0.539861, 0.901028], 1e-6)
     gap = sampling.estimate_difference(stored("1_difference"))
     assert_close([gap.difference, gap.low, gap.high], [-0.220459, -0.323591, -0.080385], 1e-6)
+
+
+def test_format_2(result):
+    assert_close(result.dedup.estimate(stored("2_pairs")), result.dedup.estimate(stored("1_pairs")))
+    assert sampling.estimate(stored("2_items")) == sampling.estimate(stored("1_items"))
+    gaps = [sampling.estimate_difference(stored(f"{number}_difference")) for number in (1, 2)]
+    assert gaps[0] == gaps[1]
+    # Both layouts hold the same records, so they have the same true clusters.
+    sheets = stored("2_records"), stored("2_candidates")
+    truth = pdeval.read_table("data/gold.csv").set_index("unique_id")["entity_id"]
+    entities = len(truth) * (1 / sheets[0]["tuple_id"].map(truth).map(truth.value_counts())).mean()
+    for sheet in sheets:
+        assert_close(result.dedup.estimate(sheet).loc["n_clusters", "value"], entities)
+
+
+def test_an_audit_still_draws_its_sheets_of_format_2(result):
+    audit = pdeval.Audit(pdeval.read_table("data/predictions.csv"), results=[result])
+    found = audit.estimate(stored("2_audit"), 0.5)["value"]
+    assert_close(found, [0.8776, 0.9166, 0.8967, 645, 90], 1e-4)
+    runaway = pdeval.Audit([(at, at + 1, 0.6 + at % 7 / 20) for at in range(2999)])
+    assert_close(runaway.estimate(stored("2_audit_runaway"), 0.5).loc["tp", "value"], 2999)

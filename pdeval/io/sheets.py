@@ -61,7 +61,9 @@ def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
     page = book.active
     page.title, page.freeze_panes = "review", "A2"
     page.print_title_rows = "1:1"
-    wrapped = styles.Alignment(wrap_text=True, vertical="top")
+    wrapped = styles.Alignment(wrap_text=True, horizontal="left", vertical="top")
+    # A fill hides the grid, and the eye needs a line to follow along a long row.
+    ruled = styles.Border(bottom=styles.Side("thin", "BBBBBB"))
     fills = {c: styles.PatternFill("solid", c) for c in (_HEADER, _DIFFERENT, _ANSWER, _UNUSED)}
     for column, (name, values) in enumerate(sheet.items(), 1):
         as_text = names.usual(name) in (*names.IDENTIFIERS, "duplicates")
@@ -72,9 +74,9 @@ def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
             if colour:
                 cell.fill = fills[colour]
             if name not in names.DESIGN:
-                cell.alignment = wrapped
+                cell.alignment, cell.border = wrapped, ruled
         header = page.cell(1, column)
-        header.font = styles.Font(bold=True)
+        header.font = styles.Font("Calibri", bold=True)
         shape = page.column_dimensions[header.column_letter]
         longest = max(len(str(value)) for value in [name, *values])
         shape.width, shape.hidden = min(longest, _WIDEST) + 4, name in names.DESIGN

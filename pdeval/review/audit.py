@@ -335,8 +335,8 @@ class Audit:
         --------
         >>> audit = pdeval.Audit([(2 * at, 2 * at + 1, 0.9) for at in range(100)])
         >>> sheet = audit.sheet(100).assign(correct=["yes", "no"] * 50)
-        >>> round(float(audit.calibrate(sheet)["prob"].mean()), 1)
-        0.5
+        >>> round(float(audit.calibrate(sheet)["prob"].mean()), 2)
+        0.55
         """
         sample, answer = self._sampler.read(_require_pairs(_split(sheet)[0]))
         weight = sample.strata.size / np.bincount(sample.stratum)
