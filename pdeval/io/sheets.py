@@ -32,8 +32,8 @@ def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
 
     Fields that differ within a pair are marked, answers have a drop-down, and the columns of the
     design are hidden. Ids and text are stored as text, so a record that starts with ``=`` is no
-    formula and ``007`` keeps its zeros. A file is never replaced by a sheet that lacks any of its
-    answers.
+    formula and ``007`` keeps its zeros. A file is never replaced by a sheet that has no answer
+    for a row that the file has answered.
 
     Parameters
     ----------

@@ -27,7 +27,7 @@ from pdeval.review.audit_sheets import Sampler
 from pdeval.review.candidates import Candidates
 from pdeval.review.known import Known
 from pdeval.review.record_sheets import RecordDraw
-from pdeval.review.searches import is_record_sheet
+from pdeval.review.searches import by_unit
 from pdeval.sampling import permanent
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.replicates import Replicates
@@ -168,7 +168,8 @@ class Audit:
             return sheet
         # A list of (a, b, answer) is one table, and a list of tables is several.
         several = isinstance(known, list | tuple) and all(hasattr(one, "ndim") for one in known)
-        return Known(known if several else [known], self._job.tuple_ids, self._answers).fill(sheet)
+        job, tables = self._job, known if several else [known]
+        return Known(tables, job.tuple_ids, job.closed, self._answers).fill(sheet)
 
     def estimate(
         self,
@@ -208,7 +209,7 @@ class Audit:
         precision           1.0  1.0   1.0
         candidate_recall    0.5  0.5   0.5
         """
-        level, (of_pairs, of_records) = Level(confidence_level), _split(sheet)
+        level, (of_pairs, of_records) = Level(confidence_level), by_unit(_as_list(sheet))
         job, [clustering] = self._job.with_results([read_result(result)])
         group, keys = np.zeros(len(clustering), dtype=np.int64), None
         if by is not None:
@@ -264,7 +265,7 @@ class Audit:
         >>> audit.sweep(sheet)["precision"].to_dict()
         {0.5: 0.5, 0.9: 1.0}
         """
-        sample, replicates = self._read(_split(sheet)[0], Level(confidence_level))
+        sample, replicates = self._read(by_unit(_as_list(sheet))[0], Level(confidence_level))
         cuts = (
             self._thresholds(sample) if thresholds is None else np.ravel(thresholds).astype(float)
         )
@@ -309,7 +310,7 @@ class Audit:
         >>> audit.compare(sheet, 0.9, 0.5)["better"].tolist()
         ['a', None, 'a']
         """
-        sample, replicates = self._read(_split(sheet)[0], Level(confidence_level))
+        sample, replicates = self._read(by_unit(_as_list(sheet))[0], Level(confidence_level))
         job, [first, second] = self._job.with_results([read_result(a), read_result(b)])
         whole = np.zeros(len(first), dtype=np.int64)
         joins: tuple[list[Ints], ...] = [first], [second], [first, second], []
@@ -338,7 +339,7 @@ class Audit:
         >>> round(float(audit.calibrate(sheet)["prob"].mean()), 2)
         0.55
         """
-        sample, answer = self._sampler.read(_require_pairs(_split(sheet)[0]))
+        sample, answer = self._sampler.read(_require_pairs(by_unit(_as_list(sheet))[0]))
         weight = sample.strata.size / np.bincount(sample.stratum)
         job, scored = self._job, ~np.isnan(sample.score)
         if not (scored & (answer != UNSURE)).any():
@@ -400,12 +401,6 @@ def _as_list(values: Any) -> list[Any]:
         return list(values.values())
     single = isinstance(values, pd.DataFrame | pd.Series | numbers.Real | str)
     return [values] if single or not hasattr(values, "__iter__") else list(values)
-
-
-def _split(sheets: Any) -> tuple[list[pd.DataFrame], list[pd.DataFrame]]:
-    """Return the sheets of pairs, and those of records."""
-    sheets = _as_list(sheets)
-    return [s for s in sheets if not is_record_sheet(s)], [*filter(is_record_sheet, sheets)]
 
 
 def _require_pairs(sheets: list[pd.DataFrame]) -> list[pd.DataFrame]:

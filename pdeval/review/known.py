@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import UNSURE
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError
-from pdeval.review.searches import is_record_sheet, parse_searches
+from pdeval.review.searches import SEPARATE_IDS, Search, by_unit, parse_searches
 from pdeval.sampling import seal
 
 _WORDS = {1.0: "yes", 0.0: "no", UNSURE: "?"}
@@ -21,28 +22,30 @@ class Known:
     """What earlier sheets say about pairs, and the true clusters that their searches found.
 
     Those sheets may be unfinished, and from any design: an answer is a fact about two records.
+    `closed` says that `tuple_ids` are all the records that there are.
     """
 
     def __init__(
-        self, tables: Iterable[Any], tuple_ids: Ids, read_answers: Callable[[Any], PairTable]
+        self,
+        tables: Iterable[Any],
+        tuple_ids: Ids,
+        closed: bool,
+        read_answers: Callable[[Any], PairTable],
     ) -> None:
-        self._clusters: dict[str, set[frozenset[str]]] = {}
+        self._tuple_ids, self._closed = tuple_ids, closed
+        self._searches: dict[str, list[Search]] = {}
         parts = [pd.DataFrame(columns=["a", "b", "answer"])]
-        for table in tables:
-            if is_record_sheet(table):
-                part, named = self._read_searches(table, ids.has_sources(tuple_ids))
-            else:
-                pairs = read_answers(table)
-                a, b = (_text(side) for side in (pairs.left, pairs.right))
-                part, named = pd.DataFrame({"a": a, "b": b, "answer": pairs.score}), [*a, *b]
-            if named and (ids.find(ids.as_ids(named, "known"), tuple_ids) < 0).all():
-                raise DataError(
-                    f"The known answers share no id with the pairs: they have {named[0]!r}, the "
-                    f"pairs {tuple_ids[0].as_py()!r}",
-                    "Spell the ids alike, with their sources if there are several.",
-                )
-            parts.append(part)
-        self._pairs = pd.concat([part.astype(object) for part in parts])
+        of_pairs, of_records = by_unit(tables)
+        for table in of_pairs:
+            if isinstance(table, pd.DataFrame):
+                # An id that a spreadsheet has changed would give its answer to another pair.
+                seal.read_seals(table, blank_ok=True)
+            pairs = read_answers(table)
+            self._require_shared(ids.concat(pairs.left, pairs.right))
+            a, b = (_text(side) for side in (pairs.left, pairs.right))
+            parts.append(pd.DataFrame({"a": a, "b": b, "answer": pairs.score}))
+        parts += map(self._read_searches, of_records)
+        self._pairs = pd.concat([part.astype(object) for part in parts]).dropna()
 
     def fill(self, sheet: pd.DataFrame) -> pd.DataFrame:
         """Fill in a sheet of pairs, or of records with their candidates."""
@@ -68,26 +71,53 @@ class Known:
             sheet["duplicates"] = pd.Series(further, sheet.index, dtype=object)
         return sheet
 
-    def _read_searches(
-        self, sheet: pd.DataFrame, qualified: bool
-    ) -> tuple[pd.DataFrame, list[str]]:
+    def _require_shared(self, named: Ids) -> None:
+        if len(named) and (ids.find(named, self._tuple_ids) < 0).all():
+            raise DataError(
+                f"The known answers share no id with the pairs: they have {named[0].as_py()!r}, "
+                "the "
+                f"pairs {self._tuple_ids[0].as_py()!r}",
+                "Spell the ids alike, with their sources if there are several.",
+            )
+
+    def _read_searches(self, sheet: pd.DataFrame) -> pd.DataFrame:
         rounds = seal.read_seals(sheet, blank_ok=True)["round"]
-        searches = list(parse_searches(sheet, qualified, rounds, blank_ok=True))
+        searches = list(
+            parse_searches(sheet, ids.has_sources(self._tuple_ids), rounds, blank_ok=True)
+        )
+        self._require_shared(pa.array([search.record for search in searches], ids.TEXT))
+        members = pa.array(sorted(set().union(*(search.cluster for search in searches))), ids.TEXT)
+        strangers = members.filter(ids.find(members, self._tuple_ids) < 0)
+        if self._closed and len(strangers):
+            rule, fix = "Every known duplicate must be among the records", SEPARATE_IDS
+            raise DataError(rule, fix, noun="id", offenders=strangers)
+        unknown = set(strangers.to_pylist())
         for search in searches:
-            for member in search.cluster if search.is_complete else ():
-                self._clusters.setdefault(member, set()).add(search.cluster)
+            # A mistyped id hides a duplicate, so that search does not show who is none.
+            if not np.isnan(search.rest) and not search.cluster & unknown:
+                for member in search.cluster if search.is_complete else [search.record]:
+                    self._searches.setdefault(member, []).append(search)
         rows = [(one.record, *answer) for one in searches for answer in one.answers.items()]
-        return pd.DataFrame(rows, columns=["a", "b", "answer"]), [one.record for one in searches]
+        return pd.DataFrame(rows, columns=["a", "b", "answer"])
 
     def _implied(self, a: str, b: str) -> set[float]:
-        """Answer a pair from the whole true clusters that hold one of its records."""
-        clusters = self._clusters.get(a, set()) | self._clusters.get(b, set())
-        return {float(a in cluster and b in cluster) for cluster in clusters}
+        """Answer a pair from the searches for the cluster of either of its records."""
+        return {
+            float(other in search.cluster)
+            for own, other in ((a, b), (b, a))
+            for search in self._searches.get(own, [])
+            if search.rest == 0 and search.answers.get(other, 0) in (0, 1)
+        }
 
     def _further(self, record: str, listed: set[str]) -> str | None:
-        if len(clusters := self._clusters.get(record, set())) != 1:
-            return None
-        return "; ".join(sorted(min(clusters) - listed - {record})) or "none"
+        """Write what an earlier search found, other than the candidates that are listed now."""
+        cells = set()
+        for search in self._searches.get(record, []):
+            unsettled = search.rest == UNSURE or search.unsure - listed
+            if not any(np.isnan(search.answers[other]) for other in search.answers.keys() - listed):
+                words = sorted(search.cluster - listed - {record}) + ["?"] * bool(unsettled)
+                cells.add("; ".join(words) or "none")
+        return cells.pop() if len(cells) == 1 else None
 
 
 def _text(values: Ids) -> list[str]:

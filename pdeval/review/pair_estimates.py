@@ -42,7 +42,11 @@ def compare(
         of_a = MEASURES[name](shared + in_a, in_b + rest, a.total)
         return of_a - MEASURES[name](shared + in_b, in_a + rest, b.total)
 
-    rows = [replicates.interval(partial(difference, name), counts)[:, 0] for name in MEASURES]
+    # Each result's own pairs are a sample of their own, and either can mislead.
+    rows = [
+        replicates.interval(partial(difference, name), counts, push_all=True)[:, 0]
+        for name in MEASURES
+    ]
     index = pd.Index(list(MEASURES), name="measure")
     table = pd.DataFrame(rows, index, ["difference", "low", "high"])
     # Rounding must not name a winner where the difference is known to be 0.

@@ -1,7 +1,7 @@
 """Reading filled sheets of records: what the reviewer found for each drawn record."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,15 +19,18 @@ from pdeval.convert.columns import (
 from pdeval.errors import DataError
 from pdeval.sampling import seal
 
+SEPARATE_IDS = "In 'duplicates', put ; between ids, or write none."
 _NO_DUPLICATE = {"none", "no", "-"}
 _UNSURE = {"?", "unsure"}
+_KINDS = ("records", "candidates")
 
 
 class Search(NamedTuple):
     """The answers for one record, with ids as text.
 
-    `answers` holds 1, 0 or UNSURE for each record that was ticked or listed. `rest` is the answer
-    for all others: 0, UNSURE, or NaN while the search is unfinished.
+    `answers` holds 1, 0 or UNSURE for each record that was ticked or listed, and NaN for a
+    candidate without a tick. `rest` is the answer for all others: 0, UNSURE, or NaN
+    before a search.
     """
 
     record: str
@@ -47,7 +50,7 @@ class Search(NamedTuple):
     @property
     def is_complete(self) -> bool:
         """Whether `cluster` is known to be the whole true cluster."""
-        return self.rest == 0 and not self.unsure
+        return self.rest == 0 and set(self.answers.values()) <= {0, 1}
 
 
 def is_record_sheet(table: object) -> bool:
@@ -63,11 +66,29 @@ def is_record_sheet(table: object) -> bool:
     return bool(draws) and table[draws[0]].is_unique
 
 
+def by_unit(sheets: Iterable[Any]) -> tuple[list[Any], list[pd.DataFrame]]:
+    """Return the sheets of pairs, and those of records. One table may hold some of each."""
+    of_pairs, of_records = [], []
+    for sheet in sheets:
+        if not is_record_sheet(sheet):
+            of_pairs.append(sheet)
+            continue
+        kinds = seal.read_seals(sheet, blank_ok=True)["kind"]
+        is_pair = np.isin(np.arange(len(sheet)), kinds.index[~kinds.isin(_KINDS)])
+        of_pairs += [sheet[is_pair]] if is_pair.any() else []
+        of_records += [] if len(sheet) and is_pair.all() else [sheet[~is_pair]]
+    return of_pairs, of_records
+
+
 def read_searches(sheets: Sequence[pd.DataFrame], n_records: int, qualified: bool) -> list[Search]:
     """Check whole sheets that were drawn from `n_records` records; each record counts once."""
     found: dict[str, Search] = {}
     for sheet in sheets:
         seals = seal.read_seals(sheet, blank_ok=True)
+        if not set(seals["kind"]) <= set(_KINDS):
+            raise DataError(
+                "The table holds sheets of records and of pairs", "Pass each by itself."
+            )
         seal.require_whole(seals)
         _require_every_draw(sheet[~np.isin(np.arange(len(sheet)), seals.index)])
         if len(other := seals["size"][seals["size"] != n_records]):
@@ -124,8 +145,9 @@ def _search(record: str, other: np.ndarray, tick: np.ndarray, listed: np.ndarray
     answers = dict(stated)
     if len(answers) < len(set(stated)):
         raise _answered_twice([record])
-    finished = (answered == ticked).all() and (listed[~ticked] != "").any()
-    return Search(record, answers, (UNSURE if "?" in named else 0.0) if finished else np.nan)
+    answers = dict.fromkeys(other[ticked].tolist(), np.nan) | answers
+    searched = (listed[~ticked] != "").any()
+    return Search(record, answers, (UNSURE if "?" in named else 0.0) if searched else np.nan)
 
 
 def _words(cell: str) -> frozenset[str]:

@@ -15,7 +15,7 @@ from pdeval.errors import DataError, Option
 from pdeval.io import names
 from pdeval.model.result import Result
 from pdeval.model.worlds import locate
-from pdeval.review.searches import Search, read_searches
+from pdeval.review.searches import SEPARATE_IDS, Search, read_searches
 from pdeval.sampling.results import check_choice
 
 # An unsure search may have missed a duplicate that cannot be named.
@@ -55,8 +55,7 @@ def from_sheets(world: Result, sheets: Sequence[pd.DataFrame]) -> TrueClusters:
         for other, answer in {**search.answers, search.record: 1.0}.items()
     ]
     draw, others, answer = zip(*named, strict=True)
-    fix = "In 'duplicates', put ; between ids, or write none."
-    member = locate(world, pa.array(others, ids.TEXT), fix)
+    member = locate(world, pa.array(others, ids.TEXT), SEPARATE_IDS)
     table = pd.DataFrame({"draw": draw, "member": member, "answer": answer})
     table = pd.concat([table, *_unsure_rest(world, own, searches)])
     table = table.drop_duplicates(["draw", "member"]).query("answer > 0")

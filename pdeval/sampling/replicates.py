@@ -102,8 +102,13 @@ class Replicates:
         )
         return TrueCount(self.estimate(domains), (low[0], high[0]), (low[1], high[1]))
 
-    def interval(self, measure: Measure, counts: Sequence[TrueCount]) -> Floats:
-        """Return the value and limits (rows) of a function of several disjoint domains' counts."""
+    def interval(
+        self, measure: Measure, counts: Sequence[TrueCount], push_all: bool = False
+    ) -> Floats:
+        """Return the value and limits (rows) of a function of several disjoint domains' counts.
+
+        With `push_all` every domain gets an extra label, not just the one where it matters most.
+        """
         values = [count.value for count in counts]
         value = measure(*values)
         rises = [
@@ -114,8 +119,10 @@ class Replicates:
         limits = []
         for upper in (False, True):
             ends = []
-            for pushed in counts:
-                sides = (count.pushed if count is pushed else count.plain for count in counts)
+            for pushed in counts[:1] if push_all else counts:
+                sides = (
+                    count.pushed if push_all or count is pushed else count.plain for count in counts
+                )
                 drawn = [
                     np.where(up == upper, high, low)
                     for up, (low, high) in zip(rises, sides, strict=True)

@@ -103,7 +103,8 @@ def read_seals(sheet: pd.DataFrame, blank_ok: bool = False) -> pd.DataFrame:
         _refuse_newer(cells[damaged[0]])
         raise DataError(
             f"Every row must be one that was drawn, with its ids and its {names.SEAL} unchanged",
-            f"These were added or edited, or some columns were sorted without the rest. {RESTORE}",
+            "These were added or edited, or some columns were sorted without the rest. If ids lost "
+            f"their leading zeros, load the file with pdeval.read_table. {RESTORE}",
             **name_rows(sheet, np.array(damaged)),
         )
     table = pd.DataFrame(list(rows.values()), list(rows), _FIELDS, dtype=object)
