@@ -1,6 +1,6 @@
 """Time pdeval beside its peers, and print ratios and peak memory. Linux only.
 
-    python benchmarks/speed.py [peers scaling tasks audit large]
+    python benchmarks/speed.py [peers scaling links tasks audit large]
 
 Each case runs in a process of its own. A time is the best of three, or one run of over 30 s.
 """
@@ -84,6 +84,23 @@ def run_scaling():
     ):
         small, large = (alone(beside, workload, (n, *kinds), {}) for n in (size, 10 * size))
         print(f"    ten times the rows: {large / small:.1f}x (target 13, and 3.5x in memory)")
+
+
+def link_only(workload, size):
+    result, gold = workloads.linked(getattr(workloads, workload), size)
+    every, crossing = (
+        measure(lambda only=only: result.dedup.evaluate(gold, link_only=only))[0]
+        for only in (False, True)
+    )
+    print(
+        f"{workload}({size:,}): {every:.3f} s, link_only {crossing / every:.2f}x (target 1.5)",
+        flush=True,
+    )
+
+
+def run_links():
+    alone(link_only, "deterministic", 1_000_000)
+    alone(link_only, "uncertain", 100_000)
 
 
 def historical():
@@ -170,6 +187,6 @@ def run_large(size=50_000_000):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "scaling", "tasks", "audit", "large"]:
+    for part in sys.argv[1:] or ["peers", "scaling", "links", "tasks", "audit", "large"]:
         print(f"\n== {part}", flush=True)
         globals()[f"run_{part}"]()

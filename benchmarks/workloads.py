@@ -110,3 +110,14 @@ def tangle(pairs, records):
     )
     table = table.drop_duplicates()
     return table.assign(prob=rng.random(len(table)))
+
+
+def linked(workload, size):
+    """Deal a workload's records out over two sources."""
+    return [
+        frame.assign(
+            tuple_id=np.where(frame["tuple_id"] % 2, "census", "register")
+            + ("-__-" + frame["tuple_id"].astype(str))
+        )
+        for frame in workload(size)
+    ]

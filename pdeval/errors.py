@@ -1,7 +1,8 @@
 """The errors and warnings that pdeval raises on purpose."""
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any, SupportsFloat, TypeVar
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 SHOWN_OFFENDERS = 5
+COLUMN_OPTIONS = ("id", "cluster", "left", "right", "prob")
 _Self = TypeVar("_Self", bound="Complaint")
 
 
@@ -157,6 +159,17 @@ def refuse_above(
     if float(size) > limit:
         rule = f"{what.format(f'{size:,.0f}')}, and the limit is {limit:,}"
         raise TooLargeError(rule, instead, options)
+
+
+@contextmanager
+def renaming_columns(place: str, fix: str) -> Iterator[None]:
+    """Read a table for whose columns the caller has no keywords, so that no error offers one."""
+    try:
+        yield
+    except DataError as error:
+        if any(option.name in COLUMN_OPTIONS for option in error.options):
+            error = replace(error, fix=fix, options=())
+        raise error.within(place) from None
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -1,5 +1,7 @@
 """Inputs that several tests share."""
 
+import itertools
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -39,6 +41,25 @@ def random_case(seed, most_factors=4, most_tuples=5, most_worlds=4):
     names = rng.permutation(first) * [1, 10**12, 7][seed % 3] - 3
     names = np.array([f"t{name}" for name in names], dtype=object) if seed % 2 else names
     return tuple(side.assign(tuple_id=names[side["tuple_id"]]) for side in (result, gold))
+
+
+def link_case(seed, **sizes):
+    """A random case over two or three sources, with labelled pairs and subgroups."""
+    rng = np.random.default_rng(seed)
+    result, gold = random_case(seed, **sizes)
+    if len(gold) < 3:
+        return link_case(seed + 1000, **sizes)
+    sources = rng.permutation(np.resize(list("abc"[: 2 + seed % 2]), len(gold)))
+    names = {old: f"{new}-__-{old}" for old, new in zip(gold["tuple_id"], sources, strict=True)}
+    result, gold = (side.assign(tuple_id=side["tuple_id"].map(names)) for side in (result, gold))
+    pairs = list(itertools.combinations(sorted(names.values()), 2))
+    labelled = {pairs[at]: int(rng.random() < 0.5) for at in rng.integers(len(pairs), size=12)}
+    return result, gold, labelled, pd.Series(rng.choice(list("xyz"), len(gold)), gold["tuple_id"])
+
+
+def as_labels(labelled):
+    rows = [(b, a, answer) for (a, b), answer in labelled.items()]
+    return pd.DataFrame(rows, columns=["id_l", "id_r", "label"])
 
 
 def coin_flips(count, prob=0.7, true_share=0.5):

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,37 @@ def pairs_of(partition):
     return {pair for cluster in partition for pair in itertools.combinations(sorted(cluster), 2)}
 
 
-def scores(found, gold, undefined=1.0):
+@dataclass
+class Scope:
+    """Which pairs count: all, or those across sources, among the labelled, and half in focus."""
+
+    link_only: bool = False
+    labelled: dict | None = None
+    focus: set | None = None
+
+    def count(self, pairs):
+        pairs = [(a, b) for a, b in pairs if not self.link_only or a[0] != b[0]]
+        pairs = [pair for pair in pairs if self.labelled is None or pair in self.labelled]
+        return len(pairs) if self.focus is None else sum(len(self.focus & {*p}) / 2 for p in pairs)
+
+    def true_pairs(self, gold):
+        if self.labelled is None:
+            return pairs_of(gold)
+        return {pair for pair in all_pairs(gold) if self.labelled.get(pair)}
+
+    def members(self, partition):
+        everyone = set().union(*partition)
+        return everyone if self.focus is None else everyone & self.focus
+
+
+EVERYTHING = Scope()
+
+
+def all_pairs(partition):
+    return pairs_of([set().union(*partition)])
+
+
+def scores(found, gold, undefined=1.0, scope=EVERYTHING):
     """Every measure of one partition. `undefined` is the value of 0/0."""
 
     def share(part, whole):
@@ -65,12 +96,13 @@ def scores(found, gold, undefined=1.0):
 
     def bcubed(keys, others):
         own, other = ({t: c for c in side for t in c} for side in (keys, others))
-        return share(sum(len(own[t] & other[t]) / len(own[t]) for t in own), n)
+        members = scope.members(gold)
+        return share(sum(len(own[t] & other[t]) / len(own[t]) for t in members), len(members))
 
     n = sum(map(len, gold))
-    proposed, true = pairs_of(found), pairs_of(gold)
-    tp, fp, fn = len(proposed & true), len(proposed - true), len(true - proposed)
-    tn = math.comb(n, 2) - tp - fp - fn
+    proposed, true = pairs_of(found), scope.true_pairs(gold)
+    tp, fp, fn = map(scope.count, (proposed & true, proposed - true, true - proposed))
+    tn = scope.count(all_pairs(gold) - proposed - true)
     cells = [size for cluster in found for size in overlaps(cluster, gold)]
     dice = np.array([[2 * len(a & b) / (len(a) + len(b)) for b in gold] for a in found])
     matched = dice[linear_sum_assignment(dice, maximize=True)].sum() if n else 0
@@ -93,7 +125,7 @@ def scores(found, gold, undefined=1.0):
     return out | {
         "false_decisions": fp + fn,
         "twi": share(math.sqrt(len(found) * len(gold)), len(cells)),
-        "rand": share(tp + tn, math.comb(n, 2)),
+        "rand": share(tp + tn, tp + fp + fn + tn),
         "adjusted_rand": share(
             2 * (tp * tn - fn * fp), (tp + fn) * (fn + tn) + (tp + fp) * (fp + tn)
         ),
@@ -109,6 +141,9 @@ def scores(found, gold, undefined=1.0):
         "tp": tp,
         "fp": fp,
         "fn": fn,
+        "tn": tn,
+        "specificity": share(tn, tn + fp),
+        "npv": share(tn, tn + fn),
     }
 
 
@@ -124,50 +159,50 @@ def masses(worlds, facts_of):
     }
 
 
-def certain(worlds, gold, eps, basis="pairs"):
-    slack, true = eps * (1 + 1e-6), pairs_of(gold)
+def certain(worlds, gold, eps, basis="pairs", scope=EVERYTHING):
+    slack, true, count = eps * (1 + 1e-6), scope.true_pairs(gold), scope.count
     clusters = frozenset(c for c, (_, against) in masses(worlds, set).items() if against <= slack)
     covered, everyone = frozenset().union(*clusters), frozenset().union(*gold)
     cut_gold = frozenset(cluster & covered for cluster in gold) - {frozenset()}
     undefined = math.nan if everyone - covered else 1.0
-    out = scores(clusters, cut_gold, undefined)
-    out["undecided"], out["tuple_coverage"] = len(everyone - covered), len(covered) / len(everyone)
-    out["pair_coverage"] = len(pairs_of(cut_gold)) / len(true) if true else undefined
+    out = scores(clusters, cut_gold, undefined, scope)
+    out["undecided"] = len(everyone - covered)
+    out["tuple_coverage"] = len(scope.members(clusters)) / len(scope.members(gold))
+    decided = count(scope.true_pairs(cut_gold))
+    out["pair_coverage"] = decided / count(true) if count(true) else undefined
     if basis == "clusters":
         return out
     pairs = masses(worlds, pairs_of)
     matches = {pair for pair, (_, against) in pairs.items() if against <= slack}
     undecided = {pair for pair, sides in pairs.items() if min(sides) > slack}
-    tp, fp, fn = len(matches & true), len(matches - true), len(true - matches - undecided)
+    apart = all_pairs(gold) - matches - undecided
+    tp, fp, fn, tn = map(count, (matches & true, matches - true, apart & true, apart - true))
     ratios = {
         "precision": (tp, tp + fp),
         "recall": (tp, tp + fn),
         "f1": (2 * tp, 2 * tp + fp + fn),
-        "pair_coverage": (tp + fn, len(true)),
+        "specificity": (tn, tn + fp),
+        "npv": (tn, tn + fn),
+        "pair_coverage": (tp + fn, count(true)),
     }
-    undefined = math.nan if undecided else 1.0
+    undefined = math.nan if count(undecided) else 1.0
     out |= {name: part / whole if whole else undefined for name, (part, whole) in ratios.items()}
-    return out | {
-        "tp": tp,
-        "fp": fp,
-        "fn": fn,
-        "false_decisions": fp + fn,
-        "undecided": len(undecided),
-    }
+    counts = {"tp": tp, "fp": fp, "fn": fn, "tn": tn, "false_decisions": fp + fn}
+    return out | counts | {"undecided": count(undecided)}
 
 
-def world_table(frame, gold):
-    truth = partition_of(gold)
-    return pd.DataFrame([{"prob": p, **scores(w, truth)} for w, p in all_worlds(frame).items()])
+def world_table(frame, gold, scope=EVERYTHING):
+    truth, worlds = partition_of(gold), all_worlds(frame).items()
+    return pd.DataFrame([{"prob": p, **scores(w, truth, scope=scope)} for w, p in worlds])
 
 
-def evaluate(frame, gold, eps=0):
-    table = world_table(frame, gold)
+def evaluate(frame, gold, eps=0, scope=EVERYTHING):
+    table = world_table(frame, gold, scope)
     prob = table.pop("prob")
     return pd.DataFrame(
         {
             "most_probable": table[prob >= prob.max() * (1 - 1e-9)].mean(),
-            "certain": pd.Series(certain(all_worlds(frame), partition_of(gold), eps)),
+            "certain": pd.Series(certain(all_worlds(frame), partition_of(gold), eps, scope=scope)),
             "min": table.min(),
             "expected": table.mul(prob, axis=0).sum(),
             "max": table.max(),

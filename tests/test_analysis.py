@@ -123,17 +123,49 @@ def test_cluster_errors_show_the_largest_pieces_first():
     ]
 
 
-def test_subgroups_are_scored_on_their_own(paper):
-    result, gold = paper
-    by = pd.Series(list("xyxxyyyyxx"), index=range(1, 11), name="region")
-    table = result.dedup.evaluate(gold, by=by[::-1], eps=0.2)
-    assert table.index.names == ["region", "measure"]
-    for group, members in by.groupby(by):
-        part = (side[side["tuple_id"].isin(members.index)] for side in paper)
-        found = table.loc[group].drop(columns="error")
-        assert_close(found, oracle.evaluate(*part, eps=0.2).loc[found.index])
-    with pytest.raises(DataError, match="a group for every tuple"):
-        result.dedup.evaluate(gold, by=by[1:])
+def test_errors_show_the_matchers_score_and_the_cause():
+    pairs = [(1, 2, 0.9), (2, 3, 0.7), (4, 5, 0.2), (6, 7, 0.95), (6, 8, 0.8), (1, 99, 0.1)]
+    pairs = pd.DataFrame(pairs, columns=["id1", "id2", "prob"])
+    result = pdeval.from_pairs(
+        pairs[:-1], threshold=0.5, decisions=[(6, 8, 0)], tuples=range(1, 11)
+    )
+    gold = labels([0, 0, 1, 2, 2, 3, 3, 3, 4, 5], list(range(1, 11)))
+    errors = result.dedup.errors(gold, pairs=pairs).fillna({"score": -1})
+    assert errors[["tuple_a", "tuple_b", "score", "cause"]].values.tolist() == [
+        [1, 3, -1, "joined through others"],
+        [2, 3, 0.7, "scored too high"],
+        [4, 5, 0.2, "scored too low"],
+        [6, 8, 0.8, "outweighed"],
+        [7, 8, -1, "never scored"],
+    ]
+    with pytest.raises(DataError, match=r"In pairs.*Name the columns"):
+        result.dedup.errors(gold, pairs=pairs.rename(columns={"prob": "mine"}))
+
+
+def test_diff_names_each_change():
+    a, b = labels([0, 0, 0, 0, 1, 2, 3, 3, 4, 5, 5]), labels([0, 0, 1, 1, 2, 2, 3, 4, 4, 5, 5])
+    records = pd.DataFrame({"id": range(11), "name": [*"abcde", None, *"ghijk"]})
+    assert a.dedup.diff(b[::-1], records=records).values.tolist() == [
+        ["split", 0, 4, 0, 4, "0, 1, 2, 3", "0, 1 | 2, 3", "a, b, c, d", "a, b | c, d"],
+        ["rearranged", 6, 3, 1, 1, "6, 7 | 8", "7, 8 | 6", "g, h | i", "h, i | g"],
+        ["merged", 4, 2, 1, 0, "4 | 5", "4, 5", "e | ", "e, "],
+    ]
+    assert a.dedup.diff(a, records=records).empty
+    assert a.dedup.diff(a[:-2])[["kind", "before"]].values.tolist() == [["split", "9, 10"]]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_diff_adds_up_to_the_pairs_that_changed(seed):
+    result, other = random_case(seed)
+    old, new = (
+        oracle.pairs_of(oracle.partition_of(x.dedup.most_probable())) for x in (result, other)
+    )
+    changes = result.dedup.diff(other)
+    assert changes[["pairs_gained", "pairs_lost"]].sum().tolist() == [
+        len(new - old),
+        len(old - new),
+    ]
+    assert (changes["pairs_gained"] + changes["pairs_lost"]).is_monotonic_decreasing
 
 
 def test_compare_results(paper):

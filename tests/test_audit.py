@@ -353,6 +353,41 @@ def test_searches_answer_pairs_and_later_searches(example):
     assert set(listed(done[done["correct"].eq(True)])) <= pairs_of(decided)
 
 
+def test_a_search_is_kept_when_some_of_its_answers_are_open(example):
+    done = searched(example.audit.sheet(100, unit="records"), example.entity)
+    first = done["tuple_b"].notna() & ~done["draw"].duplicated()
+    for word in ("?", None):
+        known = done.assign(correct=done["correct"].mask(first, word))
+        known.loc[known["duplicates"].first_valid_index(), "duplicates"] = "?"
+        again = example.audit.sheet(100, unit="records", known=known)
+        assert again["duplicates"].count() == 100 and "?" in again["duplicates"].tolist()
+        assert again["correct"][first].isna().sum() > 50 or word
+
+
+def test_damaged_known_answers_are_not_filled_in():
+    pairs, records = (
+        [("01", "02", 0.9), ("01", "03", 0.9)],
+        pd.DataFrame({"id": ["01", "02", "03"]}),
+    )
+    commas = pd.DataFrame({"draw": [1], "tuple_id": ["01"], "duplicates": ["02, 03"]})
+    assert Audit(pairs).sheet(3, known=commas)["correct"].isna().all()
+    with pytest.raises(DataError, match="put ; between"):
+        Audit(pairs, records=records).sheet(3, known=commas)
+    done = Audit(pairs).sheet(3).assign(correct="yes")
+    with pytest.raises(DataError, match="leading zeros"):
+        Audit(pairs).sheet(3, known=done.astype({"tuple_b": int}))
+
+
+def test_sheets_of_pairs_and_records_may_be_one_table(example):
+    sheets = (
+        example.review(50, 0),
+        searched(example.audit.sheet(50, unit="records"), example.entity),
+    )
+    assert_close(
+        example.audit.estimate(pd.concat(sheets), 0.5), example.audit.estimate(sheets, 0.5)
+    )
+
+
 def test_a_record_in_a_runaway_cluster_lists_its_scored_candidates_and_says_it_has_more():
     records = pd.DataFrame({"id": range(500)})
     sheet = Audit([(at, at + 1, 0.9) for at in range(499)], records=records).sheet(
@@ -370,6 +405,8 @@ def test_bad_audits(example):
         (lambda: Audit(pairs, threshold=5), "scale.*match_weight"),
         (lambda: Audit([(1, 2, 0.001)]), "No pair is a candidate"),
         (lambda: Audit(pairs, records=example.options["records"][9:]), "a row for every record"),
+        (lambda: Audit(pairs, records=example.options["records"].assign(id=1)), "Keep one id"),
+        (lambda: example.audit.estimate(sheet, pairs), "Convert it with"),
         (lambda: Audit(pairs, link_only=True), "sources="),
         (lambda: Audit(pairs, results=[0.6] * 7), "limit is 6"),
         (lambda: Audit(pairs).sheet(9, unit="records"), "records="),

@@ -119,6 +119,74 @@ def test_the_flags_in_a_message_work_as_printed(run, tmp_path, mark):
     assert run(f"{command} {flag}")["precision"]["expected"] == 1
 
 
+def write(folder, **files):
+    for name, rows in files.items():
+        (folder / f"{name}.csv").write_text(rows.replace(" ", "\n"))
+
+
+@pytest.mark.parametrize("dask", ["", "--dask"])
+def test_which_pairs_count(run, tmp_path, dask):
+    write(
+        tmp_path,
+        found="id1,id2 1,11 2,11 3,13",
+        true="id1,id2 1,11 2,12 3,13",
+        split="ltable_id,rtable_id,label 1,11,1 1,12,0 2,12,1 3,13,1",
+        predicted="ltable_id,rtable_id 1,11 1,12 2,12",
+        cycle="ltable_id,rtable_id 0,1 1,2 2,3 3,4 4,5 5,0",
+        shifted="ltable_id,rtable_id 0,1 1,2 2,3 3,4 4,0 5,5",
+    )
+    for arguments, precision, counted in [
+        ("found.csv --gold true.csv --missing singleton --sources a b", 2 / 3, "cross sources"),
+        ("found.csv --gold true.csv --missing singleton --sources a b --no-link-only", 1 / 2, ""),
+        ("predicted.csv --gold split.csv", 2 / 3, "4 labelled pairs"),
+        ("predicted.csv --gold split.csv --missing singleton", 1 / 2, "cross sources"),
+        ("shifted.csv --gold cycle.csv --missing singleton", 2 / 3, "cross sources"),
+        ("shifted.csv --gold cycle.csv --missing singleton --one-table", 1, ""),
+    ]:
+        text = run(f"evaluate {arguments} {dask}")
+        assert re.search(rf"precision +{precision:.4f}", text)
+        assert counted in text and ("Counted" in text) == bool(counted)
+
+
+@pytest.mark.parametrize("dask", ["", "--dask"])
+def test_records_in_no_pair(run, tmp_path, dask):
+    write(tmp_path, found="id1,id2 1,2", true="id1,id2 1,2 3,4")
+    command = f"evaluate found.csv --gold true.csv --missing singleton {dask}"
+    found = run(f"{command} --records records.csv --format json")
+    assert_close(found["bcubed_f1"]["expected"], 18 / 19)
+    assert list(run(f"{command} --format json")) == ["precision", "recall", "f1", "pair_coverage"]
+    assert "measures that need them are left out" in run(command)
+    assert "Pass all records with --records" in run(f"{command} --measures tn", code=2)
+    run("report found.csv --gold true.csv --missing singleton")
+    assert "bcubed" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_figure_short_of_1_is_not_printed_as_1(run, tmp_path):
+    write(tmp_path, alone="id,cluster " + " ".join(f"{at},{at}" for at in range(1000)))
+    lines = run("evaluate true_pairs.csv --gold alone.csv --measures specificity,tn").splitlines()
+    assert [line.split()[1] for line in lines[3:5]] == ["0.9999940", "499,497"]
+
+
+def test_sweep(run, tmp_path):
+    lines = run("sweep pairs.csv --gold gold.csv").splitlines()
+    assert lines[0] == "The best F1 is 0.6667, at threshold 0.6."
+    assert lines[3].split() == ["0.6", *["0.6667"] * 6, "3", "0.9333"]
+    found = run("sweep pairs.csv --gold true_pairs.csv --missing singleton --format json")
+    assert found["0.9"]["link_recall"] == 1 / 3 and found["0.9"]["reduction_ratio"] is None
+    judged = "--gold judged.csv --gold-left x --gold-right y --gold-prob same"
+    assert run(f"sweep pairs.csv {judged} --thresholds 0.65 --format json")["0.65"]["f1"] == 0.5
+    write(tmp_path, cycle="id1,id2 0,1 1,2 2,3 3,4 4,5 5,0")
+    for command, message in [
+        (
+            "sweep cycle.csv --gold gold.csv",
+            "--sources a b. If both columns are ids of one table, pass --one-table",
+        ),
+        ("evaluate pairs.csv --gold gold.csv --threshold 5", "--prob match_weight"),
+        ("sweep pairs.csv --gold gold.csv --link-only", "--sources a b"),
+    ]:
+        assert message in run(command, code=2)
+
+
 def test_review_loop(run):
     assert "3 pairs" in run("sample pairs.csv --records records.csv --stratify equal --seed 1")
     assert "3 of 3 are blank" in run("estimate review.xlsx", code=2)

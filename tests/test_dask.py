@@ -98,7 +98,7 @@ def test_the_size_line_comes_from_the_scoring_pass(
     result.to_parquet(tmp_path / "result.parquet")
     pd.concat([paper[1][3:], labels([0, 0], [77, 78])]).to_parquet(tmp_path / "gold.parquet")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delattr("pdeval.distributed.jobs._describe")
+    monkeypatch.delattr("pdeval.distributed.jobs.validate")
     printed = []
     for flag in ("", "--dask"):
         command = f"evaluate result.parquet --gold gold.parquet --missing {missing} {flag}"

@@ -29,7 +29,8 @@ def test_pair_counts_do_not_overflow():
 
 def test_many_clusters_need_no_dense_table():
     same = labels(np.arange(200_000) // 2)
-    assert same.dedup.evaluate(same, measures="all")["expected"].isin([0, 1, 100_000]).all()
+    scores = same.dedup.evaluate(same, measures="all")["expected"]
+    assert scores.pop("tn") == 200_000 * 199_998 / 2 and scores.isin([0, 1, 100_000]).all()
 
 
 @pytest.mark.parametrize("mark", [-1, "-1", np.nan, None, pd.NA, "", "NA", "NULL", "-1.0"])
@@ -57,7 +58,7 @@ def test_self_pairs_repeats_and_reversals():
     assert precision_recall(from_pairs([("b", "a")]), gold) == [1, 1]
     twice = [("a", "a", 0.2), ("a", "b", 0.6), ("b", "a", 0.6)]
     assert_close(from_pairs(twice).dedup.pairs()["prob"], [0.6])
-    assert pdeval.threshold_sweep(twice, gold).values.tolist() == [[1] * 6]
+    assert pdeval.threshold_sweep(twice, gold).values.tolist() == [[1] * 7 + [0]]
 
 
 def test_one_pair_with_two_probabilities():

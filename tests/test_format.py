@@ -34,6 +34,8 @@ def test_every_method_validates(paper, tmp_path):
         **dict.fromkeys(["evaluate", "certain_scores", "world_scores", "factor_scores"], (gold,)),
         **dict.fromkeys(["score_distribution", "errors", "cluster_errors", "calibration"], (gold,)),
         **dict.fromkeys(["sample", "review_sheet"], (1,)),
+        "match_rates": (),
+        "diff": (gold,),
         "condition": ([(1, 2, 0)],),
         "estimate": (gold,),
         "report": (gold, tmp_path / "out"),

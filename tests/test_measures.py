@@ -7,7 +7,7 @@ from examples import assert_close, labels, score
 from scorch import scores as scorch
 from sklearn import metrics
 
-from pdeval.scoring.measures import MEASURES
+from pdeval.scoring.measures import COUNTS, MEASURES
 
 DISTANCES = ("false_decisions", "variation_of_information", "merge_distance")
 
@@ -55,13 +55,16 @@ def test_invariants(name):
         renamed = result.assign(cluster_id="c" + (99 - result["cluster_id"]).astype(str))
         assert_close(score(renamed.sample(frac=1, random_state=seed), gold[::-1], name), value)
         low = -0.5 if name == "adjusted_rand" else 0
-        assert low <= value <= (780 if name in (*DISTANCES, "n_clusters") else 1)
+        assert low <= value <= (780 if name in (*DISTANCES, *COUNTS) else 1)
         mirror = (
             name.replace("precision", "@").replace("recall", "precision").replace("@", "recall")
         )
-        mirror = {"homogeneity": "completeness", "completeness": "homogeneity"}.get(name, mirror)
+        swaps = {"homogeneity": "completeness", "fp": "fn", "specificity": "npv"}
+        mirror = (swaps | {b: a for a, b in swaps.items()}).get(name, mirror)
         if name != "n_clusters":
             assert_close(score(gold, result, mirror), value)
     for same in (gold, labels([0]), labels([0] * 4), labels(range(4))):
-        perfect = same["cluster_id"].nunique() if name == "n_clusters" else name not in DISTANCES
+        perfect = name not in DISTANCES
+        if name in COUNTS:
+            perfect = oracle.scores(*[oracle.partition_of(same)] * 2)[name]
         assert same.dedup.evaluate(same, measures=name).values.tolist() == [[perfect] * 5 + [0]]

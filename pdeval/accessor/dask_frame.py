@@ -6,11 +6,13 @@ from typing import Any
 import pandas as pd
 
 from pdeval.accessor.semantics import Semantics
-from pdeval.distributed import jobs
+from pdeval.analysis import subgroups
+from pdeval.convert.gold import is_pairs
+from pdeval.distributed import jobs, scores
 from pdeval.io.files import FilePath
 from pdeval.model.gold import Gold
 from pdeval.model.unmatched import Missing
-from pdeval.scoring.statistics import ScoreRequest, Statistics
+from pdeval.scoring.statistics import ScoreRequest, Statistics, summarize
 
 DaskFrame = Any
 
@@ -19,7 +21,8 @@ class DaskDedupAccessor(Semantics):
     """The methods of ``.dedup`` on a Dask frame, whose rows may be partitioned in any way.
 
     They run on the current ``Client`` if there is one, and otherwise on this machine. The gold
-    standard may be a Dask frame too. One factor, and one cluster, must fit in memory.
+    standard and `by` may be on Dask too. One factor, one cluster, and any labelled pairs must fit
+    in memory.
 
     Examples
     --------
@@ -33,13 +36,24 @@ class DaskDedupAccessor(Semantics):
     def __init__(self, frame: DaskFrame) -> None:
         self._frame = frame
 
-    def _summarize(self, gold: Gold, missing: Missing, request: ScoreRequest) -> Statistics:
-        return jobs.summarize(self._frame, gold, missing, request)[0]
+    def _summarize(
+        self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest
+    ) -> Statistics:
+        if is_pairs(gold):
+            return summarize(
+                scores.join_labelled(self._frame, gold, missing, link_only)[0], request
+            )
+        return scores.summarize(self._frame, gold, missing, link_only, request)[0]
 
     def _by_subgroup(
-        self, gold: Gold, missing: Missing, request: ScoreRequest, by: pd.Series
+        self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame:
-        raise ValueError("by= needs a pandas frame. Filter both Dask frames to a subgroup instead.")
+        if not is_pairs(gold):
+            return scores.by_subgroup(self._frame, gold, missing, link_only, request, by)
+        joined, _ = scores.join_labelled(self._frame, gold, missing, link_only)
+        return subgroups.by_subgroup(
+            joined, by.compute() if hasattr(by, "compute") else by, request
+        )
 
     def validate(self) -> DaskFrame:
         """Check every rule across all partitions now, and return the frame.

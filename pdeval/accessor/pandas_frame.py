@@ -8,8 +8,9 @@ import pandas as pd
 
 from pdeval.accessor import validation
 from pdeval.accessor.semantics import Semantics
-from pdeval.analysis import calibration, comparison, errors
+from pdeval.analysis import calibration, diff, errors, match_rates, subgroups
 from pdeval.arrays.ids import has_sources
+from pdeval.convert.gold import prepare
 from pdeval.convert.pair_table import read_decisions
 from pdeval.convert.records import with_fields
 from pdeval.io.files import FilePath
@@ -17,9 +18,10 @@ from pdeval.io.parquet import write_parts
 from pdeval.model import marginals, worlds
 from pdeval.model.encode import encode, normalize
 from pdeval.model.factorize import factorize
-from pdeval.model.gold import Gold, Joined, join_gold
+from pdeval.model.gold import Gold, Joined
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import label_frame
+from pdeval.model.scope import Scope, require_sources
 from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
 from pdeval.plot import PlotAccessor
@@ -49,16 +51,18 @@ class DedupAccessor(Semantics):
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
 
-    def _join(self, gold: Gold, missing: Missing) -> Joined:
-        return join_gold(encode(self._frame), gold, missing)
+    def _join(self, gold: Gold, missing: Missing, link_only: bool) -> Joined:
+        return prepare(encode(self._frame), gold, missing, link_only)
 
-    def _summarize(self, gold: Gold, missing: Missing, request: ScoreRequest) -> Statistics:
-        return summarize(self._join(gold, missing), request)
+    def _summarize(
+        self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest
+    ) -> Statistics:
+        return summarize(self._join(gold, missing, link_only), request)
 
     def _by_subgroup(
-        self, gold: Gold, missing: Missing, request: ScoreRequest, by: pd.Series
+        self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame:
-        return comparison.by_subgroup(self._join(gold, missing), by, request)
+        return subgroups.by_subgroup(self._join(gold, missing, link_only), by, request)
 
     @property
     def plot(self) -> PlotAccessor:
@@ -263,6 +267,7 @@ class DedupAccessor(Semantics):
         k: int | None = None,
         measures: Measures = None,
         missing: Missing = "raise",
+        link_only: bool = False,
     ) -> pd.DataFrame:
         """Score all overall worlds, or the `k` most probable. Other options are `evaluate`'s.
 
@@ -281,9 +286,11 @@ class DedupAccessor(Semantics):
         0         0.192     -1.65  0.800
         1         0.192     -1.65  0.667
         """
-        return by_world.world_scores(self._join(gold, missing), k, measures)
+        return by_world.world_scores(self._join(gold, missing, link_only), k, measures)
 
-    def factor_scores(self, gold: Gold, *, missing: Missing = "raise") -> pd.DataFrame:
+    def factor_scores(
+        self, gold: Gold, *, missing: Missing = "raise", link_only: bool = False
+    ) -> pd.DataFrame:
         """Count the pairs of each factor's own worlds.
 
         Returns
@@ -300,20 +307,30 @@ class DedupAccessor(Semantics):
         0          1         1   0.6   1   0   0
         1          1         2   0.4   1   2   0
         """
-        return by_world.factor_scores(self._join(gold, missing))
+        return by_world.factor_scores(self._join(gold, missing, link_only))
 
     def errors(
-        self, gold: Gold, *, records: pd.DataFrame | None = None, missing: Missing = "raise"
+        self,
+        gold: Gold,
+        *,
+        records: pd.DataFrame | None = None,
+        pairs: Any = None,
+        missing: Missing = "raise",
+        link_only: bool = False,
     ) -> pd.DataFrame:
         """List the false and the missed pairs of the most probable world.
 
         Parameters
         ----------
-        gold, missing
+        gold, missing, link_only
             As for `evaluate`.
         records : pandas.DataFrame, optional
             The records, with ids in a column such as ``unique_id`` or in the index. Each field
             is added twice, with ``_a`` and ``_b``.
+        pairs : pandas.DataFrame, optional
+            The matcher's scored pairs. Adds its own ``score``, NaN where it gave none, and the
+            ``cause``: "scored too high" or "joined through others" for a false pair; "never
+            scored", "scored too low" or "outweighed" for a missed one.
 
         Returns
         -------
@@ -328,9 +345,11 @@ class DedupAccessor(Semantics):
            tuple_a  tuple_b         kind  prob
         0        3        5  unreachable   0.0
         """
-        return with_fields(errors.pair_errors(self._join(gold, missing)), records)
+        return with_fields(errors.pair_errors(self._join(gold, missing, link_only), pairs), records)
 
-    def cluster_errors(self, gold: Gold, *, missing: Missing = "raise") -> pd.DataFrame:
+    def cluster_errors(
+        self, gold: Gold, *, missing: Missing = "raise", link_only: bool = False
+    ) -> pd.DataFrame:
         """List the merged and the split clusters of the most probable world, worst first.
 
         Returns
@@ -348,7 +367,74 @@ class DedupAccessor(Semantics):
             kind  tuple_id  size  parts  wrong_pairs members
         0  split         3     2      2            1   3 | 5
         """
-        return errors.cluster_errors(self._join(gold, missing))
+        return errors.cluster_errors(self._join(gold, missing, link_only))
+
+    def match_rates(
+        self,
+        gold: Gold | None = None,
+        *,
+        by: pd.Series | None = None,
+        missing: Missing = "raise",
+        link_only: bool = False,
+    ) -> pd.DataFrame:
+        """Count the linked records of the most probable world, by source or by subgroup.
+
+        Parameters
+        ----------
+        gold, missing, link_only : optional
+            As for `evaluate`.
+        by : pandas.Series, optional
+            From tuple id to subgroup. By default the rows are the sources.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Columns ``records, linked, unlinked, match_rate``. `gold` adds ``falsely_linked``, the
+            records with any false link, and ``missed``, those that have a true partner but were
+            linked to none.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.match_rates(gold)
+                records  linked  unlinked  match_rate  falsely_linked  missed
+        source
+        all          10       4         6         0.4               0       2
+        """
+        if gold is not None:
+            joined = self._join(gold, missing, link_only)
+            return match_rates.match_rates(joined.most_probable, joined.scope, by, joined)
+        world = most_probable_world(encode(self._frame))
+        scope = Scope(require_sources(world.tuple_ids) if link_only else None)
+        return match_rates.match_rates(world, scope, by, None)
+
+    def diff(self, other: pd.DataFrame, *, records: pd.DataFrame | None = None) -> pd.DataFrame:
+        """List the clusters that change from this result to another, largest change first.
+
+        Parameters
+        ----------
+        other : pandas.DataFrame
+            A result. Both are taken at their most probable world, and a record that one leaves out
+            is alone there.
+        records : pandas.DataFrame, optional
+            As for `errors`. Each field is added as ``_before`` and ``_after``, laid out as the ids.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each set of clusters that trade records. ``kind`` is "merged", "split" or
+            "rearranged", ``tuple_id`` its lowest id, and ``size`` its records; then come
+            ``pairs_gained`` and ``pairs_lost``. ``before`` and ``after`` show a few ids from the
+            largest clusters, with a bar between clusters.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.diff(gold)
+             kind  tuple_id  size  pairs_gained  pairs_lost before after
+        0  merged         3     2             1           0  3 | 5  3, 5
+        """
+        return diff.diff(encode(self._frame), encode(other), records)
 
     def calibration(
         self,
@@ -357,12 +443,13 @@ class DedupAccessor(Semantics):
         bins: int | Sequence[float] = 10,
         confidence_level: float = 0.95,
         missing: Missing = "raise",
+        link_only: bool = False,
     ) -> pd.DataFrame:
         """Compare stated and observed match rates among the pairs that some world joins.
 
         Parameters
         ----------
-        gold, missing
+        gold, missing, link_only
             As for `evaluate`.
         bins : int or list of float, default 10
             The number of equal bins of probability, or their edges from 0 to 1.
@@ -383,7 +470,7 @@ class DedupAccessor(Semantics):
         >>> round(table.attrs["brier"], 3)
         0.093
         """
-        return calibration.calibration(self._join(gold, missing), bins, confidence_level)
+        return calibration.calibration(self._join(gold, missing, link_only), bins, confidence_level)
 
     def report(
         self,
@@ -395,12 +482,13 @@ class DedupAccessor(Semantics):
         measures: Measures = None,
         eps: float = 0,
         missing: Missing = "raise",
+        link_only: bool = False,
     ) -> None:
         """Write one self-contained HTML file: the scores, their meaning, plots and worst errors.
 
         Parameters
         ----------
-        gold, measures, eps, missing
+        gold, measures, eps, missing, link_only
             As for `evaluate`.
         path : str or path-like
         records : pandas.DataFrame, optional
@@ -414,7 +502,7 @@ class DedupAccessor(Semantics):
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     result.dedup.report(gold, pathlib.Path(folder, "report.html"))
         """
-        joined = self._join(gold, missing)
+        joined = self._join(gold, missing, link_only)
         write_report(joined, path, records=records, title=title, measures=measures, eps=eps)
 
     def review_sheet(

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from pdeval.convert.gold import is_pairs
 from pdeval.model.gold import Gold
 from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
 from pdeval.plot import charts
 from pdeval.scoring import tables
 from pdeval.scoring.distribution import ScoreDistribution
-from pdeval.scoring.measures import Measures
+from pdeval.scoring.measures import ANY, ON_LABELLED_PAIRS, Choice, Measures
 from pdeval.scoring.possible import possible_scores
 from pdeval.scoring.statistics import ScoreRequest, Statistics
 
@@ -20,11 +21,13 @@ class Semantics(ABC):
     """Scores of a result under the four semantics of Panse and Ritter."""
 
     @abstractmethod
-    def _summarize(self, gold: Gold, missing: Missing, request: ScoreRequest) -> Statistics: ...
+    def _summarize(
+        self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest
+    ) -> Statistics: ...
 
     @abstractmethod
     def _by_subgroup(
-        self, gold: Gold, missing: Missing, request: ScoreRequest, by: pd.Series
+        self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame: ...
 
     def evaluate(
@@ -34,6 +37,7 @@ class Semantics(ABC):
         measures: Measures = None,
         eps: float = 0,
         missing: Missing = "raise",
+        link_only: bool = False,
         by: pd.Series | None = None,
     ) -> pd.DataFrame:
         """Score the result under the most probable, certain and aggregated semantics.
@@ -41,7 +45,9 @@ class Semantics(ABC):
         Parameters
         ----------
         gold : pandas.DataFrame or pandas.Series
-            Columns ``tuple_id`` and ``cluster_id``, or a Series from id to label.
+            Columns ``tuple_id`` and ``cluster_id``, or a Series from id to label. Or labelled
+            pairs, with two ids and an answer in each row: then only those pairs count, and there
+            are no measures of clusters.
         measures : str or list of str, optional
             Names of measures, or ``"all"``. The default is precision, recall, f1, twi,
             bcubed_f1, adjusted_rand, pair_coverage and tuple_coverage.
@@ -50,15 +56,20 @@ class Semantics(ABC):
         missing : {"raise", "singleton", "drop"}, default "raise"
             For ids on one side only: refuse, make each a cluster of its own on the other side,
             or score the shared ids.
+        link_only : bool, default False
+            Count only the pairs that cross sources. Measures of clusters are not affected.
         by : pandas.Series, optional
-            From tuple id to subgroup. Each subgroup is scored as if the other records did not
-            exist, so a pair that crosses subgroups counts in none.
+            From tuple id to subgroup. Half of each pair counts for the subgroup of each of its
+            records, and B-cubed is the mean over the subgroup's records. The other measures score
+            a subgroup as if no other records existed, and are NaN if it has no pair of its own.
 
         Returns
         -------
         pandas.DataFrame
             Index ``measure`` (below the subgroup, with `by`); columns ``most_probable, certain,
             min, expected, max, error``. Each figure is right to 1e-9, or within ``error``.
+            With `by`, ``size`` is the subgroup's number of records. ``attrs["pairs"]`` says which
+            pairs were counted.
 
         Examples
         --------
@@ -69,10 +80,10 @@ class Semantics(ABC):
         f1               0.733      0.8  0.286     0.592  0.800    0.0
         twi              0.905      1.0  0.740     0.864  0.935    0.0
         """
-        request = tables.evaluation_request(measures, eps)
+        request = tables.evaluation_request(measures, eps, _choice(gold))
         if by is not None:
-            return self._by_subgroup(gold, missing, request, by)
-        return tables.evaluation_table(self._summarize(gold, missing, request), request)
+            return self._by_subgroup(gold, missing, link_only, request, by)
+        return tables.evaluation_table(self._summarize(gold, missing, link_only, request), request)
 
     def certain_scores(
         self,
@@ -82,18 +93,20 @@ class Semantics(ABC):
         basis: str = "pairs",
         measures: Measures = None,
         missing: Missing = "raise",
+        link_only: bool = False,
     ) -> pd.DataFrame:
         """Score what is certain, at one tolerance or many.
 
         Parameters
         ----------
-        gold, measures, missing
+        gold, measures, missing, link_only
             As for `evaluate`.
         eps : float or list of float, default 0
             The probability that may speak against a certain fact; below 0.5.
         basis : {"pairs", "clusters"}, default "pairs"
-            With "pairs", the counts, precision, recall, f1 and false_decisions rest on certain
-            decisions, and the other measures on certain clusters. With "clusters", all do.
+            With "pairs", the counts of pairs, precision, recall, f1, specificity and npv rest on
+            certain decisions, and the other measures on certain clusters.
+            With "clusters", all do.
 
         Returns
         -------
@@ -110,8 +123,8 @@ class Semantics(ABC):
         0.0   1   0   1          5  0.667
         0.2   2   0   1          3  0.800
         """
-        request = tables.certain_request(measures, eps, basis)
-        return tables.certain_table(self._summarize(gold, missing, request), request)
+        request = tables.certain_request(measures, eps, basis, _choice(gold))
+        return tables.certain_table(self._summarize(gold, missing, link_only, request), request)
 
     def score_distribution(
         self,
@@ -119,6 +132,7 @@ class Semantics(ABC):
         measure: str = "f1",
         *,
         missing: Missing = "raise",
+        link_only: bool = False,
         draws: int | None = None,
         rng: Seed = 0,
     ) -> ScoreDistribution:
@@ -126,7 +140,7 @@ class Semantics(ABC):
 
         Parameters
         ----------
-        gold, missing
+        gold, missing, link_only
             As for `evaluate`.
         measure : str, default "f1"
         draws : int, optional
@@ -146,7 +160,13 @@ class Semantics(ABC):
         >>> round(result.dedup.score_distribution(gold, "f1").sf(0.7), 3)
         0.192
         """
-        request = tables.distribution_request(measure)
+        request = tables.distribution_request(measure, _choice(gold))
         [name] = request.measures
-        found = possible_scores(self._summarize(gold, missing, request), name, draws, rng)
+        found = possible_scores(
+            self._summarize(gold, missing, link_only, request), name, draws, rng
+        )
         return ScoreDistribution(name, found, charts.distribution)
+
+
+def _choice(gold: Gold) -> Choice:
+    return ON_LABELLED_PAIRS if is_pairs(gold) else ANY

@@ -1,1 +1,1 @@
-"""What lies behind a score: errors, thresholds, subgroups and calibration."""
+"""What lies behind a score: errors, thresholds, subgroups, differences and calibration."""

@@ -1,6 +1,6 @@
 """Whether pairs are true as often as the result says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,16 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats
 from pdeval.model import identical
 from pdeval.model.gold import Joined
-from pdeval.model.pair_probabilities import ANYWHERE, Atoms
+from pdeval.model.pair_probabilities import ANYWHERE, Atoms, PairMasses
 from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.results import Level
 from pdeval.scoring.certain import true_masses
+from pdeval.scoring.labelled import LabelledCounts
+from pdeval.scoring.tables import mark
 
 _COLUMNS = ["pairs", "stated", "observed", "low", "high", "brier"]
+# Sets of pairs, each with "_true" if they are true ones or "" if any, and the sign of their term.
+_Masses = Iterator[tuple[str, float, PairMasses]]
 
 
 def calibration(
@@ -25,7 +29,8 @@ def calibration(
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != 1 or (np.diff(edges) <= 0).any():
         raise ValueError(f"bins must be a count, or edges that rise from 0 to 1, not {bins}.")
     edges, level = edges.round(12), Level(confidence_level)
-    cells = _cells(joined, edges)
+    labelled = joined.scope.labelled is not None
+    cells = _cells(joined, (_labelled_masses if labelled else _masses)(joined), edges)
 
     rows = {}
     for at, part in cells.groupby("bin"):
@@ -43,38 +48,47 @@ def calibration(
     table.attrs["brier"] = (
         float(np.average(table["brier"], weights=table["pairs"])) if rows else np.nan
     )
-    return table
+    return mark(table, joined.scope.describe())
 
 
-def _cells(joined: Joined, edges: Floats) -> pd.DataFrame:
+def _masses(joined: Joined) -> _Masses:
+    for sign, result, kept in joined.scope.as_plain_results(joined.result):
+        leader = identical.first_inseparable_tuple(result)
+        names = kept[np.unique(leader)]
+        for masses in Atoms.of(result, leader).all_masses():
+            yield "", sign, masses.named(names)
+        for masses in true_masses(result, leader, joined.tuple_gold[kept]):
+            yield "_true", sign, masses.named(kept)
+
+
+def _labelled_masses(joined: Joined) -> _Masses:
+    assert joined.scope.labelled is not None
+    (a, b, true), counts = joined.scope.labelled, LabelledCounts(joined.result, joined.scope)
+    pairs = joined.scope.weight(a, b) * (counts.match > 0)
+    yield "", 1, PairMasses(a, b, pairs, counts.match, counts.non_match)
+    yield "_true", 1, PairMasses(a, b, pairs * true, counts.match, counts.non_match)
+
+
+def _cells(joined: Joined, all_masses: _Masses, edges: Floats) -> pd.DataFrame:
     """Sum all pairs, and the true ones, by bin and trial.
 
     Pairs around one cluster of the most probable world stand or fall together, so they are one
     trial. So are all of a factor whose pairs are only counted.
     """
-    result = joined.result
-    leader, cluster = (
-        identical.first_inseparable_tuple(result),
-        joined.most_probable.row_cluster,
-    )
+    result, cluster = joined.result, joined.most_probable.row_cluster
     trial = groups.max_by(cluster, ids.rank(result.tuple_ids), result.n_tuples)[cluster]
-    names = np.unique(leader)
-    sides = {
-        "": (masses.named(names) for masses in Atoms.of(result, leader).all_masses()),
-        "_true": true_masses(result, leader, joined.tuple_gold),
-    }
     parts, keys = [], ["bin", "factor", "trial"]
-    for suffix, side in sides.items():
-        for a, b, pairs, prob, _ in side:
-            table = pd.DataFrame(
-                {"pairs": 1.0 * pairs, "prob": pairs * prob, "squares": pairs * prob**2}
-            )
-            table = table.add_suffix(suffix).assign(
-                bin=np.searchsorted(edges[1:-1], prob.round(12)),
-                factor=result.tuple_factor[a],
-                trial=np.where(b == ANYWHERE, ANYWHERE, np.minimum(trial[a], trial[b])),
-            )
-            parts.append(table[pairs > 0].groupby(keys).sum())
+    for suffix, sign, (a, b, pairs, prob, _) in all_masses:
+        weight = float(sign) * pairs
+        table = pd.DataFrame({"pairs": weight, "prob": weight * prob, "squares": weight * prob**2})
+        table = table.add_suffix(suffix).assign(
+            bin=np.searchsorted(edges[1:-1], prob.round(12)),
+            factor=result.tuple_factor[a],
+            trial=np.where(b == ANYWHERE, ANYWHERE, np.minimum(trial[a], trial[b])),
+        )
+        parts.append(table[pairs > 0].groupby(keys).sum())
     cells = pd.concat(parts).reset_index()
     cells["trial"] *= ~cells["factor"].isin(cells["factor"][cells["trial"] == ANYWHERE])
-    return cells.groupby(keys).sum()
+    cells = cells.groupby(keys).sum()
+    # Pairs that do not count have cancelled out.
+    return cells[cells["pairs"] > 0]

@@ -1,17 +1,17 @@
-"""Score tables side by side: for several results, or for subgroups of one."""
+"""The scores of several results, side by side."""
 
 from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
-from pdeval.convert.subgroups import read_subgroups, stack
+from pdeval.convert.gold import is_pairs, prepare
+from pdeval.convert.subgroups import stack
 from pdeval.errors import DataError
 from pdeval.model.encode import encode
-from pdeval.model.gold import Gold, Joined, encode_gold, join_gold
+from pdeval.model.gold import Gold, encode_gold
 from pdeval.model.unmatched import Missing
 from pdeval.scoring.measures import Measures
-from pdeval.scoring.statistics import ScoreRequest
-from pdeval.scoring.tables import evaluate, evaluation_request
+from pdeval.scoring.tables import evaluate
 
 
 def compare_results(
@@ -21,6 +21,7 @@ def compare_results(
     measures: Measures = None,
     eps: float = 0,
     missing: Missing = "raise",
+    link_only: bool = False,
 ) -> pd.DataFrame:
     """Evaluate several results against one gold standard.
 
@@ -29,7 +30,7 @@ def compare_results(
     results : dict
         From a name to a result.
     gold : pandas.DataFrame or pandas.Series
-    measures, eps, missing : optional
+    measures, eps, missing, link_only : optional
         As for ``df.dedup.evaluate``.
 
     Returns
@@ -47,19 +48,12 @@ def compare_results(
     """
     if not isinstance(results, Mapping) or not results:
         raise ValueError("results must be a dict from a name to a result, with at least one.")
-    request, tables = evaluation_request(measures, eps), {}
-    truth = encode_gold(gold)
+    tables, truth = {}, gold if is_pairs(gold) else encode_gold(gold)
     for name, result in results.items():
         try:
-            tables[name] = evaluate(join_gold(encode(result), truth, missing), request)
+            tables[name] = evaluate(
+                prepare(encode(result), truth, missing, link_only), measures, eps
+            )
         except DataError as error:
             raise error.within(f"For the result {name!r}") from None
     return stack(list(tables.values()), pd.Index(list(tables), tupleize_cols=False, name="result"))
-
-
-def by_subgroup(joined: Joined, by: pd.Series, request: ScoreRequest) -> pd.DataFrame:
-    """Score each group as if the other records did not exist."""
-    group, labels = read_subgroups(by, joined.result.tuple_ids)
-    return stack(
-        [evaluate(joined.select(group == at), request) for at in range(len(labels))], labels
-    )

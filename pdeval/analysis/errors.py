@@ -1,109 +1,114 @@
 """The wrong pairs and wrong clusters of the most probable world."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pdeval import limits
+from pdeval.analysis.pieces import Pieces
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Ints
-from pdeval.arrays.ids import Ids
-from pdeval.errors import refuse_above
+from pdeval.arrays.groups import Bools, Ints
+from pdeval.convert.pair_table import Links, read_pairs, to_links
+from pdeval.convert.sides import in_terms_of
+from pdeval.errors import DataError, refuse_above, renaming_columns
+from pdeval.linking.merge_tree import MergeTree
 from pdeval.model import marginals
 from pdeval.model.gold import Joined
+from pdeval.model.scope import Scope
+from pdeval.model.unmatched import IdJoin
+from pdeval.scoring.tables import mark
 
 KINDS = ("false", "missed", "unreachable")
-_SHOWN_PARTS, _SHOWN_MEMBERS = 6, 4
+_CAUSES = (
+    "scored too high",
+    "joined through others",
+    "never scored",
+    "outweighed",
+    "scored too low",
+)
 
 
-def pair_errors(joined: Joined) -> pd.DataFrame:
+def pair_errors(joined: Joined, pairs: Any = None) -> pd.DataFrame:
     """List the false pairs and then the missed ones, each with the most confident first."""
     result = joined.result
-    cluster, gold = joined.most_probable.row_cluster, joined.tuple_gold
-    sides = _Pieces(cluster, gold), _Pieces(gold, cluster)
-    refuse_above(
-        limits.OUTPUT_ROWS,
-        sum(side.wrong_pairs.sum() for side in sides),
-        "This would list {} wrong pairs",
-        "Use cluster_errors(gold), which has one row for each wrong cluster.",
-    )
-    false, missed = (side.pairs() for side in sides)
+    false, missed = (x[:, joined.scope.weight(*x) > 0] for x in _wrong_pairs(joined))
     a, b = np.concatenate([false, missed], axis=1)
     prob = marginals.pair_prob(result, a, b)
     kind = np.where(np.arange(len(a)) < false.shape[1], 0, np.where(prob > 0, 1, 2))
-    table = marginals.pair_frame(result, a, b, kind=kind, prob=prob)
+    scores = {} if pairs is None else _matchers_view(joined, pairs, a, b, kind == 0)
+    table = marginals.pair_frame(result, a, b, kind=kind, prob=prob, **scores)
     doubt = np.where(table["kind"] == 0, -table["prob"], table["prob"]).round(12)
     table = table.iloc[np.lexsort((doubt, table["kind"]))].reset_index(drop=True)
-    return table.assign(kind=ids.to_series(pa.array(KINDS).take(table["kind"].to_numpy())))
+    for name, words in (("kind", KINDS), ("cause", _CAUSES)):
+        if name in table:
+            table[name] = ids.to_series(pa.array(words).take(table[name].to_numpy()))
+    return mark(table, joined.scope.describe())
+
+
+def _wrong_pairs(joined: Joined) -> list[Ints]:
+    """Return the false and the missed pairs, each as two rows of tuples."""
+    cluster, gold = joined.most_probable.row_cluster, joined.tuple_gold
+    if joined.scope.labelled is not None:
+        a, b, true = joined.scope.labelled
+        proposed = cluster[a] == cluster[b]
+        return [np.array([a[wrong], b[wrong]]) for wrong in (proposed & ~true, true & ~proposed)]
+    sides = Pieces(cluster, gold), Pieces(gold, cluster)
+    refuse_above(
+        limits.OUTPUT_ROWS,
+        sum(side.pairs_between(Scope()).sum() for side in sides),
+        "This would list {} wrong pairs",
+        "Use cluster_errors(gold), which has one row for each wrong cluster.",
+    )
+    return [side.pairs() for side in sides]
+
+
+def _matchers_view(
+    joined: Joined, pairs: Any, a: Ints, b: Ints, is_false: Bools
+) -> dict[str, groups.Array]:
+    """Look up the matcher's score for each wrong pair, and the place of its cause in _CAUSES."""
+    result, cluster = joined.result, joined.most_probable.row_cluster
+    with renaming_columns("In pairs", "Name the columns tuple_a, tuple_b and prob, on any scale."):
+        table = read_pairs(pairs, qualified=ids.has_sources(result.tuple_ids))
+    table = in_terms_of(result, table)
+    named = ids.concat(table.left, table.right).unique()
+    position = IdJoin.of(named, result.tuple_ids, "drop").enforce().position
+    links = to_links(table, named)
+    ends = np.sort(position[np.array([links.a, links.b])], axis=0)
+    links = Links(ends[0], ends[1], links.score).take(ends[0] >= 0)
+    score = np.append(links.score, np.nan)[links.find(a, b)]
+    # The result does not record its threshold. It is the weakest link that its clusters need.
+    inside = links.take(cluster[links.a] == cluster[links.b])
+    high = score >= MergeTree.of(inside, result.n_tuples).level.min(initial=np.inf)
+    cause = np.select([is_false & high, is_false, np.isnan(score), high], [0, 1, 2, 3], 4)
+    return {"score": score, "cause": cause}
 
 
 def cluster_errors(joined: Joined) -> pd.DataFrame:
     """List the merged and the split clusters, by falling number of wrong pairs."""
+    if joined.scope.labelled is not None:
+        raise DataError(
+            "Labelled pairs give no true clusters", "Use errors(gold), which lists pairs."
+        )
     by_id = ids.order(joined.result.tuple_ids)
     tuple_ids = joined.result.tuple_ids.take(by_id)
     cluster, gold = (
         pd.factorize(codes[by_id])[0]
         for codes in (joined.most_probable.row_cluster, joined.tuple_gold)
     )
-    parts = [
-        _Pieces(cluster, gold).describe("merge", tuple_ids),
-        _Pieces(gold, cluster).describe("split", tuple_ids),
-    ]
-    table = pd.concat(parts)
-    return table.sort_values("wrong_pairs", ascending=False, kind="stable", ignore_index=True)
-
-
-class _Pieces:
-    """The clusters of one side, cut into pieces by the other."""
-
-    def __init__(self, whole: Ints, other: Ints) -> None:
-        piece, self.piece_whole, _ = groups.nested_codes(whole, other)
-        self.piece, self.members = groups.sort_with_order(piece)
-        self.size, self.piece_size = np.bincount(whole), np.bincount(piece)
-        kept = groups.sum_by(self.piece_whole, groups.choose2(self.piece_size), len(self.size))
-        self.wrong_pairs = groups.choose2(self.size) - kept
-
-    def pairs(self) -> Ints:
-        """List the pairs between different pieces of a cluster, as two rows of tuples."""
-        # Members are sorted by piece, so each pairs with the rest of its cluster after its piece.
-        piece_end = groups.offsets(self.piece_size)[1:][self.piece]
-        later = groups.offsets(self.size)[1:][self.piece_whole[self.piece]] - piece_end
-        return self.members[np.array([groups.owners(later), groups.ranges(piece_end, later)])]
-
-    def describe(self, kind: str, tuple_ids: Ids) -> pd.DataFrame:
-        """Give each cluster of several pieces a row, with its largest pieces spelled out."""
-        wrong = np.flatnonzero(self.wrong_pairs)
-        parts = np.bincount(self.piece_whole)
-        start = groups.offsets(self.piece_size)[:-1]
-        by_size = np.lexsort((-self.piece_size, self.piece_whole))
-        shown = by_size[
-            groups.ranges(groups.offsets(parts)[wrong], parts[wrong].clip(max=_SHOWN_PARTS))
-        ]
-        members = self.members[
-            groups.ranges(start[shown], self.piece_size[shown].clip(max=_SHOWN_MEMBERS))
-        ]
-        pieces = _join(tuple_ids.take(members), self.piece_size[shown], _SHOWN_MEMBERS, ", ")
-        lowest = groups.min_by(self.piece_whole, self.members[start], len(self.size))
-        return pd.DataFrame(
-            {
-                "kind": ids.to_series(pa.repeat(kind, len(wrong))),
-                "tuple_id": ids.to_series(tuple_ids.take(lowest[wrong])),
-                "size": self.size[wrong],
-                "parts": parts[wrong],
-                "wrong_pairs": self.wrong_pairs[wrong],
-                "members": ids.to_series(_join(pieces, parts[wrong], _SHOWN_PARTS, " | ")),
-            }
-        )
-
-
-def _join(words: Ids, sizes: Ints, shown: int, separator: str) -> Ids:
-    """Join the first `shown` words of each group, and mark the groups that have more."""
-    lists = pa.LargeListArray.from_arrays(
-        groups.offsets(sizes.clip(max=shown)), words.cast(ids.TEXT)
-    )
-    joined = pc.binary_join(lists, pa.scalar(separator, ids.TEXT))
-    longer = pc.binary_join_element_wise(
-        joined, *(pa.scalar(s, ids.TEXT) for s in ("...", separator))
-    )
-    return pc.if_else(sizes > shown, longer, joined)
+    scope, parts = joined.scope.take(by_id), []
+    for kind, pieces in (("merge", Pieces(cluster, gold)), ("split", Pieces(gold, cluster))):
+        wrong_pairs = pieces.pairs_between(scope)
+        wrong = np.flatnonzero(wrong_pairs)
+        columns = {
+            "kind": ids.to_series(pa.repeat(kind, len(wrong))),
+            "tuple_id": ids.to_series(tuple_ids.take(pieces.first_member[wrong])),
+            "size": pieces.size[wrong],
+            "parts": pieces.parts[wrong],
+            "wrong_pairs": wrong_pairs[wrong],
+            "members": pieces.spell(wrong, tuple_ids),
+        }
+        parts.append(pd.DataFrame(columns))
+    table = pd.concat(parts).sort_values("wrong_pairs", ascending=False, kind="stable")
+    return mark(table.reset_index(drop=True), joined.scope.describe())

@@ -19,6 +19,7 @@ from pdeval.errors import DataError, Rule
 Ids: TypeAlias = pa.Array
 TEXT = pa.large_string()
 SOURCE_SEPARATOR = "-__-"
+_FEW_SOURCES = 8
 
 FLOAT_ID = Rule(
     "whole_float_id",
@@ -135,6 +136,36 @@ def qualify(sources: Ids, ids: Ids) -> Ids:
 def has_sources(ids: Ids) -> bool:
     """Tell whether all ids are two-part keys."""
     return is_text(ids) and bool(pc.all(pc.match_substring(ids, SOURCE_SEPARATOR)).as_py())
+
+
+def sources(ids: Ids) -> tuple[Ints, list[str]] | None:
+    """Return each id's source as a code, and the sources in order; None unless all have one."""
+    if not is_text(ids):
+        return None
+    # Sources are usually few, and testing for one is far faster than splitting every id.
+    codes = np.full(len(ids), -1, dtype=np.int8)
+    names: list[str] = []
+    while len(names) < _FEW_SOURCES and len(ids) and codes[first := codes.argmin()] < 0:
+        name, separator, _ = ids[int(first)].as_py().partition(SOURCE_SEPARATOR)
+        if not separator:
+            return None
+        found = pc.starts_with(ids, name + separator).to_numpy(zero_copy_only=False)
+        codes = np.where(found, np.int8(len(names)), codes)
+        names.append(name)
+    if (codes >= 0).all():
+        return np.argsort(np.argsort(names)).take(codes), sorted(names)
+    if not has_sources(ids):
+        return None
+    parts = pc.split_pattern(ids, SOURCE_SEPARATOR, max_splits=1)
+    many, distinct = encode_sorted(pc.list_element(parts, 0))
+    return many, distinct.to_pylist()
+
+
+def without_sources(ids: Ids) -> Ids:
+    """Return the ids as text, without any source."""
+    return pc.replace_substring_regex(
+        ids.cast(TEXT), f"(?s)^.*?{SOURCE_SEPARATOR}", "", max_replacements=1
+    )
 
 
 def sort_keys(ids: Ids) -> Ints:

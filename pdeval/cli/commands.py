@@ -1,49 +1,74 @@
 """The subcommands that score against a gold standard."""
 
-import sys
 from argparse import Namespace
 from contextlib import nullcontext
 
-from pdeval.cli.inputs import load_joined, load_records, needs_dask, note, scan_inputs
-from pdeval.cli.output import print_table, refuse_overwriting_input
-from pdeval.distributed import jobs
+from pdeval.analysis import sweep as thresholds
+from pdeval.arrays import ids
+from pdeval.cli.inputs import link_only, load_gold, load_joined, load_records, note
+from pdeval.cli.large import needs_dask, summarize_on_dask
+from pdeval.cli.output import print_sweep, print_table, refuse_overwriting_input
+from pdeval.convert.pair_table import read_pairs
+from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.errors import require
+from pdeval.io.files import reading
+from pdeval.io.tables import read_table
 from pdeval.model import marginals
 from pdeval.report import wording
 from pdeval.report.page import write_report
 from pdeval.scoring import tables
-from pdeval.scoring.statistics import summarize
 
 
 def evaluate(options: Namespace) -> None:
     """Print the table of scores."""
-    request = tables.evaluation_request(options.measures, options.eps)
+    records = load_records(options)
     if needs_dask(options):
         distributed = require("distributed", "dask")
         with distributed.Client(options.scheduler) if options.scheduler else nullcontext():
-            result, gold = scan_inputs(options)
-            print("Scoring in parts, with Dask ...", file=sys.stderr, flush=True)
-            statistics, described = jobs.summarize(result, gold, options.missing, request)
+            statistics, request, described, complete = summarize_on_dask(options, records)
+        scores = tables.evaluation_table(statistics, request)
     else:
-        joined = load_joined(options)
+        joined = load_joined(options, records)
         rows = len(joined.given.row_cluster)
         note(f"Scoring {rows:,} rows", rows // 10)
-        statistics, described = summarize(joined, request), marginals.describe(joined.given)
-    scores = tables.evaluation_table(statistics, request)
-    notes = wording.caveats(described, scores, options.missing)
+        scores = tables.evaluate(joined, options.measures, options.eps)
+        described, complete = marginals.describe(joined.given), joined.has_all_records
+    notes = wording.caveats(described, scores, options.missing, complete)
     print_table(scores, options, wording.size_line(described), notes)
+
+
+def sweep(options: Namespace) -> None:
+    """Print the scores at each threshold."""
+    records, table = load_records(options), read_table(options.result)
+    truth = load_gold(options, records, table)
+    with reading(options.result):
+        qualified = truth.tuples is not None and ids.has_sources(truth.tuples)
+        columns = options.left, options.right, options.prob
+        pairs = read_pairs(table, *columns, options.sources, qualified)
+        refuse_two_tables(pairs)
+        found = thresholds.sweep(
+            pairs,
+            truth.matches or truth.gold,
+            options.thresholds,
+            options.missing,
+            bool(options.one_to_one),
+            link_only(options, all_cross_sources(pairs)),
+            records,
+        )
+    print_sweep(found, options)
 
 
 def report(options: Namespace) -> None:
     """Write the HTML report."""
     refuse_overwriting_input(options)
     require("matplotlib", "plot")
-    joined = load_joined(options)
+    records = load_records(options)
+    joined = load_joined(options, records)
     note("Scoring and drawing", len(joined.given.row_cluster))
     write_report(
         joined,
         options.output,
-        records=load_records(options),
+        records=records,
         measures=options.measures,
         eps=options.eps,
     )

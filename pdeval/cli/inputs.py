@@ -5,32 +5,31 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdeval import limits
 from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
-from pdeval.convert.columns import known_columns, required_column
+from pdeval.convert.columns import known_columns
 from pdeval.convert.draws import from_draws
+from pdeval.convert.gold import has_answers, prepare, read_labelled
 from pdeval.convert.labels import read_labels
-from pdeval.convert.pair_table import read_pairs
-from pdeval.distributed.scan import scan_parquet
-from pdeval.errors import DataError, Option
-from pdeval.io import names, parquet
+from pdeval.convert.pair_table import PairTable, read_pairs, read_tuples
+from pdeval.convert.records import require_records
+from pdeval.convert.sides import all_cross_sources, refuse_two_tables
+from pdeval.errors import COLUMN_OPTIONS, DataError, Option
+from pdeval.io import names
 from pdeval.io.files import reading
-from pdeval.io.tables import is_parquet, read_table
+from pdeval.io.tables import read_table
 from pdeval.linking.pairs import from_pairs
 from pdeval.model.encode import encode, encode_labels
-from pdeval.model.gold import Joined, join_gold
-from pdeval.model.result import Result, label_frame
+from pdeval.model.gold import Joined
+from pdeval.model.result import Result
 from pdeval.model.unmatched import IdJoin
 
 _MANY_ROWS = 50_000
-_COLUMN_FLAGS = ("id", "cluster", "left", "right", "prob")
 
 
 def note(text: str, rows: int) -> None:
@@ -39,31 +38,96 @@ def note(text: str, rows: int) -> None:
         print(f"{text} ...", file=sys.stderr, flush=True)
 
 
-def load_joined(options: Namespace) -> Joined:
+class Truth(NamedTuple):
+    """A gold file's true clusters or labelled pairs, and its `matches` if it is a list of those."""
+
+    gold: Result | PairTable
+    matches: PairTable | None = None
+
+    @property
+    def tuples(self) -> Ids | None:
+        """The records that it names, unless it is labelled pairs."""
+        return self.gold.tuple_ids if isinstance(self.gold, Result) else None
+
+
+class Loaded(NamedTuple):
+    """A result. If it was pairs, `crosses` says whether they all cross sources."""
+
+    result: Result
+    from_pairs: bool = False
+    crosses: bool = False
+
+
+def load_joined(options: Namespace, records: pd.DataFrame | None) -> Joined:
     """Load the result and the gold standard: each is validated once, and they are joined once."""
-    gold = load_gold(options)
-    return join_gold(load_result(options, gold.tuple_ids), gold, options.missing)
+    table = read_table(options.result)
+    truth = load_gold(options, records, table)
+    loaded = load_result(options, truth.tuples or records, table)
+    joined = prepare(loaded.result, truth.gold, options.missing, link_only(options, loaded.crosses))
+    return replace(joined, has_all_records=has_all_records(loaded, truth, records))
 
 
-def load_gold(options: Namespace) -> Result:
-    """Load a gold standard from labels or pairs."""
+def link_only(options: Namespace, crosses: bool) -> bool:
+    """Count only pairs that cross sources if the result's pairs all do, unless a flag says."""
+    return crosses if options.link_only is None else options.link_only
+
+
+def has_all_records(loaded: Loaded, truth: Truth, records: pd.DataFrame | None) -> bool:
+    """Tell whether some input names the records that are in no pair."""
+    return not loaded.from_pairs or truth.matches is None or records is not None
+
+
+def load_gold(
+    options: Namespace, records: pd.DataFrame | None, result: pd.DataFrame | None
+) -> Truth:
+    """Load a gold standard from labels or pairs. `result` is the other file, if it is in memory."""
     table = read_table(options.gold)
     with reading(options.gold), _gold_flags():
         if not (options.gold_left or known_columns(table, names.LEFT)):
-            return _labels(table, options.gold_id, options.gold_cluster, options)
-        if options.missing != "singleton":
-            raise DataError(
-                "It lists pairs, so it names only some records",
-                "Pass --missing singleton to say that it lists every duplicate. For a labelled "
-                "sample, see pdeval estimate.",
-            )
-        columns = options.gold_left, options.gold_right, options.gold_prob
-        pairs = read_pairs(table, *columns, options.sources)
+            return Truth(_labels(table, options.gold_id, options.gold_cluster, options))
+        sides = [
+            one for one in (table, result) if one is not None and set(names.TWO_TABLES) <= set(one)
+        ]
+        if len(sides) == 2 and options.sources is None and records is None:
+            # Both files say by their headers that they link two tables.
+            options.sources = ("ltable", "rtable")
+        qualified = result is not None and _has_several_sources(result)
+        return _gold_pairs(table, options, records, qualified)
+
+
+def _gold_pairs(
+    table: pd.DataFrame, options: Namespace, records: pd.DataFrame | None, qualified: bool
+) -> Truth:
+    columns = options.gold_left, options.gold_right, options.gold_prob
+    if options.gold_prob or (options.gold_prob is None and has_answers(table, options.gold_left)):
+        pairs = read_labelled(table, columns, options.sources, qualified)
+        assert pairs.score is not None
+        if not pairs.score.all() and options.missing != "singleton":
+            return Truth(pairs)
+    else:
+        pairs = read_pairs(table, *columns, options.sources, qualified)
         if pairs.score is not None and not np.isin(pairs.score, [0, 1]).all():
-            raise DataError("A gold standard's pairs must be sure: labelled 0 or 1, or unlabelled")
-        sides = {"tuple_a": ids.to_series(pairs.left), "tuple_b": ids.to_series(pairs.right)}
-        answers = pd.DataFrame(sides).assign(match=1 if pairs.score is None else pairs.score)
-        return encode(from_pairs(answers))
+            raise DataError("A gold standard's pairs must be sure", "Label each 0 or 1.")
+    if options.missing != "singleton":
+        raise DataError(
+            "It lists pairs, none of them a non-match, so it names only some records",
+            "Pass {} to say that it lists every duplicate. For a labelled sample, see {}.",
+            [Option("missing", "singleton"), Option("estimate")],
+        )
+    refuse_two_tables(pairs)
+    is_match = np.ones(len(pairs.left), dtype=bool) if pairs.score is None else pairs.score == 1
+    if records is not None:
+        named = ids.concat(pairs.left, pairs.right).unique()
+        require_records(named, read_tuples(records, ids.has_sources(named)))
+    sides = {"tuple_a": ids.to_series(pairs.left), "tuple_b": ids.to_series(pairs.right)}
+    closure = from_pairs(pd.DataFrame(sides).assign(match=is_match), tuples=records, sources=False)
+    matches = PairTable(pairs.left.filter(is_match), pairs.right.filter(is_match), None)
+    return Truth(encode(closure), matches)
+
+
+def _has_several_sources(table: pd.DataFrame) -> bool:
+    found = known_columns(table, (*names.SOURCE, names.SOURCE_LEFT, names.SOURCE_RIGHT))
+    return len({source for name in found for source in table[name].unique()}) > 1
 
 
 @contextmanager
@@ -73,87 +137,37 @@ def _gold_flags() -> Iterator[None]:
         yield
     except DataError as error:
         renamed = [
-            replace(option, name=f"gold_{option.name}") if option.name in _COLUMN_FLAGS else option
+            replace(option, name=f"gold_{option.name}") if option.name in COLUMN_OPTIONS else option
             for option in error.options
         ]
         raise replace(error, options=renamed) from None
 
 
-def load_result(options: Namespace, tuples: Ids | pd.DataFrame | None) -> Result:
+def load_result(
+    options: Namespace, tuples: Ids | pd.DataFrame | None, table: pd.DataFrame
+) -> Loaded:
     """Load a result from the long format, labels, draws, or pairs over these records."""
-    table = read_table(options.result)
     with reading(options.result):
-        if options.left or known_columns(table, names.LEFT):
-            return encode(_from_pairs(table, tuples, options))
-        if given := [name for name in _pair_options(options) if name != "sources"]:
+        if is_pair_table(options, table):
+            return _from_pairs(table, tuples, options)
+        if given := [name for name in pair_options(options) if name != "sources"]:
             flag = given[0].replace("_", "-")
             raise DataError(f"--{flag} is for a file of pairs, and this has {list(table)[:20]}")
-        if _is_long(table):
-            return encode(table)
-        if known_columns(table, [*names.DRAW, names.LINKAGE]) and not known_columns(
-            table, names.CLUSTER
-        ):
-            return encode(from_draws(table, burn_in=options.burn_in))
-        return _labels(table, options.id, options.cluster, options)
+        if is_long(table):
+            return Loaded(encode(table))
+        has_draws = known_columns(table, [*names.DRAW, names.LINKAGE])
+        if has_draws and not known_columns(table, names.CLUSTER):
+            return Loaded(encode(from_draws(table, burn_in=options.burn_in)))
+        return Loaded(_labels(table, options.id, options.cluster, options))
 
 
-def needs_dask(options: Namespace) -> bool:
-    """Tell whether Dask was asked for, or the Parquet input is too large without it."""
-    paths = [Path(path).expanduser() for path in (options.result, options.gold)]
-    if options.dask or options.scheduler:
-        return True
-    rows = 0
-    for path in filter(is_parquet, paths):
-        with reading(path):
-            dataset = parquet.open_dataset(path)
-            if any(names.usual(name) in names.LEFT for name in dataset.schema.names):
-                return False
-            rows += parquet.count_rows(dataset)
-    return rows > limits.IN_MEMORY_ROWS
+def is_pair_table(options: Namespace, table: pd.DataFrame) -> bool:
+    """Tell whether the result's file holds pairs."""
+    return bool(options.left or known_columns(table, names.LEFT))
 
 
-def scan_inputs(options: Namespace) -> tuple[Any, Any]:
-    """Open the result as a Dask frame, and the gold standard too if it is Parquet."""
-    import dask.dataframe as dd
-
-    gold = _scan(options.gold, options.gold_id, options.gold_cluster, options)
-    truth = load_gold(options) if gold is None else None
-    result = None
-    if not _pair_options(options):
-        result = _scan(options.result, options.id, options.cluster, options)
-    if result is None:
-        tuples = truth.tuple_ids if truth else ids.as_ids(gold["tuple_id"].compute(), "tuple_id")
-        frame = _as_frame(load_result(options, tuples))
-        result = dd.from_pandas(frame, chunksize=limits.PARTITION_ROWS)
-    return result, _as_frame(truth) if truth else gold
-
-
-def _as_frame(result: Result) -> pd.DataFrame:
-    # As one factor, a clustering would have to fit in one partition.
-    if result.n_worlds == 1 and not result.factor_sampled.any():
-        return label_frame(result.tuple_ids, result.row_cluster)
-    return result.to_frame()
-
-
-def _scan(path: str, id: str | None, cluster: str | None, options: Namespace) -> Any:
-    """Scan a Parquet file of labels or worlds; return None for what must be converted in memory."""
-    if not is_parquet(Path(path).expanduser()):
-        return None
-    frame = scan_parquet(path)
-    head = pd.DataFrame(columns=frame.columns)
-    if _is_long(head):
-        return frame
-    converted = (*names.LEFT, *names.SOURCE, *names.DRAW, names.LINKAGE)
-    has_ids = id is not None or known_columns(head, names.ID)
-    if known_columns(head, converted) or options.unassigned is not None or not has_ids:
-        return None
-    with reading(path):
-        id_column = required_column(head, names.ID, "id", id)
-        label = required_column(head, names.CLUSTER, "cluster", cluster)
-    return frame[[id_column, label]].rename(columns={id_column: "tuple_id", label: "cluster_id"})
-
-
-def _is_long(table: pd.DataFrame) -> bool:
+def is_long(table: pd.DataFrame) -> bool:
+    """Tell an uncertain result in the long format from labels."""
     return "world_id" in table or "factor_id" in table or {"tuple_id", "prob"} <= set(table)
 
 
@@ -162,22 +176,25 @@ def _labels(table: pd.DataFrame, id: str | None, cluster: str | None, options: N
     return encode_labels(*read_labels(table, id, cluster, unassigned))
 
 
-def _pair_options(options: Namespace) -> dict[str, Any]:
+def pair_options(options: Namespace) -> dict[str, Any]:
+    """Return the options of `from_pairs` that were given."""
     keys = ("left", "right", "prob", "threshold", "one_to_one", "band", "unscored", "max_worlds")
     values = {key: getattr(options, key) for key in (*keys, "sources")}
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _from_pairs(table: pd.DataFrame, tuples: Any, options: Namespace) -> pd.DataFrame:
-    given = _pair_options(options)
-    if tuples is not None and not isinstance(tuples, pd.DataFrame):
+def _from_pairs(table: pd.DataFrame, tuples: Any, options: Namespace) -> Loaded:
+    is_gold = tuples is not None and not isinstance(tuples, pd.DataFrame)
+    qualified = is_gold and ids.has_sources(tuples)
+    pairs = read_pairs(table, options.left, options.right, False, options.sources, qualified)
+    if is_gold:
+        refuse_two_tables(pairs)
         # Adding the gold standard's records would hide that the two share no id.
-        sides = options.left, options.right
-        pairs = read_pairs(table, *sides, False, options.sources, ids.has_sources(tuples))
         IdJoin.of(ids.concat(pairs.left, pairs.right).unique(), tuples, "drop").enforce()
         tuples = ids.to_series(tuples).rename("tuple_id")
     note(f"Building clusterings from {len(table):,} pairs", len(table))
-    return from_pairs(table, tuples=tuples, **given)
+    result = encode(from_pairs(table, tuples=tuples, **pair_options(options)))
+    return Loaded(result, from_pairs=True, crosses=all_cross_sources(pairs))
 
 
 def load_records(options: Namespace) -> pd.DataFrame | None:

@@ -5,10 +5,14 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pdeval.errors import DataError
+from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.report import wording
+
+_SHOWN_THRESHOLDS = 12
 
 
 def refuse_overwriting_input(options: Namespace) -> None:
@@ -24,10 +28,41 @@ def print_table(
 ) -> None:
     """Print a table of measures. In JSON, `facts` take the place of the heading."""
     if options.format == "json":
-        rows = table.astype(object).where(table.notna(), None).to_dict("index")
-        print(json.dumps({**facts, **rows}, indent=2))
-        for line in notes:
-            print(line, file=sys.stderr)
+        _print_json(table, notes, facts)
         return
     text = wording.spell_scores(table).rename_axis(index=None, columns="measure").to_string()
     print("\n\n".join([heading, text, *notes]))
+
+
+def print_sweep(table: pd.DataFrame, options: Namespace) -> None:
+    """Print a sweep: every row as JSON, or else some that are spread evenly, and the best."""
+    notes = [f"Counted: {table.attrs['pairs']}."]
+    if table["reduction_ratio"].hasnans:
+        notes.append("n/a: the reduction ratio needs all records, from --records.")
+    if options.format == "json":
+        _print_json(table, notes, {})
+        return
+    if table.empty:
+        raise DataError("There are no pairs, and so no thresholds", "Name some with --thresholds.")
+    best, cuts = int(table["f1"].argmax()), table.index.to_numpy()
+    if options.thresholds is None:
+        cuts = shortest_thresholds(cuts, np.append(cuts[0] - 0.01, cuts[:-1]))
+        shown = np.linspace(0, len(table) - 1, _SHOWN_THRESHOLDS).round().astype(int)
+        shown = np.union1d(shown, best)
+    else:
+        shown = np.arange(len(table))
+    if len(shown) < len(table):
+        notes.append(f"Shown are {len(shown)} of {len(table):,} thresholds; --format json has all.")
+    text = wording.spell_scores(table.iloc[shown]).assign(
+        links=table["links"].iloc[shown].map("{:,}".format)
+    )
+    text = text.set_axis([*map(str, cuts[shown])]).rename_axis(columns="threshold").to_string()
+    heading = f"The best F1 is {table['f1'].iloc[best]:.4f}, at threshold {cuts[best]}."
+    print("\n\n".join([heading, text, *notes]))
+
+
+def _print_json(table: pd.DataFrame, notes: list[str], facts: dict[str, object]) -> None:
+    rows = table.astype(object).where(table.notna(), None).to_dict("index")
+    print(json.dumps({**facts, **rows}, indent=2))
+    for line in notes:
+        print(line, file=sys.stderr)

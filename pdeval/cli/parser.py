@@ -7,6 +7,8 @@ from pdeval.cli import commands, reviews
 from pdeval.version import __version__
 
 _RESULT = "the long format, cluster labels, scored pairs or posterior draws; CSV, xlsx or Parquet"
+_PREDICTIONS = "scored pairs; CSV, xlsx or Parquet"
+_RECORDS_ID = "the id column of the records, if its name is not known"
 
 
 def build_parser() -> ArgumentParser:
@@ -28,6 +30,9 @@ def build_parser() -> ArgumentParser:
         return sub
 
     evaluate = command(commands.evaluate, "score a result against a gold standard")
+    sweep = command(
+        commands.sweep, "score a matcher's pairs against a gold standard at every threshold"
+    )
     report = command(commands.report, "write the scores, plots and worst errors as one web page")
     audit = command(reviews.audit, "choose and judge a threshold from a few hundred reviewed pairs")
     sample = command(reviews.sample, "draw a sheet for the review of one clustering")
@@ -35,8 +40,17 @@ def build_parser() -> ArgumentParser:
 
     for sub in (evaluate, report, sample):
         sub.add_argument("result", metavar="RESULT", help=_RESULT)
+    sweep.add_argument("result", metavar="PREDICTIONS", help=_PREDICTIONS)
+    for sub in (evaluate, sweep, report):
+        _add_gold(sub)
     for sub in (evaluate, report):
         _add_scoring(sub)
+    sweep.add_argument(
+        "--thresholds", type=float, nargs="+", metavar="T", help="default: every score"
+    )
+    sweep.add_argument("--id", metavar="COLUMN", help=_RECORDS_ID)
+    sweep.add_argument("--unassigned", metavar="LABEL", help="the gold label that means 'alone'")
+    _add_pair_columns(sweep.add_argument)
     evaluate.add_argument("--dask", action="store_true", help="work through the input in parts")
     evaluate.add_argument("--scheduler", metavar="ADDRESS", help="do that on this Dask cluster")
     report.add_argument("-o", "--output", default="report.html", help="default: report.html")
@@ -66,9 +80,9 @@ def build_parser() -> ArgumentParser:
     _add_audit(audit)
     for sub in (audit, estimate):
         sub.add_argument("--confidence-level", type=float, default=0.95, help="default: 0.95")
-    for sub in (evaluate, audit, estimate):
+    for sub in (evaluate, sweep, audit, estimate):
         sub.add_argument("--format", choices=["table", "json"], default="table")
-    for sub in (report, audit, sample, estimate):
+    for sub in (evaluate, sweep, report, audit, sample, estimate):
         sub.add_argument("--records", metavar="FILE", help="all records, with ids and fields")
     for sub in (evaluate, report, sample, estimate):
         _add_reading(sub)
@@ -76,7 +90,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _add_audit(parser: ArgumentParser) -> None:
-    parser.add_argument("result", metavar="PREDICTIONS", help="scored pairs; CSV, xlsx or Parquet")
+    parser.add_argument("result", metavar="PREDICTIONS", help=_PREDICTIONS)
     add = parser.add_argument_group("to draw a sheet").add_argument
     add("-n", type=int, help="how many to draw (default: 300)")
     add("-o", "--output", help="default: review.xlsx")
@@ -89,24 +103,13 @@ def _add_audit(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the same for both").add_argument
     add("--threshold", type=float, help="the lowest threshold of interest (default: 0.5)")
     add("--floor", type=float, help="review no pair that scores below this (default: 0.01)")
-    add("--id", metavar="COLUMN", help="the id column of the records, if its name is not known")
+    add("--id", metavar="COLUMN", help=_RECORDS_ID)
     _add_pair_columns(add)
-    add(
-        "--link-only",
-        action=BooleanOptionalAction,
-        help="count only pairs that cross sources (default: if all scored pairs do)",
-    )
+    _add_link_only(add)
 
 
 def _add_scoring(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--gold", required=True, help="cluster labels, or every true pair")
-    add(
-        "--missing",
-        choices=["raise", "singleton", "drop"],
-        default="raise",
-        help="for ids on one side only: refuse (default), count each as alone, or leave them out",
-    )
     add(
         "--measures",
         type=lambda text: text.replace(",", " ").split(),
@@ -114,11 +117,25 @@ def _add_scoring(parser: ArgumentParser) -> None:
         help="names, or all",
     )
     add("--eps", type=float, default=0, help="probability that may speak against a certain fact")
+
+
+def _add_gold(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--gold", required=True, help="cluster labels, labelled pairs, or every true pair")
+    add(
+        "--missing",
+        choices=["raise", "singleton", "drop"],
+        default="raise",
+        help="for ids on one side only: refuse (default), count each as alone, or leave them out",
+    )
+    _add_link_only(add)
     add("--gold-id", metavar="COLUMN", help="GOLD's id column, if its name is not known")
     add("--gold-cluster", metavar="COLUMN", help="GOLD's label column, likewise")
     add("--gold-left", metavar="COLUMN", help="if GOLD is pairs: its first id column")
     add("--gold-right", metavar="COLUMN", help="its second id column")
-    add("--gold-prob", type=_column_or_none, metavar="COLUMN", help="its 0/1 column, or none")
+    add(
+        "--gold-prob", type=_column_or_none, metavar="COLUMN", help="its column of answers, or none"
+    )
 
 
 def _column_or_none(text: str) -> str | bool:
@@ -155,3 +172,18 @@ def _add_pair_columns(add: Callable[..., object]) -> None:
         help="names for two linked tables, in gold pairs too",
     )
     add("--one-to-one", action="store_const", const=True, help="no duplicates within a source")
+    add(
+        "--one-table",
+        dest="sources",
+        action="store_const",
+        const=False,
+        help="both id columns are of one table, though they look like two",
+    )
+
+
+def _add_link_only(add: Callable[..., object]) -> None:
+    add(
+        "--link-only",
+        action=BooleanOptionalAction,
+        help="count only pairs that cross sources (default: if all scored pairs do)",
+    )

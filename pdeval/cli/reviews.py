@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import pandas as pd
 
-from pdeval.cli.inputs import load_records, load_result
+from pdeval.cli.inputs import is_pair_table, load_records, load_result
 from pdeval.cli.output import print_table, refuse_overwriting_input
 from pdeval.convert.columns import known_columns
 from pdeval.errors import DataError, Option
@@ -127,13 +127,14 @@ def estimate(options: Namespace) -> None:
 
 def _reviewed_result(options: Namespace, records: pd.DataFrame | None, whole: bool) -> Result:
     """Load the result; with `whole`, it must hold every record, not just the paired ones."""
-    if whole and records is None and known_columns(read_table(options.result), names.LEFT):
+    table = read_table(options.result)
+    if whole and records is None and is_pair_table(options, table):
         raise DataError(
             f"{options.result} lists pairs, so it lacks the records that are in none, and recall "
             "would read too high",
             "Pass all records with --records.",
         )
-    return load_result(options, records)
+    return load_result(options, records, table).result
 
 
 def _write(sheet: pd.DataFrame, options: Namespace, then: str) -> None:

@@ -39,6 +39,8 @@ def as_flag(option: Option) -> str:
     flag, value = ("--" if option.name[1:] else "-") + option.name.replace("_", "-"), option.value
     if option.name in ("estimate", "audit"):
         return f"pdeval {option.name}"
+    if option == Option("sources", False):
+        return "--one-table"
     if value is None or value is True:
         return flag
     if isinstance(value, tuple):

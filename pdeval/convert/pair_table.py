@@ -1,8 +1,8 @@
 """Tables of pairs, in the forms that matchers and reviewers write."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,22 +13,27 @@ from pdeval.arrays.groups import Floats, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert import columns
 from pdeval.convert.columns import UNSURE, known_columns, optional_column, present_ids
-from pdeval.errors import DataError, Option
+from pdeval.errors import DataError, Option, renaming_columns
 from pdeval.io import cells, names
 from pdeval.model.gold import index_ids
 
-Sources = tuple[str, str] | None
+Sources = tuple[str, str] | Literal[False] | None
 
 
 @dataclass(frozen=True, eq=False)
 class PairTable:
-    """Pairs as written, with scores from `column`. If `labelled`, those are answers."""
+    """Pairs as written, with scores from `column`. If `labelled`, those are answers.
+
+    `origin` is what the table says of its two sides: that they have "sources", be it only one; that
+    they are "two tables", by their names; or nothing.
+    """
 
     left: Ids
     right: Ids
     score: Floats | None
     labelled: bool = False
     column: Hashable = None
+    origin: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,12 @@ class Links:
     def take(self, which: groups.Bools | Ints) -> "Links":
         """Keep some pairs."""
         return Links(self.a[which], self.b[which], self.score[which])
+
+    def find(self, a: Ints, b: Ints) -> Ints:
+        """Return the position of each of these pairs, whichever way round, or -1."""
+        low, high = np.minimum(a, b), np.maximum(a, b)
+        width = np.max([self.b.max(initial=0), high.max(initial=0)]) + 1
+        return ids.find(pa.array(low * width + high), pa.array(self.a * width + self.b))
 
     def spell(self, tuple_ids: Ids, which: Ints) -> pd.MultiIndex:
         """Name some pairs for a message."""
@@ -58,13 +69,14 @@ def read_pairs(
 ) -> PairTable:
     """Read scored, labelled or plain pairs. With `qualified`, even a single source is kept."""
     table = as_table(pairs, left)
-    a, b, used = _read_ids(table, left, right, sources, qualified)
+    plain, used = _read_ids(table, left, right, sources, qualified)
     if prob is False:
-        return PairTable(a, b, None)
+        return plain
     column = optional_column(table, (*names.PROBABILITY, *names.VERDICT), "prob", prob)
     if column is None:
         _refuse_unknown_scores(table.drop(columns=used))
-        return PairTable(a, b, None)
+        return plain
+    a, b = plain.left, plain.right
     values = table[column]
     in_words = len(values) > 0 and bool(columns.is_verdict_word(values.head(1))[0])
     labelled = names.usual(column) in names.VERDICT or in_words
@@ -73,12 +85,12 @@ def read_pairs(
         if len(unsure := np.flatnonzero(answers == UNSURE)):
             rule, fix = "Labelled pairs must be sure", "Decide them, or drop these rows."
             raise DataError(rule, fix, noun="pair", offenders=ids.name_pairs(a, b, unsure))
-        return PairTable(a, b, answers, labelled)
+        return replace(plain, score=answers, labelled=True, column=column)
     score = cells.numbers(values)
     if len(blank := np.flatnonzero(np.isnan(score))):
         rule, fix = f"Every pair needs a score in {column!r}", "Fill them in, or drop these rows."
         raise DataError(rule, fix, noun="pair", offenders=ids.name_pairs(a, b, blank))
-    return PairTable(a, b, score, labelled, column)
+    return replace(plain, score=score, labelled=labelled, column=column)
 
 
 def read_answers(
@@ -87,16 +99,19 @@ def read_answers(
     right: Hashable = None,
     sources: Sources = None,
     qualified: bool = False,
+    *,
+    answer: Hashable = None,
+    blank_ok: bool = True,
 ) -> PairTable:
     """Read the answered ones of some labelled pairs. A graded answer is a match from 0.5 up."""
     table = as_table(labels, left, third="match")
-    values = table[columns.required_column(table, names.ANSWER, None)]
+    values = table[columns.required_column(table, names.ANSWER, "prob" if answer else None, answer)]
     grade = cells.parse_numbers(values)
     graded = (grade > 0) & (grade < 1)
-    answers = columns.verdicts(values.astype(object).mask(graded, 0), blank_ok=True)
+    answers = columns.verdicts(values.astype(object).mask(graded, 0), blank_ok)
     answers[graded] = grade[graded] >= 0.5
-    a, b, _ = _read_ids(table[~np.isnan(answers)], left, right, sources, qualified)
-    return PairTable(a, b, answers[~np.isnan(answers)], labelled=True)
+    plain, _ = _read_ids(table[~np.isnan(answers)], left, right, sources, qualified)
+    return replace(plain, score=answers[~np.isnan(answers)], labelled=True)
 
 
 def read_decisions(decisions: Any, sources: Sources = None, qualified: bool = False) -> PairTable:
@@ -105,16 +120,19 @@ def read_decisions(decisions: Any, sources: Sources = None, qualified: bool = Fa
     if {"tuple_b", "duplicates"} <= set(table.columns):
         # Among a record's candidates, the row for the search is no pair.
         table = table[table["tuple_b"].notna()]
-    a, b, _ = _read_ids(table, None, None, sources, qualified)
+    plain, _ = _read_ids(table, None, None, sources, qualified)
     answers = columns.verdicts(table[columns.required_column(table, names.VERDICT, None)])
     sure = answers != UNSURE
-    return PairTable(a.filter(sure), b.filter(sure), answers[sure], labelled=True)
+    return PairTable(
+        plain.left.filter(sure), plain.right.filter(sure), answers[sure], labelled=True
+    )
 
 
 def read_tuples(tuples: Any, qualified: bool = False) -> Ids:
     """Read the ids of all records from a table, an index or a sequence."""
     if isinstance(tuples, pd.DataFrame):
-        return columns.record_ids(tuples, qualified=qualified)
+        with renaming_columns("In the records", "Keep one id column, and name it unique_id."):
+            return columns.record_ids(tuples, qualified=qualified)
     if isinstance(tuples, pd.Series) and _may_be_labels(tuples):
         raise DataError(
             "tuples looks like a Series from id to label",
@@ -185,8 +203,8 @@ def as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
 
 def _read_ids(
     table: pd.DataFrame, left: Hashable, right: Hashable, sources: Sources, qualified: bool
-) -> tuple[Ids, Ids, list[Hashable]]:
-    """Return the two sides' ids, and the columns that they came from."""
+) -> tuple[PairTable, list[Hashable]]:
+    """Return the pairs without scores, and the columns that they came from."""
     used = [
         columns.required_column(table, names.LEFT, "left", left),
         columns.required_column(table, names.RIGHT, "right", right),
@@ -198,7 +216,7 @@ def _read_ids(
     ]
     if names.usual(used[0]) in names.RIGHT:
         found.reverse()
-    if sources is not None and not ids.has_sources(a):
+    if sources and not ids.has_sources(a):
         origins = [pa.repeat(pa.scalar(str(source), ids.TEXT), len(table)) for source in sources]
     elif len(found) not in (0, 2):
         raise DataError(f"Pairs need a source column for both sides or none, and have {found}")
@@ -207,7 +225,10 @@ def _read_ids(
     if origins and (qualified or len(ids.concat(*origins).unique()) > 1):
         a, b = ids.qualify(origins[0], a), ids.qualify(origins[1], b)
     a, b = ids.unify(a, b)
-    return a, b, used + found
+    origin = "sources" if origins or sources is False else ""
+    if not origin and {*map(names.usual, used)} == set(names.TWO_TABLES):
+        origin = "two tables"
+    return PairTable(a, b, None, origin=origin), used + found
 
 
 def _refuse_unknown_scores(others: pd.DataFrame) -> None:
@@ -225,3 +246,24 @@ def _refuse_unknown_scores(others: pd.DataFrame) -> None:
             "{}.",
             [Option("prob"), Option("prob", False)],
         )
+
+
+def check_threshold(threshold: Any, table: PairTable, name: str = "threshold") -> None:
+    """Refuse a threshold that is not on the scale of the scores."""
+    cuts = np.ravel(threshold)
+    if np.isnan(cuts).any():
+        raise DataError(f"A {name} must be a number, not NaN")
+    beyond = cuts[np.isfinite(cuts) & ((cuts < 0) | (cuts > 1))]
+    if len(beyond) and has_probabilities(table):
+        raise DataError(
+            f"The scores are probabilities, so a {name} of {beyond[0]:g} is on another scale",
+            "Use one from 0 to 1. If it is a match weight, pass {}.",
+            [Option("prob", "match_weight")],
+        )
+
+
+def has_probabilities(table: PairTable) -> bool:
+    """Tell whether the scores lie between 0 and 1, and are not named as weights."""
+    if table.score is None or not len(table.score) or names.usual(table.column) == "match_weight":
+        return False
+    return bool(((table.score >= 0) & (table.score <= 1)).all())

@@ -59,3 +59,14 @@ def _refuse_unnamed_ids(records: pd.DataFrame, wanted: ids.Ids) -> None:
                 f"Pass records.set_index({name!r}), or name the index with "
                 "rename_axis('tuple_id').",
             )
+
+
+def require_records(named: ids.Ids, records: ids.Ids) -> None:
+    """Refuse ids that are not among what is said to be all records."""
+    if len(unknown := named.filter(ids.find(named, records.unique()) < 0)):
+        raise DataError(
+            "The records need a row for every record that the other inputs name",
+            "Pass the records that the matcher was run on.",
+            noun="id",
+            offenders=unknown,
+        )

@@ -4,10 +4,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pdeval.arrays import ids
+from pdeval.convert.subgroups import NO_GROUP
 from pdeval.errors import DataError
 from pdeval.model import rules, unmatched
 
-_IN_TURN = (*rules.CELL_RULES, *rules.ROW_RULES, unmatched.NOT_IN_GOLD, unmatched.NOT_IN_RESULT)
+_IN_TURN = (
+    *rules.CELL_RULES,
+    *rules.ROW_RULES,
+    unmatched.NOT_IN_GOLD,
+    unmatched.NOT_IN_RESULT,
+    NO_GROUP,
+)
 _CHECKS = [ids.FLOAT_ID.name, *(rule.name for rule in _IN_TURN)]
 
 

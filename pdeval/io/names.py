@@ -5,6 +5,7 @@ import re
 ID = ("tuple_id", "unique_id", "record_id", "rec_id", "id")
 SOURCE = ("source_dataset", "source_file", "z_source", "z_zsource")
 CLUSTER = ("cluster_id", "entity_id", "z_cluster", "cluster", "entity", "true_id")
+TWO_TABLES = ("ltable_id", "rtable_id")
 PAIRS = (
     ("tuple_a", "tuple_b"),
     ("unique_id_l", "unique_id_r"),
@@ -13,7 +14,7 @@ PAIRS = (
     ("id1", "id2"),
     ("rec_id_1", "rec_id_2"),
     ("left_id", "right_id"),
-    ("ltable_id", "rtable_id"),
+    TWO_TABLES,
 )
 LEFT, RIGHT = zip(*PAIRS, strict=True)
 SOURCE_LEFT, SOURCE_RIGHT = "source_dataset_l", "source_dataset_r"

@@ -1,7 +1,6 @@
 """What no world may break: pairs that must link, pairs that must not, and one-to-one linkage."""
 
 import numpy as np
-import pyarrow.compute as pc
 
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
@@ -14,18 +13,8 @@ _MOST_SOURCES = 62
 
 def named_sources(tuple_ids: Ids) -> Ints | None:
     """Return each tuple's source, if all ids have the form source-__-id."""
-    if not ids.has_sources(tuple_ids):
-        return None
-    parts = pc.split_pattern(tuple_ids, ids.SOURCE_SEPARATOR, max_splits=1)
-    return ids.encode_sorted(pc.list_element(parts, 0))[0]
-
-
-def all_cross_sources(tuple_ids: Ids, links: Links) -> bool:
-    """Tell whether the ids name their sources, and no pair lies within one."""
-    source = named_sources(tuple_ids)
-    return (
-        source is not None and len(links.a) > 0 and bool((source[links.a] != source[links.b]).all())
-    )
+    found = ids.sources(tuple_ids)
+    return None if found is None else found[0]
 
 
 def sources_of(tuple_ids: Ids, table: PairTable) -> Ints:

@@ -16,11 +16,13 @@ from pdeval.convert.pair_table import (
     Links,
     PairTable,
     Sources,
+    check_threshold,
     read_decisions,
     read_pairs,
     read_tuples,
     to_links,
 )
+from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.errors import DataError, DataWarning, Option
 from pdeval.linking import constraints
 from pdeval.linking.band import GroupGraph
@@ -81,9 +83,10 @@ def from_pairs(
         A factor with more worlds is represented by this many, and marked ``sampled``.
     rng : int or numpy.random.Generator, default 0
         The seed for sampled factors.
-    sources : (str, str), optional
+    sources : (str, str) or False, optional
         Names for the left and right side, when they are ids of two different tables and the
-        pairs have no ``source_dataset_l`` and ``source_dataset_r``.
+        pairs have no ``source_dataset_l`` and ``source_dataset_r``. False says that they are
+        ids of one table, for pairs that would be refused because they look like two.
 
     Returns
     -------
@@ -101,7 +104,7 @@ def from_pairs(
     3        b          0         1           1  0.25    False
     4        c          1         0           0  1.00    False
     """
-    _check_options(band, unscored, max_worlds, threshold)
+    _check_options(band, unscored, max_worlds)
     table, answers, tuple_ids = read_inputs(pairs, (left, right, prob), decisions, tuples, sources)
     links = to_links(table, tuple_ids)
     if threshold is None:
@@ -112,6 +115,7 @@ def from_pairs(
             "threshold needs a score for each pair", "Name its column with {}.", [Option("prob")]
         )
     else:
+        check_threshold(threshold, table)
         # Infinite scores are kept for sure decisions.
         links = replace(links, score=np.nan_to_num(links.score))
     scored = table.score is not None and not (table.labelled and np.isinf(links.score).all())
@@ -129,7 +133,7 @@ def from_pairs(
     if not scored:
         return label_frame(tuple_ids, forced)
     if not one_to_one:
-        _suggest_one_to_one(tuple_ids, links)
+        _suggest_one_to_one(table)
     links = replace(links, score=links.score - logit(unscored))
     graph = GroupGraph(np.ones(len(tuple_ids), dtype=np.int64), bits, links, logit(unscored))
     log_band = logit(band[0]), logit(band[1])
@@ -140,9 +144,7 @@ def from_pairs(
     return frame if "sampled" in frame else frame.assign(sampled=False)
 
 
-def _check_options(
-    band: tuple[float, float], unscored: float, max_worlds: int, threshold: float | None
-) -> None:
+def _check_options(band: tuple[float, float], unscored: float, max_worlds: int) -> None:
     if np.shape(band) != (2,) or not 0 <= band[0] <= band[1] <= 1:
         raise ValueError(f"band must be (bottom, top) with 0 <= bottom <= top <= 1, not {band}.")
     if not 0 < unscored < 1:
@@ -150,8 +152,6 @@ def _check_options(
     if max_worlds < 1 or max_worlds % 1 != 0:
         fix = "Set {} to a whole number from 1 up."
         raise DataError(f"A factor cannot keep {max_worlds} worlds", fix, [Option("max_worlds")])
-    if threshold is not None and np.isnan(threshold):
-        raise ValueError("threshold must be a number, not NaN.")
 
 
 def read_inputs(
@@ -165,6 +165,7 @@ def read_inputs(
     extra = None if tuples is None else read_tuples(tuples)
     # An input that names one source keeps it, if another input has several.
     table = read_pairs(pairs, *columns, sources, extra is not None and ids.has_sources(extra))
+    refuse_two_tables(table)
     known = ids.concat(table.left, table.right).unique()
     if extra is not None:
         lacks_source = isinstance(tuples, pd.DataFrame) and ids.has_sources(known)
@@ -200,8 +201,8 @@ def _check_probabilities(links: Links, tuple_ids: Ids) -> None:
         )
 
 
-def _suggest_one_to_one(tuple_ids: Ids, links: Links) -> None:
-    if constraints.all_cross_sources(tuple_ids, links):
+def _suggest_one_to_one(table: PairTable) -> None:
+    if all_cross_sources(table):
         advice = DataWarning(
             "Every scored pair crosses sources",
             "If no source has duplicates of its own, pass {}.",

@@ -1,8 +1,8 @@
 """A gold standard, joined to a result by id."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,11 @@ from pdeval.model import identical
 from pdeval.model.encode import encode
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result, product
+from pdeval.model.scope import Scope
 from pdeval.model.unmatched import IdJoin, Missing
 
 IN_GOLD = "In the gold standard"
-Gold: TypeAlias = pd.DataFrame | pd.Series
+Gold: TypeAlias = pd.DataFrame | pd.Series | list[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +26,16 @@ class Joined:
     """A validated result and each of its tuples' gold cluster, as dense codes.
 
     Scores, errors, plots and the report all start from this. `given` is the result before the
-    policy `missing` added or dropped any tuple.
+    policy `missing` added or dropped any tuple. Under labelled pairs there are no gold clusters,
+    and each tuple has one of its own.
     """
 
     result: Result
     tuple_gold: Ints
     given: Result
     missing: Missing
+    scope: Scope = field(default_factory=Scope)
+    has_all_records: bool = True
 
     @cached_property
     def most_probable(self) -> Result:
@@ -46,7 +50,8 @@ class Joined:
     def select(self, keep: Bools) -> "Joined":
         """Keep some tuples on both sides, as if the others had never been there."""
         result = identical.merge_worlds(self.result.select(keep))
-        return replace(self, result=result, tuple_gold=groups.dense_codes(self.tuple_gold[keep])[0])
+        tuple_gold = groups.dense_codes(self.tuple_gold[keep])[0]
+        return replace(self, result=result, tuple_gold=tuple_gold, scope=self.scope.take(keep))
 
 
 def index_ids(index: pd.Index) -> ids.Ids:

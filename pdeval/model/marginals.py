@@ -1,6 +1,6 @@
 """What a result says about single pairs and clusters, and about itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -89,10 +89,15 @@ def _pairs(
 def pair_prob(result: Result, a: Ints, b: Ints) -> Floats:
     """Return the probability of each given pair."""
     prob = np.zeros(len(a))
-    for batch in groups.batches(result.factor_worlds[result.tuple_factor[a]], 4_000_000):
+    for batch in pair_batches(result, a):
         pair, world, joined = pair_by_world(result, a[batch], b[batch])
         prob[batch] = np.bincount(pair, result.world_prob[world] * joined, len(a[batch]))
     return prob.clip(max=1)
+
+
+def pair_batches(result: Result, a: Ints) -> Iterator[slice]:
+    """Cut pairs, given one tuple of each, into batches small enough for `pair_by_world`."""
+    return groups.batches(result.factor_worlds[result.tuple_factor[a]], 4_000_000)
 
 
 def pair_by_world(result: Result, a: Ints, b: Ints) -> tuple[Ints, Ints, Bools]:

@@ -127,6 +127,12 @@ class Result:
         rows = np.repeat(self.world_shift[chosen], self.factor_tuples) + np.arange(self.n_tuples)
         return self.row_cluster[rows]
 
+    def members_of(self, clusters: Bools) -> Bools:
+        """Mark the tuples that are in any of the marked clusters."""
+        marked = np.zeros(self.n_tuples, dtype=bool)
+        marked[self.row_tuple[clusters[self.row_cluster]]] = True
+        return marked
+
     def with_prob(self, prob: Floats) -> "Result":
         """Reweigh the worlds: each factor is rescaled to 1, and worlds of weight 0 are removed."""
         prob = prob / np.bincount(self.world_factor, prob)[self.world_factor]

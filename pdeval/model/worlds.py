@@ -113,7 +113,7 @@ def condition(result: Result, left: Ids, right: Ids, is_match: Bools) -> Result:
     # An answer across factors holds in every world or in none.
     across = factor != result.tuple_factor[b]
     possible = across & ~is_match
-    for batch in groups.batches(result.factor_worlds[factor], 4_000_000):
+    for batch in marginals.pair_batches(result, a):
         pair, world, joined = marginals.pair_by_world(result, a[batch], b[batch])
         agrees = joined == is_match[batch][pair]
         refuted[world[~agrees]] = True

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from pdeval.convert.gold import prepare
 from pdeval.model.encode import encode
-from pdeval.model.gold import Gold, Joined, join_gold
+from pdeval.model.gold import Gold, Joined
 from pdeval.model.unmatched import Missing
 from pdeval.plot import views
 from pdeval.plot.factor import SHOWN_WORLDS, factor_worlds
@@ -30,8 +31,8 @@ class PlotAccessor:
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
 
-    def _join(self, gold: Gold, missing: Missing) -> Joined:
-        return join_gold(encode(self._frame), gold, missing)
+    def _join(self, gold: Gold, missing: Missing, link_only: bool) -> Joined:
+        return prepare(encode(self._frame), gold, missing, link_only)
 
     def semantics(
         self,
@@ -40,6 +41,7 @@ class PlotAccessor:
         measures: Measures = None,
         eps: float = 0,
         missing: Missing = "raise",
+        link_only: bool = False,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw the semantics side by side. The options are those of ``evaluate``.
@@ -49,7 +51,7 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.semantics(gold, measures=["f1", "twi"])
         """
-        return views.semantics(self._join(gold, missing), ax, measures, eps)
+        return views.semantics(self._join(gold, missing, link_only), ax, measures, eps)
 
     def distribution(
         self,
@@ -57,6 +59,7 @@ class PlotAccessor:
         measure: str = "f1",
         *,
         missing: Missing = "raise",
+        link_only: bool = False,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw the distribution of a score. The options are those of ``score_distribution``.
@@ -66,7 +69,7 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.distribution(gold, "recall")
         """
-        return views.distribution(self._join(gold, missing), ax, measure)
+        return views.distribution(self._join(gold, missing, link_only), ax, measure)
 
     def certain(
         self,
@@ -76,6 +79,7 @@ class PlotAccessor:
         eps: Sequence[float] = views.TOLERANCES,
         basis: str = "pairs",
         missing: Missing = "raise",
+        link_only: bool = False,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw a certain score and both coverages against eps, as from ``certain_scores``.
@@ -85,7 +89,7 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.certain(gold, "twi")
         """
-        return views.certain(self._join(gold, missing), ax, measure, eps, basis)
+        return views.certain(self._join(gold, missing, link_only), ax, measure, eps, basis)
 
     def calibration(
         self,
@@ -93,6 +97,7 @@ class PlotAccessor:
         *,
         bins: int | Sequence[float] = 10,
         missing: Missing = "raise",
+        link_only: bool = False,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw observed against stated match rates. The options are those of ``calibration``.
@@ -102,10 +107,15 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.calibration(gold, bins=5)
         """
-        return views.calibration(self._join(gold, missing), ax, bins)
+        return views.calibration(self._join(gold, missing, link_only), ax, bins)
 
     def cluster_sizes(
-        self, gold: Gold | None = None, *, missing: Missing = "raise", ax: "Axes | None" = None
+        self,
+        gold: Gold | None = None,
+        *,
+        missing: Missing = "raise",
+        link_only: bool = False,
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw the most probable world's cluster sizes, beside those of `gold` if it is given.
 
@@ -114,7 +124,7 @@ class PlotAccessor:
         >>> result, gold = pdeval.datasets.paper_example()
         >>> ax = result.dedup.plot.cluster_sizes(gold)
         """
-        scored = encode(self._frame) if gold is None else self._join(gold, missing)
+        scored = encode(self._frame) if gold is None else self._join(gold, missing, link_only)
         return views.cluster_sizes(scored, ax)
 
     def factor(

@@ -13,7 +13,7 @@ from pdeval.model.result import Result
 from pdeval.plot import charts
 from pdeval.scoring import tables
 from pdeval.scoring.distribution import ScoreDistribution
-from pdeval.scoring.measures import DEFAULT, Measures
+from pdeval.scoring.measures import Measures, choice_for, measure_names
 from pdeval.scoring.possible import possible_scores
 from pdeval.scoring.statistics import summarize
 
@@ -28,13 +28,13 @@ def semantics(
     joined: Joined, ax: "Axes | None", measures: Measures = None, eps: float = 0
 ) -> "Axes":
     """Draw the semantics side by side."""
-    measures = measures or [name for name in DEFAULT if name not in _COVERAGES]
-    return charts.semantics(tables.evaluate(joined, tables.evaluation_request(measures, eps)), ax)
+    usual = [name for name in measure_names(None, choice_for(joined)) if name not in _COVERAGES]
+    return charts.semantics(tables.evaluate(joined, measures or usual, eps), ax)
 
 
 def distribution(joined: Joined, ax: "Axes | None", measure: str = "f1") -> "Axes":
     """Draw the distribution of a score."""
-    request = tables.distribution_request(measure)
+    request = tables.distribution_request(measure, choice_for(joined))
     [name] = request.measures
     found = possible_scores(summarize(joined, request), name, draws=None, rng=0)
     return ScoreDistribution(name, found, charts.distribution).plot(ax)
@@ -48,8 +48,11 @@ def certain(
     basis: str = "pairs",
 ) -> "Axes":
     """Draw a certain score and both coverages against eps."""
-    names = list(dict.fromkeys([measure, *_COVERAGES]))
-    request = tables.certain_request(names, eps, basis)
+    choice = choice_for(joined)
+    names = list(
+        dict.fromkeys([measure, *(name for name in _COVERAGES if name in choice.measures)])
+    )
+    request = tables.certain_request(names, eps, basis, choice)
     return charts.certain(tables.certain_table(summarize(joined, request), request)[names], ax)
 
 
@@ -59,9 +62,9 @@ def calibration(joined: Joined, ax: "Axes | None", bins: int | Sequence[float] =
 
 
 def cluster_sizes(scored: Joined | Result, ax: "Axes | None") -> "Axes":
-    """Draw the most probable world's cluster sizes, and the gold standard's if it is joined."""
-    if isinstance(scored, Result):
-        world, truth = most_probable_world(scored), {}
-    else:
-        world, truth = scored.most_probable, {"gold standard": scored.gold_size}
-    return charts.cluster_sizes({"most probable world": world.cluster_size, **truth}, ax)
+    """Draw the most probable world's cluster sizes, and the gold standard's if there are any."""
+    world = most_probable_world(scored) if isinstance(scored, Result) else scored.most_probable
+    sizes = {"most probable world": world.cluster_size}
+    if isinstance(scored, Joined) and scored.scope.labelled is None:
+        sizes["gold standard"] = scored.gold_size
+    return charts.cluster_sizes(sizes, ax)

@@ -20,7 +20,6 @@ from pdeval.plot.factor import factor_worlds
 from pdeval.report import wording
 from pdeval.scoring import tables
 from pdeval.scoring.measures import MEASURES, Measures
-from pdeval.scoring.statistics import ScoreRequest
 from pdeval.version import __version__
 
 TITLE = "Quality of duplicate detection"
@@ -40,8 +39,8 @@ def write_report(
     """Lay out the tables and plots of one joined result."""
     jinja2, figures = require("jinja2", "plot"), require("matplotlib.figure", "plot")
     described = marginals.describe(joined.given)
-    scores = tables.evaluate(joined, tables.evaluation_request(measures, eps))
-    headline = tables.evaluate(joined, ScoreRequest(["precision", "recall", "f1"], [0]))
+    scores = tables.evaluate(joined, measures, eps)
+    headline = tables.evaluate(joined, ["precision", "recall", "f1"], 0)
     uncertain = bool(described["uncertain_factors"])
     left_out: list[str] = []
 
@@ -71,7 +70,7 @@ def write_report(
     pictures = {
         name: attempt(f"the {name} plot", partial(picture, draw)) for name, draw in plots.items()
     }
-    clusters = errors.cluster_errors(joined)
+    clusters = errors.cluster_errors(joined) if joined.scope.labelled is None else None
     pairs = attempt("the wrong pairs", partial(errors.pair_errors, joined))
     kinds = {} if pairs is None else dict(iter(pairs.groupby("kind")))
 
@@ -80,15 +79,18 @@ def write_report(
     page = environment.from_string(template).render(
         title=title,
         size=wording.size_line(described),
-        caveats=wording.caveats(described, scores, joined.missing) + left_out,
+        caveats=wording.caveats(described, scores, joined.missing, joined.has_all_records)
+        + left_out,
         uncertain=uncertain,
         headline=headline,
         scores=wording.spell_scores(scores if uncertain else scores[["expected"]].assign(error=0)),
         meanings={name: MEASURES[name].meaning for name in scores.index},
         eps=eps,
         pictures=pictures,
-        cluster_counts=clusters["kind"].value_counts().to_dict(),
-        clusters=_spell(clusters.head(_SHOWN_ROWS).drop(columns="tuple_id")),
+        cluster_counts=None if clusters is None else clusters["kind"].value_counts().to_dict(),
+        clusters=None
+        if clusters is None
+        else _spell(clusters.head(_SHOWN_ROWS).drop(columns="tuple_id")),
         pairs={
             kind: (
                 len(rows),

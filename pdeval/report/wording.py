@@ -1,7 +1,10 @@
 """A result and its scores in plain words, for the command line and the report."""
 
+import math
+
 import pandas as pd
 
+from pdeval.model.scope import ALL_PAIRS
 from pdeval.scoring.measures import COUNTS
 
 _MISSING = {
@@ -23,9 +26,17 @@ def size_line(described: pd.Series) -> str:
     )
 
 
-def caveats(described: pd.Series, scores: pd.DataFrame, missing: str) -> list[str]:
+def caveats(
+    described: pd.Series, scores: pd.DataFrame, missing: str, has_all_records: bool
+) -> list[str]:
     """Say what a reader of the scores must know."""
-    notes = [_MISSING[missing]] if missing in _MISSING else []
+    notes = [] if scores.attrs["pairs"] == ALL_PAIRS else [f"Counted: {scores.attrs['pairs']}."]
+    notes += [_MISSING[missing]] if missing in _MISSING else []
+    if not has_all_records:
+        notes.append(
+            "The records that are in no pair are not known, so measures that need them are left "
+            "out."
+        )
     if sampled := described["sampled_factors"]:
         notes.append(
             f"In {sampled:,.0f} factor(s) the worlds are a sample: min, max and certain hold for "
@@ -39,12 +50,21 @@ def caveats(described: pd.Series, scores: pd.DataFrame, missing: str) -> list[st
 
 
 def spell_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """Round a table of scores to text. A small error is not rounded to 0."""
-    text = scores.map(lambda value: "n/a" if pd.isna(value) else f"{value:,.4f}")
+    """Round a table of scores to text. Nothing short of 1 is rounded to 1, and no error to 0."""
+    text = scores.map(_spell)
+    counts = scores.index.isin(COUNTS)
     if "value" in scores:
         # An estimated count has no decimals to speak of.
-        counts = scores.index.isin(COUNTS)
-        text.loc[counts] = scores.loc[counts].map("{:,.0f}".format).replace("nan", "n/a")
+        text.loc[counts] = scores.loc[counts].round().map(_spell)
+    text.loc[counts] = text.loc[counts].map(lambda count: count.removesuffix(".0000"))
     if "error" in scores:
         text["error"] = scores["error"].map("{:.2g}".format)
     return text
+
+
+def _spell(value: float) -> str:
+    if pd.isna(value):
+        return "n/a"
+    # Two digits of the distance from 1, which is where specificity has all its information.
+    digits = 1 - math.floor(math.log10(1 - value)) if 0.99995 <= value < 1 - 1e-9 else 4
+    return f"{value:,.{digits}f}"

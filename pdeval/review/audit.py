@@ -12,7 +12,7 @@ from pdeval import limits
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import UNSURE, known_columns
-from pdeval.convert.pair_table import PairTable, Sources, as_table, read_answers
+from pdeval.convert.pair_table import PairTable, Sources, as_table, check_threshold, read_answers
 from pdeval.convert.records import with_fields
 from pdeval.convert.subgroups import read_subgroups, stack
 from pdeval.errors import DataError, Option, refuse_above
@@ -269,7 +269,8 @@ class Audit:
         cuts = (
             self._thresholds(sample) if thresholds is None else np.ravel(thresholds).astype(float)
         )
-        if not len(cuts) or min(map(self._job.check_threshold, cuts)) < self._job.threshold:
+        check_threshold(cuts, self._job.table)
+        if not len(cuts) or cuts.min() < self._job.threshold:
             raise DataError(
                 f"A sweep runs from the audit's threshold, {self._job.threshold}, up",
                 "Name such thresholds, or make an audit with a lower {}.",
@@ -351,7 +352,7 @@ class Audit:
             return pd.Series(prob, self._pairs.index, name=self._pairs.name)
         table = self._pairs.copy()
         found = known_columns(table, names.PROBABILITY) or [names.PROBABILITY[0]]
-        for column in (job.column, *([] if job.column in found else found)):
+        for column in (job.table.column, *([] if job.table.column in found else found)):
             table[column] = prob
         return table
 

@@ -12,8 +12,18 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.labels import read_labels
-from pdeval.convert.pair_table import Links, Sources, read_tuples, to_links
-from pdeval.errors import DataError, Option
+from pdeval.convert.pair_table import (
+    Links,
+    PairTable,
+    Sources,
+    check_threshold,
+    has_probabilities,
+    read_tuples,
+    to_links,
+)
+from pdeval.convert.records import require_records
+from pdeval.convert.sides import all_cross_sources
+from pdeval.errors import DataError, Option, renaming_columns
 from pdeval.linking import constraints
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.linking.pairs import read_inputs
@@ -33,7 +43,7 @@ THRESHOLD, FLOOR = _Default(0.5), _Default(0.01)
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Scored pairs as codes. `score` has one entry for each row of the table's `column`.
+    """Scored pairs as codes. `score` has one entry for each row of `table`.
 
     `source` is each record's source if only pairs that cross sources count, and `bits` marks it
     for a one-to-one job. `closed` says that `tuple_ids` are all the records that there are.
@@ -41,8 +51,8 @@ class Job:
 
     tuple_ids: Ids
     closed: bool
+    table: PairTable
     score: Floats
-    column: Hashable
     links: Links
     bits: Ints
     source: Ints | None
@@ -75,20 +85,22 @@ class Job:
                 [Option("prob")],
             )
         if records is not None:
-            _require_known(tuple_ids, read_tuples(records, ids.has_sources(tuple_ids)))
+            require_records(tuple_ids, read_tuples(records, ids.has_sources(tuple_ids)))
         if len(more := _add_records(tuple_ids, results, records is not None)) > len(tuple_ids):
             # In the order of their text, as ever, so that passing the records changes no draw.
             tuple_ids = more.take(ids.order(more.cast(ids.TEXT)))
-        has_probabilities = bool(((table.score >= 0) & (table.score <= 1)).all())
-        if not has_probabilities and isinstance(threshold, _Default):
+        probabilities = has_probabilities(table)
+        check_threshold(threshold, table)
+        if not probabilities and isinstance(threshold, _Default):
             raise DataError(
                 f"The scores run from {table.score.min():g} to {table.score.max():g}, so they are "
                 "no probabilities, and the default threshold of 0.5 means nothing",
                 "Set {} to the lowest one that you would consider.",
                 [Option("threshold")],
             )
-        if floor is None or (isinstance(floor, _Default) and not has_probabilities):
+        if floor is None or (isinstance(floor, _Default) and not probabilities):
             floor = -np.inf
+        check_threshold(floor, table, "floor")
         links = to_links(table, tuple_ids)
         # Infinite scores would be taken for sure decisions.
         links = replace(links, score=np.nan_to_num(links.score))
@@ -97,27 +109,24 @@ class Job:
         if one_to_one:
             bits = constraints.source_bits(tuple_ids, table)
         if link_only is None:
-            link_only = one_to_one or constraints.all_cross_sources(tuple_ids, links)
+            link_only = one_to_one or all_cross_sources(table)
         source = (
             _own_sources(tuple_ids, constraints.sources_of(tuple_ids, table)) if link_only else None
         )
         tree = MergeTree.of(constraints.accepted(links, threshold, bits), len(tuple_ids))
-        job = cls(
+        return cls(
             tuple_ids,
             records is not None,
+            table,
             table.score,
-            table.column,
             links,
             bits,
             source,
-            has_probabilities,
+            probabilities,
             float(threshold),
             float(floor),
             tree,
         )
-        job.check_threshold(threshold)
-        job.check_threshold(max(floor, 0), "floor")
-        return job
 
     @property
     def options(self) -> str:
@@ -126,17 +135,6 @@ class Job:
             f"threshold={self.threshold} floor={self.floor} one_to_one={bool(self.bits.any())} "
             f"link_only={self.source is not None}"
         )
-
-    def check_threshold(self, threshold: float, name: str = "threshold") -> float:
-        """Refuse a threshold that is not on the scale of the scores."""
-        if np.isnan(threshold) or (self.has_probabilities and not 0 <= threshold <= 1):
-            raise DataError(
-                f"A {name} must be on the scale of the scores in {self.column!r}, and {threshold} "
-                "is not",
-                "For one on another scale, such as match_weight, name that column with {}.",
-                [Option("prob")],
-            )
-        return threshold
 
     def masses(self, candidates: Candidates) -> Ints:
         """Weigh the listed candidates by how doubtful they are."""
@@ -183,7 +181,8 @@ class Job:
             if isinstance(result, Result):
                 labels[ids.find(result.tuple_ids, tuple_ids)] = result.row_cluster
             else:
-                labels[: len(self.tuple_ids)] = self._closure(self.check_threshold(result))
+                check_threshold(result, self.table)
+                labels[: len(self.tuple_ids)] = self._closure(result)
             clusterings.append(groups.dense_codes(labels)[0])
         return replace(self, tuple_ids=tuple_ids, source=source), clusterings
 
@@ -200,7 +199,8 @@ def read_result(result: Any) -> Result | float:
         return float(result)
     if isinstance(result, pd.DataFrame) and {"tuple_id", "cluster_id"} <= set(result.columns):
         return most_probable_world(encode(result))
-    return encode_labels(*read_labels(result, None, None, None))
+    with renaming_columns("In the result", "Convert it with pdeval.from_labels, or from_pairs."):
+        return encode_labels(*read_labels(result, None, None, None))
 
 
 def _add_records(tuple_ids: Ids, results: Sequence[Result | float], closed: bool) -> Ids:
@@ -213,7 +213,7 @@ def _add_records(tuple_ids: Ids, results: Sequence[Result | float], closed: bool
                 "Spell the ids alike, with their sources if there are several.",
             )
         if closed:
-            _require_known(new, tuple_ids)
+            require_records(new, tuple_ids)
         tuple_ids = ids.concat(tuple_ids, new) if len(new) else tuple_ids
     return tuple_ids
 
@@ -223,13 +223,3 @@ def _own_sources(tuple_ids: Ids, source: Ints) -> Ints:
     if (named := constraints.named_sources(tuple_ids)) is not None:
         return named
     return np.where(source < 0, source.max() + 1 + np.arange(len(source)), source)
-
-
-def _require_known(named: Ids, records: Ids) -> None:
-    if len(unknown := named.filter(ids.find(named, records.unique()) < 0)):
-        raise DataError(
-            "records needs a row for every record of the pairs and the results",
-            "Pass the records that the matcher was run on.",
-            noun="id",
-            offenders=unknown,
-        )

@@ -9,14 +9,16 @@ from pdeval.model import ranking
 from pdeval.model.gold import Joined
 from pdeval.scoring.ceaf.edges import CERTAIN, SIMILARITY
 from pdeval.scoring.formula import Increments
-from pdeval.scoring.measures import MEASURES, Measures, measure_names
+from pdeval.scoring.labelled import LabelledCounts
+from pdeval.scoring.measures import MEASURES, Measures, choice_for, measure_names
 from pdeval.scoring.statistics import ScoreRequest, summarize, tally_worlds
+from pdeval.scoring.tables import mark
 from pdeval.scoring.tally import Contingency, Tally, world_totals
 
 
 def world_scores(joined: Joined, k: int | None, measures: Measures) -> pd.DataFrame:
     """Score the most probable overall worlds."""
-    result, request = joined.result, ScoreRequest(measure_names(measures))
+    result, request = joined.result, ScoreRequest(measure_names(measures, choice_for(joined)))
     count = ranking.count_listed(result, k)
     top = ranking.rank_worlds(result, count)
     statistics = summarize(joined, request)
@@ -37,7 +39,7 @@ def world_scores(joined: Joined, k: int | None, measures: Measures) -> pd.DataFr
         formula = MEASURES[name].formula(statistics.truth)
         source = statistics.worlds.ceaf.tally if SIMILARITY in formula.totals else tally
         table[name] = Increments(formula, source).scores(totals, count)
-    return pd.DataFrame(table).rename_axis("world_id")
+    return mark(pd.DataFrame(table).rename_axis("world_id"), statistics.pairs)
 
 
 def _ranked_totals(tally: Tally, top: ranking.Ranking) -> dict[str, Array]:
@@ -54,17 +56,20 @@ def _ranked_totals(tally: Tally, top: ranking.Ranking) -> dict[str, Array]:
 
 def factor_scores(joined: Joined) -> pd.DataFrame:
     """Count each world's pairs against the part of the gold standard within its factor."""
-    result = joined.result
-    overlaps = Contingency.of(result, joined.tuple_gold, joined.gold_size, result.n_tuples)
-    totals = world_totals(result, overlaps, ["tp", "fp"])
-    factor, _, shared = groups.count_pairs(result.tuple_factor, joined.tuple_gold)
-    true_pairs = groups.sum_by(factor, groups.choose2(shared), result.n_factors)
-    return pd.DataFrame(
-        {
-            "factor_id": ids.to_series(result.factor_ids.take(result.world_factor)),
-            "world_id": ids.to_series(result.world_ids),
-            "prob": result.world_prob,
-            **totals,
-            "fn": true_pairs[result.world_factor] - totals["tp"],
-        }
-    )
+    result, scope, gold = joined.result, joined.scope, joined.tuple_gold
+    if scope.labelled is None:
+        overlaps = Contingency.of(result, gold, joined.gold_size, result.n_tuples, scope)
+        totals = world_totals(result, overlaps, ["tp", "fp"])
+        piece, factor, _ = groups.nested_codes(result.tuple_factor, gold)
+        true_pairs = groups.sum_by(factor, scope.pairs_within(piece, len(factor)), result.n_factors)
+    else:
+        counts = LabelledCounts(result, scope)
+        totals, true_pairs = counts.world_totals, counts.true_by_factor()
+    table = {
+        "factor_id": ids.to_series(result.factor_ids.take(result.world_factor)),
+        "world_id": ids.to_series(result.world_ids),
+        "prob": result.world_prob,
+        **totals,
+        "fn": true_pairs[result.world_factor] - totals["tp"],
+    }
+    return mark(pd.DataFrame(table), scope.describe())

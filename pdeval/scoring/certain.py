@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Bools, Floats, Ints, choose2
+from pdeval.arrays.groups import Array, Bools, Floats, Ints, choose2
 from pdeval.model import identical, marginals
 from pdeval.model.pair_probabilities import Atoms, PairMasses
 from pdeval.model.result import Result
+from pdeval.model.scope import Scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +22,10 @@ class Decisions:
     only `any_open` was asked for, `open_pairs` is merely above 0 where the count is.
     """
 
-    tp: Ints
-    fp: Ints
-    open_true: Ints
-    open_pairs: Ints
+    tp: Array
+    fp: Array
+    open_true: Array
+    open_pairs: Array
 
     @classmethod
     def combine(cls, parts: Sequence["Decisions"]) -> "Decisions":
@@ -44,13 +45,32 @@ class Certainty:
     def _leader(self) -> Ints:
         return identical.first_inseparable_tuple(self.result)
 
-    def decisions(self, any_open: bool) -> Decisions:
-        """Count the certain and the undecided pairs."""
+    def decisions(self, any_open: bool, scope: Scope) -> Decisions:
+        """Count the certain and the undecided pairs of a scope."""
+        if scope.is_everything:
+            return self._decisions(any_open)
+        terms = []
+        for weight, part, kept in scope.as_plain_results(self.result):
+            own = (
+                self if part is self.result else Certainty(part, self.tuple_gold[kept], self.slack)
+            )
+            # Every term must count its open pairs in the same way.
+            own._strict = self._strict
+            terms.append(Decisions(*(weight * x for x in vars(own._decisions(any_open)).values())))
+        return Decisions.combine(terms)
+
+    def _decisions(self, any_open: bool) -> Decisions:
         tp, open_true = self._count(true_masses(self.result, self._leader, self.tuple_gold))
         if self._strict and any_open:
             # The certain matches are the pairs within atoms, and the rest need not be counted.
-            matches = np.full_like(tp, choose2(np.bincount(self._leader)).sum())
-            open_pairs = np.full_like(tp, not self.result.is_certain)
+            inside, result = (
+                choose2(np.bincount(self._leader, minlength=self.result.n_tuples)),
+                self.result,
+            )
+            matches = np.full_like(tp, inside.sum())
+            # This counts an open pair once for each world that joins it.
+            always = inside @ result.factor_worlds[result.tuple_factor]
+            open_pairs = np.full_like(tp, choose2(result.cluster_size).sum() - always)
         else:
             matches, open_pairs = self._count(Atoms.of(self.result, self._leader).all_masses())
         return Decisions(tp, matches - tp, open_true, open_pairs)

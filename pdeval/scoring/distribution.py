@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pdeval.model.scope import ALL_PAIRS
 from pdeval.scoring.possible import SAME_SCORE, PossibleScores
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class ScoreDistribution:
     error : float
         How far `cdf` and `sf` can be from the truth, anywhere: 0 if exact, and otherwise a bound
         that holds with 99.9% confidence.
+    pairs : str
+        Which pairs were counted.
 
     Examples
     --------
@@ -37,6 +40,7 @@ class ScoreDistribution:
         # Scoring knows nothing of plots, so whoever builds this says how to draw it.
         self._chart = chart
         self.measure, self.method, self.error = measure, found.method, found.error
+        self.pairs = found.pairs
         self._scores, self._prob = found.scores, found.prob
         self._up_to = np.append(0, np.cumsum(found.prob)).clip(max=1)
         self._up_to[-1] = 1
@@ -84,7 +88,7 @@ class ScoreDistribution:
         low, high = self.interval()
         how = "exact" if self.method == "exact" else f"simulated, cdf within {self.error:.2g}"
         return (
-            f"<{self.measure}: mean {self.mean():.4g}, standard deviation {self.std():.2g}, "
+            f"<{self._subject}: mean {self.mean():.4g}, standard deviation {self.std():.2g}, "
             f"95% within {low:.4g} to {high:.4g} ({how})>"
         )
 
@@ -92,7 +96,11 @@ class ScoreDistribution:
         low, high = self.interval()
         row = {"mean": self.mean(), "std": self.std(), "2.5%": low, "97.5%": high}
         row.update(method=self.method, error=self.error)  # type: ignore[call-overload]
-        return pd.DataFrame(row, index=[self.measure]).to_html()
+        return pd.DataFrame(row, index=[self._subject]).to_html()
+
+    @property
+    def _subject(self) -> str:
+        return self.measure if self.pairs == ALL_PAIRS else f"{self.measure} on {self.pairs}"
 
     def _count_up_to(self, score: Any) -> Any:
         return np.searchsorted(self._scores, np.add(score, SAME_SCORE), side="right")

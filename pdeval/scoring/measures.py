@@ -7,7 +7,10 @@ the gold standard's totals, which do not. docs/measures.md has the sources in fu
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
+from pdeval.errors import DataError, Option
+from pdeval.model.gold import Joined
 from pdeval.scoring.formula import Formula, Shape, Sum
 from pdeval.scoring.tally import GoldTotals
 
@@ -42,9 +45,13 @@ def _complement(wrong: Sum, whole: Sum | float) -> Formula:
 
 
 def _harmonic(precision: Sum, recall: Sum, g: GoldTotals) -> Formula:
-    if g.tuples == 0:
+    if g.in_focus == 0:
         return ratio(0 * precision, 0 * recall)
-    return Formula(Shape.HARMONIC, precision * (1 / g.tuples), recall * (1 / g.tuples))
+    return Formula(Shape.HARMONIC, precision * (1 / g.in_focus), recall * (1 / g.in_focus))
+
+
+def _true_negatives(g: GoldTotals) -> Sum:
+    return g.all_pairs - g.pairs - FP
 
 
 def _f1(g: GoldTotals) -> Formula:
@@ -76,6 +83,20 @@ MEASURES = {
         lambda g: ratio(FP + g.pairs - TP),
         "Panse and Ritter 2012",
     ),
+    "tp": Measure("the number of true pairs that are proposed", lambda g: ratio(TP)),
+    "fp": Measure("the number of false pairs that are proposed", lambda g: ratio(FP)),
+    "fn": Measure("the number of true pairs that are missed", lambda g: ratio(g.pairs - TP)),
+    "tn": Measure(
+        "the number of false pairs that are kept apart", lambda g: ratio(_true_negatives(g))
+    ),
+    "specificity": Measure(
+        "the share of false pairs that are kept apart",
+        lambda g: ratio(_true_negatives(g), g.all_pairs - g.pairs),
+    ),
+    "npv": Measure(
+        "the share of the pairs that are kept apart that are false",
+        lambda g: ratio(_true_negatives(g), g.all_pairs - PROPOSED),
+    ),
     "twi": Measure(
         "the Talburt-Wang index, which falls as the two clusterings cut each other into pieces",
         lambda g: root_over(CLUSTERS * g.clusters, OVERLAPS),
@@ -98,12 +119,12 @@ MEASURES = {
     ),
     "bcubed_precision": Measure(
         "the share of a record's cluster that truly belongs with it, averaged over records",
-        lambda g: ratio(BCUBED_P, g.tuples),
+        lambda g: ratio(BCUBED_P, g.in_focus),
         "Bagga and Baldwin 1998",
     ),
     "bcubed_recall": Measure(
         "the share of a record's true cluster that is found with it, averaged over records",
-        lambda g: ratio(BCUBED_R, g.tuples),
+        lambda g: ratio(BCUBED_R, g.in_focus),
         "Bagga and Baldwin 1998",
     ),
     "bcubed_f1": Measure(
@@ -213,25 +234,66 @@ DEFAULT = (
     "tuple_coverage",
 )
 # These count pairs or clusters, and so do not belong on a scale from 0 to 1.
-COUNTS = ("tp", "fp", "n_clusters")
+COUNTS = ("tp", "fp", "fn", "tn", "n_clusters")
 
 
-def measure_names(measures: Measures) -> list[str]:
+# The measures that follow from counts of pairs, and those of them that read the true negatives.
+NEGATIVES = ("tn", "specificity", "npv")
+_OF_MATCHES = ("precision", "recall", "f1", "false_decisions", "tp", "fp", "fn", "pair_coverage")
+OF_DECISIONS = (*_OF_MATCHES, *NEGATIVES)
+OF_PAIRS = (*OF_DECISIONS, "rand", "adjusted_rand", "fowlkes_mallows")
+
+
+class Choice(NamedTuple):
+    """The measures that some input allows, and the error for any other."""
+
+    measures: tuple[str, ...]
+    rule: str = ""
+    fix: str = ""
+    options: tuple[Option, ...] = ()
+
+
+ANY = Choice(tuple(MEASURES))
+ON_LABELLED_PAIRS = Choice(
+    OF_PAIRS,
+    "is a measure of clusters, and labelled pairs give no true clusters",
+    f"Choose from {', '.join(OF_PAIRS)}.",
+)
+WITHOUT_RECORDS = Choice(
+    (*_OF_MATCHES, "fowlkes_mallows", "muc_precision", "muc_recall", "muc_f1", "merge_distance"),
+    "depends on the records that are in no pair, and two files of pairs do not name those",
+    "Pass all records with {}.",
+    (Option("records"),),
+)
+
+
+def measure_names(measures: Measures, choice: Choice = ANY) -> list[str]:
     """Resolve None, "all", one name or several to a list of known names."""
     if measures is None:
-        return list(DEFAULT)
+        # Adjusted Rand can be had from labelled pairs, but is known as a measure of clusterings.
+        usual = DEFAULT if choice is ANY else _OF_MATCHES
+        return [name for name in DEFAULT if name in usual]
     names = [measures] if isinstance(measures, str) else list(dict.fromkeys(measures))
     if names == ["all"]:
-        return list(MEASURES)
+        return [name for name in MEASURES if name in choice.measures]
     unknown = [name for name in names if name not in MEASURES]
     if unknown or not names:
         problem = f"Unknown measure {unknown[0]!r}" if unknown else "No measure was named"
         raise ValueError(f"{problem}. Choose from {', '.join(MEASURES)}, or 'all'.")
+    if barred := [name for name in names if name not in choice.measures]:
+        raise DataError(f"{barred[0]} {choice.rule}", choice.fix, choice.options)
     return names
+
+
+def choice_for(joined: Joined) -> Choice:
+    """Return the measures that a joined result allows."""
+    if joined.scope.labelled is not None:
+        return ON_LABELLED_PAIRS
+    return ANY if joined.has_all_records else WITHOUT_RECORDS
 
 
 def totals_for(names: Iterable[str]) -> list[str]:
     """Return the totals that these measures read."""
     # Which totals a formula reads does not depend on the gold standard, so any will do.
-    any_truth = GoldTotals(tuples=2, pairs=1, clusters=1, entropy=0.0)
+    any_truth = GoldTotals(tuples=2, pairs=1, clusters=1, entropy=0.0, all_pairs=1, in_focus=2)
     return sorted({total for name in names for total in MEASURES[name].formula(any_truth).totals})

@@ -27,12 +27,13 @@ _FEW_FACTORS = 2_000
 
 
 class PossibleScores(NamedTuple):
-    """Distinct scores in ascending order, their probabilities, and how they were found."""
+    """Distinct scores in rising order, their probabilities, and how and on what they were found."""
 
     scores: Floats
     prob: Floats
     method: str
     error: float
+    pairs: str
 
 
 def possible_scores(
@@ -50,11 +51,14 @@ def possible_scores(
             tally = ceaf.tally
     increments = Increments(formula, tally)
     if ceaf is None and (exact := _exact(increments)) is not None:
-        return PossibleScores(*_merge(*exact), "exact", 0.0)
+        return PossibleScores(*_merge(*exact), "exact", 0.0, statistics.pairs)
     totals, draws = _simulate(formula, tally, ceaf, draws, np.random.default_rng(rng))
     error = math.sqrt(math.log(2 / _MISS_RATE) / (2 * draws))  # Dvoretzky, Kiefer and Wolfowitz
     return PossibleScores(
-        *_merge(increments.scores(totals, draws), np.ones(draws)), "simulation", error
+        *_merge(increments.scores(totals, draws), np.ones(draws)),
+        "simulation",
+        error,
+        statistics.pairs,
     )
 
 

@@ -15,17 +15,17 @@ from typing import Any
 import numpy as np
 
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.model import pair_probabilities
 from pdeval.model.gold import Joined
 from pdeval.model.result import Result
+from pdeval.model.scope import ALL_PAIRS, Scope
 from pdeval.scoring.ceaf.edges import CERTAIN, SIMILARITY, Edges
 from pdeval.scoring.ceaf.similarity import Ceaf
 from pdeval.scoring.certain import Certainty, Decisions
-from pdeval.scoring.measures import totals_for
+from pdeval.scoring.labelled import LabelledCounts
+from pdeval.scoring.measures import NEGATIVES, OF_DECISIONS, totals_for
 from pdeval.scoring.tally import TOTALS, Contingency, GoldTotals, Tally, world_totals
-
-DECISION_MEASURES = ("precision", "recall", "f1", "false_decisions", "pair_coverage")
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,18 @@ class ScoreRequest:
 
     def on_decisions(self, measure: str) -> bool:
         """Tell whether a measure's certain score rests on decisions, not on clusters."""
-        return self.basis == "pairs" and measure in DECISION_MEASURES
+        return self.basis == "pairs" and measure in OF_DECISIONS
 
     @property
     def needs_decisions(self) -> bool:
         """Whether certain pairs must be counted."""
         wanted = any(map(self.on_decisions, self.measures)) or self.with_counts
         return bool(self.eps) and self.basis == "pairs" and wanted
+
+    @property
+    def needs_undecided(self) -> bool:
+        """Whether undecided pairs must be counted, and not just noticed."""
+        return self.with_counts or any(name in NEGATIVES for name in self.measures)
 
     @property
     def needs_clusters(self) -> bool:
@@ -144,13 +149,14 @@ class Statistics:
     """The totals of the gold standard and of all worlds, and the certain facts at each tolerance.
 
     `decisions` counts the certain pairs. `certain` treats each tolerance's certain clusters as a
-    result of their own. A result with one world needs neither.
+    result of their own. A result with one world needs neither. `pairs` says which pairs count.
     """
 
     truth: GoldTotals
     worlds: TallyAndEdges
     decisions: Decisions | None = None
     certain: Sequence["Statistics"] = ()
+    pairs: str = ALL_PAIRS
 
 
 def tally_worlds(result: Result) -> Ints:
@@ -164,31 +170,39 @@ class PartialStatistics:
     """What some factors add to the `Statistics`.
 
     `certain` holds, for each tolerance, the overlaps of their certain clusters. Those can be
-    counted only once all parts have told how much of each gold cluster is covered.
+    counted only once all parts have told how much of each gold cluster is covered. Unless all
+    pairs count, that takes their tuples too, which `covered` marks.
     """
 
     worlds: TallyAndEdges
     decisions: Decisions | None
     certain: list[Contingency]
+    covered: list[Bools]
 
     @classmethod
     def of(
-        cls, request: ScoreRequest, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int
+        cls,
+        request: ScoreRequest,
+        result: Result,
+        tuple_gold: Ints,
+        gold_size: Ints,
+        tuples: int,
+        scope: Scope,
     ) -> "PartialStatistics":
         """Count whole factors of a data set of `tuples` tuples."""
         parts = []
         for chunk, own, first in result.chunks():
-            overlaps = Contingency.of(chunk, tuple_gold[own], gold_size, tuples)
+            overlaps = Contingency.of(chunk, tuple_gold[own], gold_size, tuples, scope.take(own))
             decisions, clusters = None, []
             if request.eps:
                 certainty = Certainty(chunk, tuple_gold[own], request.slack)
                 if request.needs_decisions:
-                    decisions = certainty.decisions(any_open=not request.with_counts)
+                    decisions = certainty.decisions(not request.needs_undecided, scope.take(own))
                 clusters = certainty.clusters() if request.needs_clusters else []
             certain = [overlaps.take(marked[overlaps.cluster]) for marked in clusters]
-            parts.append(
-                cls(TallyAndEdges.of(request, chunk, overlaps), decisions, certain).recode(first)
-            )
+            covered = [] if scope.is_everything else [chunk.members_of(one) for one in clusters]
+            worlds = TallyAndEdges.of(request, chunk, overlaps)
+            parts.append(cls(worlds, decisions, certain, covered).recode(first))
         return cls.combine(parts)
 
     @classmethod
@@ -199,6 +213,7 @@ class PartialStatistics:
             TallyAndEdges.combine([part.worlds for part in parts]),
             Decisions.combine(decisions) if decisions else None,
             [Contingency.combine(same) for same in zip(*(p.certain for p in parts), strict=True)],
+            [np.concatenate(same) for same in zip(*(p.covered for p in parts), strict=True)],
         )
 
     def recode(self, first_cluster: int, gold_code: Ints | None = None) -> "PartialStatistics":
@@ -209,18 +224,24 @@ class PartialStatistics:
             return replace(table, cluster=table.cluster + first_cluster, gold=gold)
 
         edges = self.worlds.edges and recoded(self.worlds.edges)
-        return PartialStatistics(
-            TallyAndEdges(self.worlds.tally, edges), self.decisions, [*map(recoded, self.certain)]
-        )
+        worlds = TallyAndEdges(self.worlds.tally, edges)
+        return replace(self, worlds=worlds, certain=[*map(recoded, self.certain)])
 
 
 def summarize(joined: Joined, request: ScoreRequest) -> Statistics:
     """Reduce a result in memory."""
-    result, tuples = joined.result, joined.result.n_tuples
+    result, scope, gold = joined.result, joined.scope, joined.tuple_gold
     needed = replace(request, eps=()) if result.is_certain else request
-    part = PartialStatistics.of(needed, result, joined.tuple_gold, joined.gold_size, tuples)
+    if scope.labelled is not None:
+        return _summarize_labelled(joined, needed)
+    part = PartialStatistics.of(needed, result, gold, joined.gold_size, result.n_tuples, scope)
     certain = [summarize_one_world(request, one, int(one.n.sum())) for one in part.certain]
-    return Statistics(GoldTotals.of(joined.gold_size, tuples), part.worlds, part.decisions, certain)
+    for at, covered in enumerate(part.covered):
+        certain[at] = replace(
+            certain[at], truth=_within(certain[at].truth, scope.take(covered), gold[covered])
+        )
+    truth = _within(GoldTotals.of(joined.gold_size, result.n_tuples), scope, gold)
+    return Statistics(truth, part.worlds, part.decisions, certain, scope.describe())
 
 
 def summarize_one_world(request: ScoreRequest, overlaps: Contingency, tuples: int) -> Statistics:
@@ -229,3 +250,20 @@ def summarize_one_world(request: ScoreRequest, overlaps: Contingency, tuples: in
     sizes = groups.sum_by(gold, overlaps.n, len(distinct))
     overlaps = replace(overlaps, s=sizes[gold], tuples=tuples)
     return Statistics(GoldTotals.of(sizes, tuples), TallyAndEdges.of_one_world(request, overlaps))
+
+
+def _within(truth: GoldTotals, scope: Scope, tuple_gold: Ints) -> GoldTotals:
+    sizes = np.array([len(tuple_gold)]) if scope.source is None else np.bincount(scope.source)
+    return truth.within(scope, tuple_gold, sizes)
+
+
+def _summarize_labelled(joined: Joined, request: ScoreRequest) -> Statistics:
+    result, counts = joined.result, LabelledCounts(joined.result, joined.scope)
+    tally = Tally.fold(result.world_factor, result.world_prob, counts.world_totals)
+    decisions, certain = counts.decisions(request.slack) if request.needs_decisions else None, []
+    if request.needs_clusters:
+        for clusters in Certainty(result, joined.tuple_gold, request.slack).clusters():
+            truth, totals = counts.in_clusters(clusters)
+            certain.append(Statistics(truth, TallyAndEdges(Tally(totals), None)))
+    worlds = TallyAndEdges(tally, None)
+    return Statistics(counts.gold_totals(), worlds, decisions, certain, joined.scope.describe())

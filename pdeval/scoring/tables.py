@@ -11,11 +11,12 @@ import pandas as pd
 from pdeval.arrays.groups import Floats
 from pdeval.model.gold import Joined
 from pdeval.model.most_probable import tied_for_best
+from pdeval.model.scope import ALL_PAIRS
 from pdeval.scoring.ceaf.edges import SIMILARITY
 from pdeval.scoring.expected import expected
 from pdeval.scoring.extremes import HIGHEST, LOWEST, extreme
 from pdeval.scoring.formula import Formula, Increments
-from pdeval.scoring.measures import MEASURES, Measures, measure_names
+from pdeval.scoring.measures import MEASURES, Choice, Measures, choice_for, measure_names
 from pdeval.scoring.statistics import ScoreRequest, Statistics, TallyAndEdges, summarize
 from pdeval.scoring.tally import GoldTotals, Tally
 
@@ -23,30 +24,33 @@ SEMANTICS = ["most_probable", "certain", "min", "expected", "max"]
 Aggregate = Callable[[Formula], tuple[Floats, float]]
 
 
-def evaluation_request(measures: Measures, eps: float) -> ScoreRequest:
+def evaluation_request(measures: Measures, eps: float, choice: Choice) -> ScoreRequest:
     """Check the options of `evaluate`."""
     if not np.isscalar(eps):
         raise ValueError("evaluate takes one eps; certain_scores(gold, eps) takes several.")
-    return ScoreRequest(measure_names(measures), [eps])
+    return ScoreRequest(measure_names(measures, choice), [eps])
 
 
-def certain_request(measures: Measures, eps: float | Iterable[float], basis: str) -> ScoreRequest:
+def certain_request(
+    measures: Measures, eps: float | Iterable[float], basis: str, choice: Choice
+) -> ScoreRequest:
     """Check the options of `certain_scores`."""
     tolerances = [float(one) for one in (eps if isinstance(eps, Iterable) else [eps])]
     if not tolerances:
         raise ValueError("certain_scores needs at least one eps.")
-    return ScoreRequest(measure_names(measures), tolerances, basis, with_counts=True)
+    return ScoreRequest(measure_names(measures, choice), tolerances, basis, with_counts=True)
 
 
-def distribution_request(measure: str) -> ScoreRequest:
+def distribution_request(measure: str, choice: Choice) -> ScoreRequest:
     """Check the options of `score_distribution`."""
-    if len(names := measure_names(measure)) != 1:
+    if len(names := measure_names(measure, choice)) != 1:
         raise ValueError("score_distribution takes the name of one measure.")
     return ScoreRequest(names)
 
 
-def evaluate(joined: Joined, request: ScoreRequest) -> pd.DataFrame:
+def evaluate(joined: Joined, measures: Measures, eps: float) -> pd.DataFrame:
     """Score a result in memory."""
+    request = evaluation_request(measures, eps, choice_for(joined))
     return evaluation_table(summarize(joined, request), request)
 
 
@@ -66,14 +70,21 @@ def evaluation_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFr
         (low, mean, high), error = overall(formula)
         rows.append([best, certain[name], low, mean, high, max(error, best_error)])
     index = pd.Index(request.measures, name="measure")
-    return pd.DataFrame(rows, index, [*SEMANTICS, "error"], dtype=float)
+    return mark(pd.DataFrame(rows, index, [*SEMANTICS, "error"], dtype=float), statistics.pairs)
 
 
 def certain_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:
     """Score the certain facts at each tolerance."""
     rows = [_certain_row(statistics, request, at) for at in range(len(request.eps))]
-    columns = ["tp", "fp", "fn", "undecided", *request.measures]
-    return pd.DataFrame(rows, pd.Index(request.eps, name="eps"))[columns]
+    columns = list(dict.fromkeys(["tp", "fp", "fn", "undecided", *request.measures]))
+    return mark(pd.DataFrame(rows, pd.Index(request.eps, name="eps"))[columns], statistics.pairs)
+
+
+def mark(table: pd.DataFrame, pairs: str) -> pd.DataFrame:
+    """Make a table say which pairs it counted: in its attrs, and in its corner unless all."""
+    table = table.rename_axis(columns=None if pairs == ALL_PAIRS else pairs)
+    table.attrs["pairs"] = pairs
+    return table
 
 
 def _aggregator(worlds: TallyAndEdges, prob: Floats, with_extremes: bool) -> Aggregate:
@@ -118,13 +129,13 @@ def _certain_row(statistics: Statistics, request: ScoreRequest, at: int) -> dict
             totals[SIMILARITY] = part.worlds.ceaf.tally.constant[SIMILARITY]
         left_out = truth.tuples - part.truth.tuples
         row = _row(request.measures, part.truth, totals, left_out, truth.pairs)
-        row["tuple_coverage"] = part.truth.tuples / truth.tuples
+        row["tuple_coverage"] = part.truth.in_focus / truth.in_focus
     if not one_world and (decided := statistics.decisions) is not None:
-        totals = {"tp": int(decided.tp[at]), "fp": int(decided.fp[at])}
-        # An undecided true pair is neither found nor missed.
-        decided_truth = replace(truth, pairs=truth.pairs - int(decided.open_true[at]))
+        tp, fp, open_true, undecided = (counts[at].item() for counts in vars(decided).values())
+        # An undecided pair is neither found nor missed, and no true negative either.
+        rest = replace(truth, pairs=truth.pairs - open_true, all_pairs=truth.all_pairs - undecided)
         names = filter(request.on_decisions, request.measures)
-        row.update(_row(names, decided_truth, totals, int(decided.open_pairs[at]), truth.pairs))
+        row.update(_row(names, rest, {"tp": tp, "fp": fp}, undecided, truth.pairs))
     return row
 
 
@@ -132,8 +143,8 @@ def _row(
     names: Iterable[str],
     truth: GoldTotals,
     totals: dict[str, float],
-    undecided: int,
-    true_pairs: int,
+    undecided: float,
+    true_pairs: float,
 ) -> dict[str, float]:
     undefined = math.nan if undecided else 1.0
     return {

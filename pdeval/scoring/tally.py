@@ -14,8 +14,8 @@ The overall world (A2, B2) has probability 0.08, tp 1 and fp 3. Every total is a
 of the contingency table of a world's clusters against the gold clusters.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,18 +23,26 @@ import numpy as np
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Bools, Floats, Ints, choose2
 from pdeval.model.result import Result
+from pdeval.model.scope import Scope
 
 COLUMNS = ("cluster", "gold", "n", "m", "s", "leads")
+SCOPED_COLUMNS = ("tp", "fp", "in_focus")
 
 
 @dataclass(frozen=True)
 class GoldTotals:
-    """What the measures need of the gold standard as a whole."""
+    """What the measures need of the gold standard as a whole.
+
+    `pairs` and `all_pairs` are the true ones, and all, of the pairs that count. `in_focus` is the
+    number of tuples over which a mean is taken.
+    """
 
     tuples: int
-    pairs: int
+    pairs: float
     clusters: int
     entropy: float
+    all_pairs: float
+    in_focus: int
 
     @classmethod
     def of(cls, sizes: Ints, tuples: int) -> "GoldTotals":
@@ -43,21 +51,32 @@ class GoldTotals:
         times = np.bincount(sizes, minlength=1)
         size = np.flatnonzero(times[1:]) + 1
         times = times[size]
-        entropy = float((times * size * np.log(tuples / size)).sum())
-        return cls(tuples, int((times * choose2(size)).sum()), int(times.sum()), entropy)
+        entropy, own = float((times * size * np.log(tuples / size)).sum()), int(times @ size)
+        pairs, all_pairs = int(times @ choose2(size)), _whole(own * (tuples - 1) / 2)
+        return cls(tuples, pairs, int(times.sum()), entropy, all_pairs, own)
+
+    def within(self, scope: Scope, tuple_gold: Ints, source_sizes: Ints) -> "GoldTotals":
+        """Count only the pairs of a scope, given the tuples of these gold clusters."""
+        if scope.is_everything:
+            return self
+        return replace(
+            self,
+            pairs=scope.pairs_within(tuple_gold, tuple_gold.max(initial=0) + 1).sum().item(),
+            all_pairs=_whole(scope.share_of_all_pairs(len(tuple_gold), source_sizes)),
+            in_focus=len(tuple_gold) if scope.focus is None else int(scope.focus.sum()),
+        )
 
     @classmethod
     def combine(cls, parts: Sequence["GoldTotals"]) -> "GoldTotals":
         """Add up disjoint sets of gold clusters."""
-        pairs, clusters, entropy = map(
-            sum, zip(*((part.pairs, part.clusters, part.entropy) for part in parts), strict=True)
-        )
-        return cls(parts[0].tuples, pairs, clusters, entropy)
+        _, *sums = map(sum, zip(*map(astuple, parts), strict=True))
+        total = cls(parts[0].tuples, *sums)
+        return replace(total, all_pairs=_whole(total.all_pairs))
 
-    @property
-    def all_pairs(self) -> int:
-        """Number of pairs of tuples, true or not."""
-        return self.tuples * (self.tuples - 1) // 2
+
+def _whole(count: float) -> float:
+    """Make a whole count a Python integer, whose products in a formula stay exact."""
+    return int(count) if count == int(count) else count
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +85,8 @@ class Contingency:
 
     A `cluster` of `m` tuples shares `n` with a `gold` cluster of `s`: the letters of the manual's
     formulas. `leads` marks one overlap of each cluster, so that a cluster is counted once, and
-    `tuples` is the size of the whole data set.
+    `tuples` is the size of the whole data set. Unless all pairs count, `scoped` holds what each
+    overlap adds to the `SCOPED_COLUMNS`.
     """
 
     cluster: Ints
@@ -76,25 +96,51 @@ class Contingency:
     s: Ints
     leads: Bools
     tuples: int
+    scoped: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int) -> "Contingency":
+    def of(
+        cls, result: Result, tuple_gold: Ints, gold_size: Ints, tuples: int, scope: Scope
+    ) -> "Contingency":
         """Cross every world's clusters with the gold clusters, in the order of the clusters."""
-        row_gold = tuple_gold if result.is_certain else tuple_gold[result.row_tuple]
-        cluster, gold, n = groups.count_pairs(result.row_cluster, row_gold)
-        m = result.cluster_size[cluster]
-        return cls(cluster, gold, n, m, gold_size[gold], groups.run_starts(cluster), tuples)
+        rows = slice(None) if result.is_certain else result.row_tuple
+        if scope.is_everything:
+            cluster, gold, n = groups.count_pairs(result.row_cluster, tuple_gold[rows])
+            leads, scoped = groups.run_starts(cluster), {}
+        else:
+            overlap, cluster, gold = groups.nested_codes(result.row_cluster, tuple_gold[rows])
+            n, leads, scope = np.bincount(overlap), groups.run_starts(cluster), scope.take(rows)
+            tp = scope.pairs_within(overlap, len(n))
+            fp = -tp
+            fp[leads] += scope.pairs_within(result.row_cluster, result.n_clusters)
+            in_focus = n if scope.focus is None else scope.members(overlap, len(n))
+            scoped = {"tp": tp, "fp": fp, "in_focus": in_focus}
+        return cls(
+            cluster, gold, n, result.cluster_size[cluster], gold_size[gold], leads, tuples, scoped
+        )
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Array], tuples: int) -> "Contingency":
+        """Undo `columns`."""
+        scoped = {name: columns[name] for name in SCOPED_COLUMNS if name in columns}
+        return cls(**{name: columns[name] for name in COLUMNS}, tuples=tuples, scoped=scoped)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """All arrays, by name."""
+        return {name: vars(self)[name] for name in COLUMNS} | self.scoped
 
     @classmethod
     def combine(cls, parts: Sequence["Contingency"]) -> "Contingency":
         """Put together overlaps whose codes mean the same."""
-        columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in COLUMNS}
-        return cls(**columns, tuples=parts[0].tuples)
+        tables = [part.columns for part in parts]
+        columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return cls.from_columns(columns, parts[0].tuples)
 
     def take(self, keep: Bools) -> "Contingency":
         """Keep the overlaps of some clusters."""
         rows = np.flatnonzero(keep)
-        return Contingency(**{name: vars(self)[name][rows] for name in COLUMNS}, tuples=self.tuples)
+        return self.from_columns({name: v[rows] for name, v in self.columns.items()}, self.tuples)
 
     @cached_property
     def true_pairs(self) -> Ints:
@@ -110,13 +156,13 @@ class Contingency:
 
 # What each overlap adds to a total. Entropies are in nats, times the number of tuples.
 TOTALS: dict[str, Callable[[Contingency], Array]] = {
-    "tp": lambda o: o.true_pairs,
-    "fp": lambda o: o.leads * choose2(o.m) - o.true_pairs,
+    "tp": lambda o: o.scoped["tp"] if o.scoped else o.true_pairs,
+    "fp": lambda o: o.scoped["fp"] if o.scoped else o.leads * choose2(o.m) - o.true_pairs,
     "clusters": lambda o: o.leads.astype(np.int64),
     "overlaps": lambda o: np.ones(len(o.n), dtype=np.int64),
     "exact": lambda o: ((o.n == o.m) & (o.n == o.s)).astype(np.int64),
-    "bcubed_precision": lambda o: o.n * o.n / o.m,
-    "bcubed_recall": lambda o: o.n * o.n / o.s,
+    "bcubed_precision": lambda o: o.scoped.get("in_focus", o.n) * o.n / o.m,
+    "bcubed_recall": lambda o: o.scoped.get("in_focus", o.n) * o.n / o.s,
     "lea_precision": lambda o: o.lea(o.m),
     "lea_recall": lambda o: o.lea(o.s),
     "entropy": lambda o: o.n * np.log(o.tuples / o.m),

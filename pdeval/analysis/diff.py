@@ -1,0 +1,59 @@
+"""What changed between two clusterings."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdeval.analysis.pieces import Pieces
+from pdeval.arrays import groups, ids
+from pdeval.convert.records import with_fields
+from pdeval.errors import DataError
+from pdeval.model.gold import join_gold
+from pdeval.model.most_probable import most_probable_world
+from pdeval.model.result import Result
+from pdeval.model.scope import Scope
+
+
+def diff(a: Result, b: Result, records: pd.DataFrame | None) -> pd.DataFrame:
+    """List the changes from a's most probable world to b's, by falling number of changed pairs."""
+    if (ids.find(a.tuple_ids, b.tuple_ids) < 0).all():
+        raise DataError("The two results share no id", "Spell the ids alike in both.")
+    joined = join_gold(most_probable_world(a), most_probable_world(b), "singleton")
+    by_id = ids.order(joined.result.tuple_ids)
+    tuple_ids = joined.result.tuple_ids.take(by_id)
+    before, after = (
+        pd.factorize(codes[by_id])[0] for codes in (joined.result.row_cluster, joined.tuple_gold)
+    )
+    # A change is a set of clusters on both sides that are tied together by their records.
+    n_before = before.max() + 1
+    change = groups.components(before, n_before + after, n_before + after.max() + 1)[before]
+    change = pd.factorize(change)[0]
+    old, new = Pieces(change, before), Pieces(change, after)
+    both = Pieces(change, groups.joint_codes([before, after])).pairs_between(Scope())
+    lost, gained = (both - side.pairs_between(Scope()) for side in (old, new))
+
+    shown = np.flatnonzero(lost + gained)
+    shown = shown[np.argsort(-(lost + gained)[shown], kind="stable")]
+    kind = np.where(lost == 0, "merged", np.where(gained == 0, "split", "rearranged"))
+    columns = {
+        "kind": ids.to_series(pa.array(kind[shown].tolist(), ids.TEXT)),
+        "tuple_id": ids.to_series(tuple_ids.take(old.first_member[shown])),
+        "size": old.size[shown],
+        "pairs_gained": gained[shown],
+        "pairs_lost": lost[shown],
+        "before": old.spell(shown, tuple_ids),
+        "after": new.spell(shown, tuple_ids),
+    }
+    if records is not None:
+        changed = np.isin(change, shown)
+        fields = with_fields(
+            pd.DataFrame({"tuple_id": ids.to_series(tuple_ids.filter(changed))}), records
+        )
+        place = np.cumsum(changed) - 1
+        for name, values in fields.iloc[:, 1:].astype("string").fillna("").items():
+            words = pa.array(values.tolist(), ids.TEXT).take(pa.array(place, mask=~changed))
+            columns |= {
+                f"{name}_before": old.spell(shown, words),
+                f"{name}_after": new.spell(shown, words),
+            }
+    return pd.DataFrame(columns)

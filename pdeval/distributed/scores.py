@@ -1,0 +1,240 @@
+"""The graph that takes a Dask frame and its gold standard through the stages."""
+
+from collections.abc import Iterable
+from functools import partial
+from operator import attrgetter, getitem
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval import limits
+from pdeval.analysis import subgroups
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Ints
+from pdeval.convert.gold import prepare, read_labelled
+from pdeval.convert.pair_table import PairTable
+from pdeval.convert.subgroups import as_keys, not_by_id
+from pdeval.distributed import counting, jobs, stages
+from pdeval.distributed.counting import View
+from pdeval.distributed.engine import Engine, Task, engine_for, keeping_objects, task
+from pdeval.distributed.findings import first_error
+from pdeval.distributed.jobs import raise_first
+from pdeval.distributed.stages import Findings
+from pdeval.errors import DataError
+from pdeval.model.columns import format_columns
+from pdeval.model.encode import encode
+from pdeval.model.gold import IN_GOLD, Joined, gold_frame
+from pdeval.model.scope import ALL_PAIRS, CROSSING_PAIRS, no_sources
+from pdeval.model.unmatched import Missing, check_missing, nothing_shared
+from pdeval.scoring.statistics import PartialStatistics, ScoreRequest, Statistics, TallyAndEdges
+from pdeval.scoring.tally import GoldTotals
+
+
+def summarize(
+    frame: Any, gold: Any, missing: Missing, link_only: bool, request: ScoreRequest
+) -> tuple[Statistics, pd.Series]:
+    """Reduce a result and its gold clusters, and describe the result in the same pass."""
+    [statistics], _, described = _run(frame, gold, missing, [View(request, link_only)])
+    assert statistics is not None
+    return statistics, described
+
+
+def by_subgroup(
+    frame: Any, gold: Any, missing: Missing, link_only: bool, request: ScoreRequest, by: Any
+) -> pd.DataFrame:
+    """Score every subgroup in one pass. `by` is a pandas or a Dask Series."""
+    if getattr(by, "ndim", 0) != 1 or not hasattr(by, "index"):
+        raise not_by_id()
+    distinct = by.dropna().drop_duplicates()
+    labels = pd.Index(
+        pd.factorize(distinct if isinstance(by, pd.Series) else distinct.compute(), sort=True)[1]
+    )
+    if isinstance(by, pd.Series):
+        numbers = _numbered(by, labels)
+    else:
+        numbers = by.map_partitions(_numbered, labels, meta=_numbered(by._meta, labels))
+    in_focus, alone = subgroups.split(request)
+    views = [
+        view
+        for group in range(len(labels))
+        for view in (View(in_focus, link_only, group), View(alone, False, group, alone=True))
+        if view.request.measures
+    ]
+    found, census, _ = _run(frame, gold, missing, views, numbers, max(len(labels), 1))
+    own = {
+        (view.group, view.alone): statistics for view, statistics in zip(views, found, strict=True)
+    }
+    sizes = census.sum(axis=0)
+    used = np.flatnonzero(sizes).tolist()
+    parts = (
+        subgroups.Subgroup(int(sizes[at]), own.get((at, False)), own.get((at, True))) for at in used
+    )
+    pairs = CROSSING_PAIRS if link_only else ALL_PAIRS
+    return subgroups.subgroup_table(parts, as_keys(labels[used], by.name), request, pairs)
+
+
+def join_labelled(
+    frame: Any, labels: Any, missing: Missing, link_only: bool
+) -> tuple[Joined, pd.Series]:
+    """Validate and describe a result, and bring the part that labelled pairs touch into memory."""
+    described = jobs.describe(frame)
+    pairs = labels if isinstance(labels, PairTable) else read_labelled(labels)
+    # Whether the ids carry their sources is settled in memory.
+    named = ids.without_sources(ids.concat(pairs.left, pairs.right)).unique()
+    columns = format_columns(frame.columns)
+    with keeping_objects():
+        frame = frame[columns]
+        touched = frame.map_partitions(
+            partial(_with_ids, "tuple_id", named), meta=frame._meta
+        ).compute()
+        if touched.empty:
+            # Any row serves the error that the two share no id.
+            touched = frame.head(1, npartitions=-1)[["tuple_id", "cluster_id"]]
+        elif "factor_id" in columns:
+            # A factor's most probable world depends on all its tuples.
+            factors = ids.without_sources(ids.as_ids(touched["factor_id"], "factor_id")).unique()
+            touched = frame.map_partitions(
+                partial(_with_ids, "factor_id", factors), meta=frame._meta
+            ).compute()
+        elif "prob" in columns:
+            touched = frame.compute()
+    return prepare(encode(touched), labels, missing, link_only), described
+
+
+def _run(
+    frame: Any, gold: Any, missing: Missing, views: list[View], by: Any = None, n_groups: int = 1
+) -> tuple[list[Statistics | None], Ints, pd.Series]:
+    """Return each view's statistics, the tuples by source and subgroup, and the description."""
+    check_missing(missing)
+    link_only = any(view.link_only for view in views)
+    result = jobs.survey(frame, link_only)
+    try:
+        truth = jobs.survey(_as_dask(gold), link_only)
+    except DataError as error:
+        jobs.validate(result)
+        raise error.within(IN_GOLD) from None
+    sources = sorted(result.sources | truth.sources) if result.sources and truth.sources else []
+    if link_only and len(sources) < 2:
+        raise no_sources()
+    sides = [result, truth, *([] if by is None else [jobs.survey(_as_dask(by))])]
+    # The integer 7 must reach the same partition as the text "7".
+    mixed = len({"tuple_id" in side.text_columns for side in sides}) > 1
+
+    with engine_for(max(side.rows for side in sides)) as engine:
+        join = partial(stages.join, missing=missing, sources=sources, n_groups=n_groups)
+        met = zip(*(side.by("tuple_id", engine, mixed) for side in sides), strict=True)
+        parts, joined = _unzip((task(join, *tables) for tables in met), 2)
+        # A stage that is run on no rows tells Dask the columns that it gives.
+        meta, no_rows = join(*(side.meta for side in sides))
+        census = task(sum, [task(attrgetter("census"), findings) for findings in joined])
+
+        by_gold = enumerate(engine.shuffle(parts, meta, "gold"))
+        size_gold = partial(counting.size_gold, views=views)
+        parts, sized = _unzip((task(size_gold, part, at, census) for at, part in by_gold), 2)
+        meta = size_gold(meta, 0, no_rows.census)[0]
+
+        by_key = engine.shuffle(parts, meta, result.key)
+        counted, certain = _count(engine, by_key, result.key, census, views)
+        joined, sized, counted, certain = engine.compute("Scoring", joined, sized, counted, certain)
+
+    jobs.raise_in_turn(joined, counted)
+    _check_join(joined)
+    found = [_add_up(at, view, sized, counted, certain) for at, view in enumerate(views)]
+    total = np.sum([findings.census for findings in joined], axis=0)
+    return found, total, jobs.add_descriptions(result, counted)
+
+
+def _count(
+    engine: Engine, parts: list[Task], key: str, census: Task, views: list[View]
+) -> tuple[list[Task], list[Task]]:
+    """Return the tasks that count the worlds, and those that count the certain clusters."""
+    stage = partial(
+        counting.count_clusters if key == "cluster_id" else counting.count_factors, views=views
+    )
+    counted = [task(stage, part, at, census) for at, part in enumerate(parts)]
+    if key == "cluster_id":
+        return counted, []
+    overlaps, covered, counted = _unzip(counted, 3)
+    if not any(view.request.needs_clusters for view in views):
+        return counted, []
+    sizes = task(sum, [task(_covered_tuples, findings) for findings in counted])
+    overlaps = engine.shuffle(
+        overlaps, counting.as_table([], counting.overlap_columns(views)), "gold"
+    )
+    if any(view.is_scoped for view in views):
+        covered = engine.shuffle(covered, counting.as_table([], counting.COVERED), "gold")
+    else:
+        covered = [None] * len(overlaps)
+    count = partial(counting.count_certain, views=views)
+    return counted, [task(count, *tables, sizes) for tables in zip(overlaps, covered, strict=True)]
+
+
+def _add_up(
+    at: int, view: View, sized: list[Findings], counted: list[Findings], certain: list[Findings]
+) -> Statistics | None:
+    """Put one view's shares of all partitions together; None if it has no tuple."""
+    shares = [findings.views[at] for findings in counted if findings.views[at].part]
+    if not shares:
+        return None
+    total = PartialStatistics.combine([share.part for share in shares])
+    factors = [share.uncertain_factors for share in shares if share.uncertain_factors]
+    by_id = ids.order(ids.concat(*factors)) if factors else np.zeros(0, dtype=np.int64)
+    return Statistics(
+        GoldTotals.combine([findings.views[at] for findings in sized]),
+        total.worlds.in_order(by_id),
+        total.decisions,
+        [
+            Statistics(
+                GoldTotals.combine([one.truth for one in parts]),
+                TallyAndEdges.combine([one.worlds for one in parts]),
+            )
+            for parts in zip(*(findings.views[at] for findings in certain), strict=True)
+        ],
+        CROSSING_PAIRS if view.link_only else ALL_PAIRS,
+    )
+
+
+def _as_dask(gold: Any) -> Any:
+    import dask.dataframe as dd
+
+    if isinstance(gold, dd.Series):
+        with keeping_objects():
+            gold = gold.map_partitions(
+                gold_frame, meta=gold_frame(gold._meta), enforce_metadata=False
+            )
+    if not isinstance(gold, dd.DataFrame):
+        table = gold_frame(gold).reset_index(drop=True)
+        with keeping_objects():
+            gold = dd.from_pandas(table, chunksize=limits.PARTITION_ROWS)
+    if "prob" in format_columns(gold.columns):
+        raise DataError("On Dask it must be one clustering: keep only tuple_id and cluster_id")
+    return gold
+
+
+def _check_join(joined: list[Findings]) -> None:
+    if error := first_error(findings.gold_error for findings in joined):
+        raise error.within(IN_GOLD)
+    if not any(findings.shared for findings in joined):
+        sides = zip(*(findings.lowest_ids for findings in joined), strict=True)
+        raise nothing_shared(*(min(one for one in side if one is not None) for side in sides))
+    raise_first(findings.unmatched for findings in joined)
+    raise_first(findings.group_error for findings in joined)
+
+
+def _unzip(tasks: Iterable[Task], count: int) -> list[list[Task]]:
+    """Split tasks that each return `count` things."""
+    tasks = list(tasks)
+    return [[task(getitem, one, at) for one in tasks] for at in range(count)]
+
+
+def _covered_tuples(findings: Findings) -> Ints:
+    return np.array([share.covered for share in findings.views])
+
+
+def _numbered(by: pd.Series, labels: pd.Index) -> pd.Series:
+    return pd.Series(labels.get_indexer(by), by.index, dtype=np.int64)
+
+
+def _with_ids(name: str, wanted: ids.Ids, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[ids.find(ids.without_sources(ids.as_ids(rows[name], name)), wanted) >= 0]
