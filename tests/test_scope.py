@@ -218,7 +218,7 @@ def test_a_test_split():
             call()
 
 
-@pytest.mark.parametrize("sources", [("a", "b"), ("b", "a")])
+@pytest.mark.parametrize("sources", [("x", "y"), ("y", "x")])
 def test_labelled_pairs_take_the_sources_of_the_result(sources):
     split = pd.DataFrame(
         {"ltable_id": range(6), "rtable_id": [1, 2, 3, 4, 5, 0], "label": [1] * 5 + [0]}
@@ -311,3 +311,38 @@ def test_a_threshold_on_another_scale_is_refused():
         with pytest.raises(DataError, match="another scale"):
             pdeval.threshold_sweep(pairs, labels([0, 0], [1, 2]), thresholds=[0.5, threshold])
     assert from_pairs(pairs, prob="match_weight", threshold=5)["cluster_id"].tolist() == [0, 1]
+
+
+def two_tables(rows):
+    return pd.DataFrame(rows, columns=["ltable_id", "rtable_id", "label"])
+
+
+def test_source_columns_win_over_sources():
+    scored = pd.DataFrame({"id_l": range(5), "id_r": [1, 2, 3, 4, 5], "prob": 0.9})
+    scored = scored.assign(source_dataset_l="acm", source_dataset_r="dblp")
+    labels = two_tables([(at + 1, at, 1) for at in range(4)] + [(5, 4, 0)])
+    for sources in (("dblp", "acm"), None):
+        sweep = pdeval.threshold_sweep(scored, labels, sources=sources)
+        assert sweep[["precision", "recall"]].iloc[0].tolist() == [0.8, 1]
+    with pytest.raises(pdeval.DataError, match=r"name their sources \['acm', 'dblp'\]"):
+        pdeval.from_pairs(scored, sources=("a", "b"))
+
+
+def test_sources_named_as_sides_are_not_turned_round():
+    labels = two_tables([(0, 1, 1), (1, 2, 1), (2, 3, 1), (3, 4, 1), (4, 5, 0)])
+    turned = pdeval.from_pairs([(1, 0), (2, 1), (3, 2), (4, 3)], sources=("a", "b"))
+    with pytest.raises(pdeval.DataError, match="not clear which side"):
+        turned.dedup.evaluate(labels)
+    scored = [(1, 1, 0.9), (2, 2, 0.4), (3, 3, 0.8)]
+    alike = pdeval.from_pairs(scored, sources=("ltable", "rtable"), threshold=0.5)
+    labels = two_tables([(1, 1, 1), (2, 2, 1), (3, 3, 1), (1, 2, 0)])
+    assert alike.dedup.errors(labels, pairs=scored)["score"].tolist() == [0.4]
+
+
+def test_sweep_reads_labels_as_evaluate_does():
+    labels = two_tables([(at, (at + 1) % 6, 1) for at in range(6)] + [(0, 2, 0)])
+    with pytest.raises(pdeval.DataError, match="numbered alike"):
+        pdeval.threshold_sweep([(0, 1), (1, 2)], labels)
+    scored, labels = [(1, 2, 0.9), (1, 5, 0.2)], [(1, 2, 1), (3, 4, 1), (1, 5, 0)]
+    for missing, recall in (("drop", 1), ("raise", 0.5)):
+        assert pdeval.threshold_sweep(scored, labels, missing=missing)["recall"][0.9] == recall

@@ -22,7 +22,7 @@ from pdeval.convert.pair_table import (
     to_links,
 )
 from pdeval.convert.records import require_records
-from pdeval.convert.sides import refuse_two_tables
+from pdeval.convert.sides import refuse_two_tables, with_sources
 from pdeval.errors import DataError, renaming_columns
 from pdeval.linking import constraints
 from pdeval.linking.merge_tree import MergeTree
@@ -66,7 +66,8 @@ def threshold_sweep(
     thresholds : array-like, optional
         By default, every distinct score.
     missing : {"raise", "singleton", "drop"}, default "raise"
-        What to do with ids of `pairs` that cluster labels lack.
+        What to do with ids of `pairs` that cluster labels lack. "drop" also leaves out the labelled
+        pairs that have a record in none of `pairs`.
     one_to_one : bool, default False
         Form the clusters as `from_pairs` does with this option. The links are left as they are.
     link_only : bool, default False
@@ -113,6 +114,8 @@ def sweep(
     tuples: Any,
 ) -> pd.DataFrame:
     """Sweep pairs that have been read. Gold pairs are all the matches, unless they are labelled."""
+    if isinstance(gold, PairTable):
+        gold = _beside(table, gold, missing)
     tuple_ids, label = _records(table, gold, missing, tuples)
     if one_to_one:
         # Equal scores enter in the order of the ids' text, as in from_pairs.
@@ -201,6 +204,20 @@ def _against_pairs(
     ), alone
 
 
+def _beside(table: PairTable, gold: PairTable, missing: Missing) -> PairTable:
+    """Spell gold pairs as the scored pairs are, and leave out the labels that `missing` drops."""
+    paired = ids.concat(table.left, table.right).unique()
+    gold = with_sources(gold, paired, lambda a, b: to_links(table, paired).find(a, b) >= 0)
+    if gold.origin == "two tables" or not gold.labelled:
+        refuse_two_tables(gold)
+    if gold.score is None or missing != "drop":
+        return gold
+    IdJoin.of(paired, ids.concat(gold.left, gold.right).unique(), missing).enforce()
+    kept = (ids.find(gold.left, paired) >= 0) & (ids.find(gold.right, paired) >= 0)
+    left, right = gold.left.filter(kept), gold.right.filter(kept)
+    return replace(gold, left=left, right=right, score=gold.score[kept])
+
+
 def _records(
     table: PairTable, gold: Result | PairTable, missing: Missing, tuples: Any
 ) -> tuple[Ids, Ints]:
@@ -238,5 +255,4 @@ def _read_gold_pairs(
             raise DataError(
                 "Gold pairs must be sure, and these have probabilities", "Drop that column."
             )
-        refuse_two_tables(table)
     return table

@@ -216,12 +216,11 @@ def _read_ids(
     ]
     if names.usual(used[0]) in names.RIGHT:
         found.reverse()
-    if sources and not ids.has_sources(a):
-        origins = [pa.repeat(pa.scalar(str(source), ids.TEXT), len(table)) for source in sources]
-    elif len(found) not in (0, 2):
+    if len(found) not in (0, 2) and not sources:
         raise DataError(f"Pairs need a source column for both sides or none, and have {found}")
-    else:
-        origins = [present_ids(table[column], column) for column in found]
+    origins = [present_ids(table[column], column) for column in found if len(found) == 2]
+    if sources and not ids.has_sources(a) and not _are_named(origins, sources):
+        origins = [pa.repeat(pa.scalar(str(source), ids.TEXT), len(table)) for source in sources]
     if origins and (qualified or len(ids.concat(*origins).unique()) > 1):
         a, b = ids.qualify(origins[0], a), ids.qualify(origins[1], b)
     a, b = ids.unify(a, b)
@@ -229,6 +228,19 @@ def _read_ids(
     if not origin and {*map(names.usual, used)} == set(names.TWO_TABLES):
         origin = "two tables"
     return PairTable(a, b, None, origin=origin), used + found
+
+
+def _are_named(origins: list[Ids], sources: Any) -> bool:
+    """Tell whether source columns name several sources. Those win, as their sides may differ."""
+    named = sorted(ids.concat(*origins).unique().cast(ids.TEXT).to_pylist()) if origins else []
+    if len(named) > 1 and not set(map(str, sources)) <= set(named):
+        raise DataError(
+            f"These pairs name their sources {named}, not {list(sources)}",
+            "Leave out {}, or give it those names: first that of the left side of the pairs that "
+            "have no source columns.",
+            [Option("sources")],
+        )
+    return len(named) > 1
 
 
 def _refuse_unknown_scores(others: pd.DataFrame) -> None:

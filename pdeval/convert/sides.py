@@ -1,5 +1,6 @@
 """Whether the two id columns of a table of pairs are of one table, or of two."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Ints
+from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError, Option
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
 
 _ADD_SOURCES = "Add the columns source_dataset_l and source_dataset_r."
+# Names of sources that say which side is which.
+_LEFT_AND_RIGHT = {("a", "b"), ("l", "r"), ("left", "right"), ("ltable", "rtable")}
 
 
 def refuse_two_tables(table: PairTable, fix: str | None = None) -> None:
@@ -68,28 +72,45 @@ def _look_like_two(a: Ints, b: Ints, on_both: int) -> bool:
 
 def in_terms_of(result: Result, table: PairTable) -> PairTable:
     """Give pairs without sources those of a result that links two tables."""
-    found = ids.sources(result.tuple_ids)
-    if found is None or not len(table.left) or ids.has_sources(table.left):
+
+    def are_linked(a: Ints, b: Ints) -> Bools:
+        cluster = most_probable_world(result).row_cluster
+        return cluster[a] == cluster[b]
+
+    return with_sources(table, result.tuple_ids, are_linked)
+
+
+def with_sources(
+    table: PairTable, tuple_ids: Ids, are_linked: Callable[[Ints, Ints], Bools]
+) -> PairTable:
+    """Give pairs without sources the two of `tuple_ids`, the way round that the evidence shows."""
+    if not len(table.left) or ids.has_sources(table.left):
+        return table
+    if (found := ids.sources(tuple_ids)) is None:
         return table
     if len(found[1]) != 2:
         raise DataError("The result's ids name their sources, and these pairs do not", _ADD_SOURCES)
-    # Only one way round do the pairs name the result's records, or agree with its links.
-    cluster, ways, present, joined = most_probable_world(result).row_cluster, [], [], []
-    for order in (found[1], found[1][::-1]):
+    sources, ways, present, joined = sorted(found[1]), [], [], []
+    for order in (sources, sources[::-1]):
         left, right = (
             ids.qualify(pa.repeat(name, len(side)), side)
             for name, side in zip(order, (table.left, table.right), strict=True)
         )
-        a, b = ids.find(left, result.tuple_ids), ids.find(right, result.tuple_ids)
+        a, b = ids.find(left, tuple_ids), ids.find(right, tuple_ids)
+        both = (a >= 0) & (b >= 0)
         ways.append(replace(table, left=left, right=right, origin="sources"))
         present.append(np.count_nonzero(a >= 0) + np.count_nonzero(b >= 0))
-        joined.append(np.count_nonzero((a >= 0) & (b >= 0) & (cluster[a] == cluster[b])))
+        joined.append(np.count_nonzero(are_linked(a[both], b[both])))
     if min(present) == 0:
         return ways[int(np.argmax(present))]
+    # The names and the links each may speak for one way. They must not disagree.
+    favoured = {0} if tuple(sources) in _LEFT_AND_RIGHT else set()
     if max(joined) >= 10 * min(joined) + 3:
-        return ways[int(np.argmax(joined))]
+        favoured.add(int(np.argmax(joined)))
+    if len(favoured) == 1:
+        return ways[favoured.pop()]
     raise DataError(
-        f"It is not clear which side of these pairs is which of {found[1]}", _ADD_SOURCES
+        f"It is not clear which side of these pairs is which of {sources}", _ADD_SOURCES
     )
 
 
