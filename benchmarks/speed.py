@@ -1,14 +1,18 @@
 """Time pdeval beside its peers, and print ratios and peak memory. Linux only.
 
-    python benchmarks/speed.py [peers scaling links tasks audit large]
+    python benchmarks/speed.py [peers scaling links linking tasks audit large]
 
 Each case runs in a process of its own. A time is the best of three, or one run of over 30 s.
 """
 
+import atexit
 import ctypes
 import gc
+import logging
 import multiprocessing
 import re
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +25,7 @@ import workloads
 
 import pdeval
 
+EXAMPLE = Path(__file__).resolve().parents[1] / "data"
 HISTORICAL = Path(__file__).resolve().parents[2] / "shared" / "data" / "historical_50k"
 
 
@@ -73,7 +78,7 @@ def run_peers():
     for kinds in (("int", "int"), ("text", "int"), ("text", "text")):
         alone(beside, "deterministic", (1_000_000, *kinds), rivals)
     for ids in ("int", "text"):
-        alone(beside, "uncertain", (100_000, ids), {"pandas_counts": 0.6})
+        alone(beside, "uncertain", (100_000, ids), {"pandas_counts": 0.5})
 
 
 def run_scaling():
@@ -140,17 +145,73 @@ TASKS = {
 
 
 def task(name):
-    call, prepare = TASKS[name]
+    call, prepare = (TASKS | LINKING)[name]
     return measure(call, *prepare())
 
 
-def run_tasks():
-    for name in TASKS:
+def run_tasks(tasks=TASKS):
+    for name in tasks:
         if name.startswith("historical") and not HISTORICAL.is_dir():
             print(f"{name}: not run (the data is not in ../shared/data)")
             continue
         _, wall, peak, _ = alone(task, name)
         print(f"{name}: {wall:.2f} s, peak {peak:.2f} GB", flush=True)
+
+
+def splink_clusters(pairs, gold):
+    import splink
+    from splink.clustering import cluster_pairwise_predictions_at_threshold as cluster
+
+    api, nodes = splink.DuckDBAPI(), gold[["tuple_id"]].rename(columns={"tuple_id": "unique_id"})
+    logging.getLogger("splink").setLevel(logging.ERROR)
+    found = cluster(
+        api.register(nodes), api.register(pairs), api, "unique_id", threshold_match_probability=0.5
+    )
+    return found.as_pandas_dataframe()
+
+
+def with_records(pairs, gold):
+    return pdeval.from_pairs(pairs, tuples=gold["tuple_id"])
+
+
+def one_to_one(pairs):
+    return pdeval.from_pairs(pairs, one_to_one=True)
+
+
+def command(*arguments):
+    program = [sys.executable, "-m", "pdeval", "evaluate", *map(str, arguments)]
+    subprocess.run(program, check=True, capture_output=True)
+
+
+def prediction_file(whole):
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    table = workloads.untrimmed(*historical())
+    (table if whole else table[table["match_probability"] >= 0.01]).to_parquet(folder / "p.parquet")
+    return folder / "p.parquet", "--gold", HISTORICAL / "gold.csv"
+
+
+LINKING = {
+    "the README's command": (
+        command,
+        lambda: (EXAMPLE / "predictions.csv", "--gold", EXAMPLE / "gold.csv"),
+    ),
+    "historical_50k, from_pairs": (with_records, historical),
+    "historical_50k, Splink's clusters at 0.5": (splink_clusters, historical),
+    "historical_50k x 10": (with_records, lambda: workloads.repeated(*historical(), 10)),
+    "a tangle of 20,000 records": (pdeval.from_pairs, lambda: [workloads.chains([20_000], 2)]),
+    "1,000 factors of 10 to 30 records": (
+        pdeval.from_pairs,
+        lambda: [workloads.chains([10 + at % 21 for at in range(1000)], 2)],
+    ),
+    "150 x 150 one-to-one": (one_to_one, lambda: [workloads.all_against_all(150)]),
+    "historical_50k, the command on 30 columns": (command, lambda: prediction_file(False)),
+    "historical_50k, the same with 90% near 0": (command, lambda: prediction_file(True)),
+}
+
+
+def run_linking():
+    run_tasks(LINKING)
 
 
 def audit_steps(name):
@@ -187,6 +248,6 @@ def run_large(size=50_000_000):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "scaling", "links", "tasks", "audit", "large"]:
+    for part in sys.argv[1:] or ["peers", "scaling", "links", "linking", "tasks", "audit", "large"]:
         print(f"\n== {part}", flush=True)
         globals()[f"run_{part}"]()

@@ -121,3 +121,38 @@ def linked(workload, size):
         )
         for frame in workload(size)
     ]
+
+
+def chains(sizes, extra):
+    """Chains of records, with `extra` random links a record within each, scored 0.3 to 0.9."""
+    rng, owner = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    first, a = (np.cumsum(sizes) - sizes)[owner], np.tile(np.arange(len(owner)), extra)
+    b = first[a] + rng.integers(np.asarray(sizes)[owner[a]])
+    steps = np.flatnonzero(owner[:-1] == owner[1:])
+    ends = np.sort([np.append(steps, a), np.append(steps + 1, b)], axis=0)
+    table = pd.DataFrame({"tuple_a": ends[0], "tuple_b": ends[1]}).drop_duplicates()
+    return table.assign(prob=rng.uniform(0.3, 0.9, len(table)))
+
+
+def all_against_all(size):
+    """Two sources in which every record is scored against every record of the other."""
+    a, b = np.divmod(np.arange(size**2), size)
+    prob = np.random.default_rng(0).random(size**2)
+    return pd.DataFrame({"tuple_a": a, "tuple_b": size + b, "prob": prob})
+
+
+def untrimmed(pairs, gold):
+    """Pad a matcher's pairs to 30 columns, and to ten times the rows with pairs near 0."""
+    rng, records = np.random.default_rng(0), gold["tuple_id"]
+    sides = ["unique_id_l", "unique_id_r"]
+    ends = np.sort(rng.integers(len(records), size=(2, 9 * len(pairs))), axis=0)
+    ordered = records.sort_values().to_numpy()
+    low = pd.DataFrame({side: ordered[end] for side, end in zip(sides, ends, strict=True)})
+    low["match_probability"] = 10 ** rng.uniform(-9, -3, len(low))
+    table = pd.concat([pairs[list(low)], low], ignore_index=True)
+    table = table[~pd.DataFrame(np.sort(table[sides], axis=1)).duplicated()]
+    for field in range(9):
+        for side in "lr":
+            table[f"field{field}_{side}"] = rng.choice(ordered[:5000], len(table))
+        table[f"gamma_field{field}"] = rng.integers(4, size=len(table))
+    return table

@@ -18,9 +18,6 @@ LISTED_WORLDS = 2_000_000
 CERTAIN_STEPS = 2_000_000_000
 """Steps that the certain decisions of one factor may take."""
 
-FACTOR_GROUPS = 10_000
-"""Undecided groups of records in one factor of `from_pairs`."""
-
 AUDIT_LABELS = 20_000
 """Pairs in an audit's sample, unless it takes all candidates."""
 
@@ -55,6 +52,11 @@ CEAF_EXACT_WORLDS = 100_000
 
 SIMULATION_STEPS = 100_000_000
 """Draws times uncertain factors in a simulated distribution, unless `draws` is given."""
+
+# Past this, a factor that is marked `sampled` gets fewer worlds.
+
+SAMPLED_FACTOR_ROWS = 5_000_000
+"""Records times worlds in a factor of `from_pairs` that has too many worlds to list."""
 
 # Work on Dask is cut to these sizes.
 

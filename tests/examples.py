@@ -128,3 +128,18 @@ def assert_close(found, wanted, tolerance=1e-9):
     np.testing.assert_allclose(
         np.asarray(found, float), np.asarray(wanted, float), rtol=1e-12, atol=tolerance
     )
+
+
+def random_graph(seed, size, density=0.5, scores=None):
+    """Score a share of all pairs: at random, or with some of `scores`, which gives ties."""
+    rng = np.random.default_rng(seed)
+    pairs = [pair for pair in itertools.combinations(range(size), 2) if rng.random() < density]
+    return {pair: rng.choice(scores) if scores else rng.uniform(0.03, 0.97) for pair in pairs}
+
+
+def rows(scored):
+    return [(a, b, prob) for (a, b), prob in scored.items()]
+
+
+def pair_probs(result):
+    return result.dedup.pairs().set_index(["tuple_a", "tuple_b"])["prob"]

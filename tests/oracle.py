@@ -222,7 +222,10 @@ def partitions(items):
 
 
 def link_model(scored, tuples, unscored=0.4, source=None):
-    """Map each connected partition to its probability, given {(a, b): p} with a < b."""
+    """Map each connected partition to its probability, given {(a, b): p} with a < b.
+
+    A p of 0 is a law. The weights are fitted one at a time, until none moves.
+    """
 
     def connected(cluster):
         reached = {min(cluster)}
@@ -230,16 +233,34 @@ def link_model(scored, tuples, unscored=0.4, source=None):
             reached |= {t for t in cluster for r in reached if (min(t, r), max(t, r)) in scored}
         return reached == cluster
 
-    weights = {}
-    for partition in partitions(list(tuples)):
+    def logit(p):
+        return math.log(p / (1 - p))
+
+    worlds = {}
+    for partition in filter(lambda clusters: all(map(connected, clusters)), partitions([*tuples])):
         pairs = pairs_of(partition)
-        if source and any(source[a] == source[b] for a, b in pairs):
-            continue
-        if all(map(connected, partition)):
-            weight = math.prod(p if pair in pairs else 1 - p for pair, p in scored.items())
-            weights[partition] = weight * (unscored / (1 - unscored)) ** len(pairs - set(scored))
-    total = sum(weights.values())
-    return {partition: weight / total for partition, weight in weights.items() if weight}
+        if not any(
+            scored.get((a, b)) == 0 or (source and source[a] == source[b]) for a, b in pairs
+        ):
+            worlds[partition] = pairs
+    made = {pair: np.array([pair in pairs for pairs in worlds.values()]) for pair in scored}
+    weight = {pair: logit(p) for pair, p in scored.items() if p}
+    log_weight = logit(unscored) * np.array([len(pairs - set(scored)) for pairs in worlds.values()])
+    log_weight += sum(weight[pair] * made[pair] for pair in weight)
+    crowded = {t for partition in worlds for c in partition if len(c) > 2 for t in c}
+    for _ in tuples:
+        crowded |= {t for pair in weight if crowded & set(pair) for t in pair}
+    moved = 1
+    while moved > 1e-12:
+        moved = 0
+        for pair in filter(crowded.issuperset, weight):
+            mass, own = np.exp(log_weight), logit(scored[pair])
+            wanted = weight[pair] + own - math.log(mass[made[pair]].sum() / mass[~made[pair]].sum())
+            step = np.clip(wanted, min(own, 0), max(own, 0)) - weight[pair]
+            weight[pair] += step
+            log_weight += step * made[pair]
+            moved = max(moved, abs(step))
+    return dict(zip(worlds, np.exp(log_weight) / np.exp(log_weight).sum(), strict=True))
 
 
 def assert_same_worlds(frame, wanted):

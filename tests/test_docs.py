@@ -15,7 +15,6 @@ from pdeval.scoring.measures import MEASURES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-NUMBER = re.compile(r"\d+\.\d+")
 
 
 def read(name):
@@ -43,10 +42,7 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
                 assert main(shlex.split(command, comments=True)) == 0
                 printed = capsys.readouterr().out
         elif kind == "output":
-            assert NUMBER.sub("", printed).split() == NUMBER.sub("", block).split()
-            # Sampled factors may differ a little between versions of NumPy.
-            found, shown = ([*map(float, NUMBER.findall(text))] for text in (printed, block))
-            assert found == pytest.approx(shown, abs=0.02)
+            assert printed.split() == block.split()
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", read(page)):
         assert (page.parent / target).exists()
 

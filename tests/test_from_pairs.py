@@ -1,12 +1,9 @@
-"""From scored pairs to worlds."""
+"""What from_pairs reads, and what it refuses."""
 
-import itertools
-
-import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from examples import assert_close, labels
+from examples import assert_close, labels, pair_probs, random_graph, rows
 
 import pdeval
 from pdeval import DataError
@@ -14,64 +11,8 @@ from pdeval import DataError
 OPEN = (0, 1)
 
 
-def random_graph(seed, size, density=0.5):
-    rng = np.random.default_rng(seed)
-    pairs = [pair for pair in itertools.combinations(range(size), 2) if rng.random() < density]
-    return {pair: rng.uniform(0.03, 0.97) for pair in pairs}
-
-
-def rows(scored):
-    return [(a, b, prob) for (a, b), prob in scored.items()]
-
-
 def clusters(result):
     return sorted(map(sorted, oracle.partition_of(result)))
-
-
-def pair_probs(result):
-    return result.dedup.pairs().set_index(["tuple_a", "tuple_b"])["prob"]
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_equals_all_connected_partitions(seed):
-    size, unscored = 3 + seed % 5, [0.4, 0.05, 0.7][seed % 3]
-    scored = random_graph(seed, size)
-    if seed % 2:
-        scored.update(zip(list(scored)[:2], [1.0, 0.0], strict=False))
-    found = pdeval.from_pairs(rows(scored), tuples=range(size), band=OPEN, unscored=unscored)
-    oracle.assert_same_worlds(found, oracle.link_model(scored, range(size), unscored))
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_one_to_one(seed):
-    scored = {(a, b): p for (a, b), p in random_graph(seed, 7, 0.8).items() if a < 3 <= b}
-    found = pdeval.from_pairs(rows(scored), tuples=range(7), band=OPEN, one_to_one=True)
-    oracle.assert_same_worlds(found, oracle.link_model(scored, range(7), source=[0] * 3 + [1] * 4))
-
-
-@pytest.mark.parametrize("listed", [20_000, 0], ids=["thinned", "by chains"])
-@pytest.mark.parametrize(("seed", "most"), [(0, 40), (1, 100), (2, 300), (3, 25)])
-def test_sampled_factor_is_close_to_exact(seed, most, listed, monkeypatch):
-    pairs = rows(random_graph(seed, 9, 0.6))
-    exact = pdeval.from_pairs(pairs, band=OPEN, max_worlds=30_000)
-    if not listed:
-        monkeypatch.setattr("pdeval.linking.sampler._LISTED", 1)
-        monkeypatch.setattr("pdeval.linking.sampler._BRANCH_STEPS", 1e5)
-    found = pdeval.from_pairs(pairs, band=OPEN, max_worlds=most)
-    assert found["sampled"].all() and not exact["sampled"].any()
-    assert found["world_id"].nunique() <= most
-    assert pair_probs(found).sub(pair_probs(exact), fill_value=0).abs().max() < 0.05
-    assert found.dedup.most_probable().equals(exact.dedup.most_probable())
-
-
-def test_sampler_balances_solutions_that_are_far_apart():
-    # Record 0 belongs with one of two large cliques that must stay apart.
-    cliques = [
-        (a, b, 0.98) for at in (1, 13) for a, b in itertools.combinations(range(at, at + 12), 2)
-    ]
-    pulls = [(0, b, 0.9) for b in range(2, 25)] + [(0, 1, 0.9 * 3 / (0.9 * 3 + 0.1)), (1, 13, 0.0)]
-    found = pair_probs(pdeval.from_pairs(cliques + pulls, band=OPEN))
-    assert_close([found[0, 5], found[0, 20]], [0.75, 0.25], 0.05)
 
 
 def test_same_for_any_row_order_direction_and_id_type():
@@ -83,33 +24,15 @@ def test_same_for_any_row_order_direction_and_id_type():
     oracle.assert_same_worlds(as_text, oracle.all_worlds(found.astype({"tuple_id": str})))
 
 
-def test_band_merges_and_cuts_on_combined_odds():
-    # Neither 0.95 passes the top alone, but against the merged {a, b} they do together.
-    pairs = [
-        ("a", "b", 0.999),
-        ("a", "c", 0.95),
-        ("b", "c", 0.95),
-        ("c", "d", 0.015),
-        ("d", "e", 0.5),
-    ]
-    found = pdeval.from_pairs(pairs)
-    assert pair_probs(found).to_dict() == {
-        ("a", "b"): 1,
-        ("a", "c"): 1,
-        ("b", "c"): 1,
-        ("d", "e"): 0.5,
-    }
-    assert found["factor_id"].nunique() == 2
-
-
 def test_decisions_replace_scores():
     pairs = [("a", "b", 0.9999), ("b", "c", 0.6), ("d", "e", 0.3)]
     decisions = pd.DataFrame(
         {"tuple_a": list("bad"), "tuple_b": list("ade"), "correct": ["n", "Yes", "?"]}
     )
     found = pdeval.from_pairs(pairs, decisions=decisions, band=OPEN)
-    scored = {("a", "b"): 0, ("b", "c"): 0.6, ("d", "e"): 0.3, ("a", "d"): 1}
-    oracle.assert_same_worlds(found, oracle.link_model(scored, "abcde"))
+    prob = pair_probs(found)
+    assert_close([prob.get(("a", "b"), 0), prob["a", "d"], prob["b", "c"]], [0, 1, 0.6])
+    assert 0 < prob["a", "e"] == prob["d", "e"] < 0.5
     closed = pdeval.from_pairs([*pairs, ("a", "c", 0.7)], decisions=decisions, threshold=0.5)
     assert clusters(closed) == [["a", "c", "d"], ["b"], ["e"]]
 
@@ -164,8 +87,8 @@ def test_two_sources():
 @pytest.mark.parametrize(
     ("pairs", "options", "message"),
     [
-        ([(1, 2, 1), (2, 3, 1), (1, 3, 0)], {}, r"contradiction.*\(1, 3\)"),
-        ([(1, 8, 1), (1, 9, 1)], {"one_to_one": True}, "one source"),
+        ([(1, 2, "yes"), (2, 3, "yes"), (1, 3, "no")], {}, r"contradiction.*\(1, 3\)"),
+        ([(1, 8, "yes"), (1, 9, "yes")], {"one_to_one": True}, "one source"),
         ([(1, 2, 0.5), (2, 3, 0.5)], {"one_to_one": True}, "one side only"),
         ([(1, 2, 1.2)], {}, "between 0 and 1.*threshold="),
         ([(1, 2, None)], {}, "needs a score"),

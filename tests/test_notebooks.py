@@ -25,7 +25,7 @@ def test_observations_on_cddb_are_those_in_the_manual(shared_data, monkeypatch):
     monkeypatch.setenv("PDEVAL_GOLD", str(shared_data / "cddb" / "gold.csv"))
     table = outputs(FOLDER / "4_open_decisions.ipynb")[-1]["data"]["text/plain"]
     assert [line.split()[-2:] for line in table.splitlines()[1:]] == [
-        ["False", "True"],
+        ["False", "False"],
         *[["True", "True"]] * 4,
         ["False", "True"],
     ]

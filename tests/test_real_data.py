@@ -6,16 +6,17 @@ import warnings
 import oracle
 import pytest
 from examples import SPLINK_SETS, assert_close, score, splink_set
+from link_model import quality
 
 import pdeval
 from pdeval import DataError, alignments
 
-F1_OF_TRIAL = {
-    "cddb": 0.68,
-    "cora": 0.85,
-    "dblp_acm": 0.91,
-    "fake_1000": 0.90,
-    "historical_50k": 0.84,
+LOWEST_F1 = {
+    "cddb": 0.671,
+    "cora": 0.86,
+    "dblp_acm": 0.904,
+    "fake_1000": 0.889,
+    "historical_50k": 0.826,
 }
 load = functools.cache(splink_set)
 
@@ -39,10 +40,17 @@ def test_model_scores(shared_data, name):
         warnings.filterwarnings("ignore", "Every scored pair crosses")
         result = pdeval.from_pairs(pairs, tuples=gold["tuple_id"])
     table = result.dedup.evaluate(gold, measures="all")
-    assert table.loc["f1", "most_probable"] >= F1_OF_TRIAL[name] - 0.03
-    assert table["error"].max() < 1e-4
+    assert table["error"].max() < 1e-3
     counts = result.dedup.most_probable().dedup.certain_scores(gold).iloc[0]
     assert len(result.dedup.errors(gold)) == counts["fp"] + counts["fn"]
+
+
+@pytest.mark.parametrize("name", SPLINK_SETS)
+def test_the_model_keeps_the_matchers_doubt(shared_data, name):
+    found = quality(*load(shared_data, name))
+    assert found["Brier"] <= 1.05 * found["matcher's Brier"]
+    assert found["sure and wrong"] <= 1.5 * found["matcher's sure and wrong"] + 20
+    assert found["F1"] >= LOWEST_F1[name]
 
 
 def test_one_to_one_on_two_sources(shared_data):

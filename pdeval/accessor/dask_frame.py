@@ -1,9 +1,10 @@
 """``.dedup`` on Dask frames."""
 
-import contextlib
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
+import wrapt
 
 from pdeval.accessor.semantics import Semantics
 from pdeval.analysis import subgroups
@@ -11,6 +12,7 @@ from pdeval.convert.gold import is_pairs
 from pdeval.distributed import jobs, scores
 from pdeval.io.files import FilePath
 from pdeval.model.gold import Gold
+from pdeval.model.marginals import warn_of_sample
 from pdeval.model.unmatched import Missing
 from pdeval.scoring.statistics import ScoreRequest, Statistics, summarize
 
@@ -40,20 +42,26 @@ class DaskDedupAccessor(Semantics):
         self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest
     ) -> Statistics:
         if is_pairs(gold):
-            return summarize(
-                scores.join_labelled(self._frame, gold, missing, link_only)[0], request
-            )
-        return scores.summarize(self._frame, gold, missing, link_only, request)[0]
+            joined, described = scores.join_labelled(self._frame, gold, missing, link_only)
+            statistics = summarize(joined, request)
+        else:
+            statistics, described = scores.summarize(self._frame, gold, missing, link_only, request)
+        warn_of_sample(described["sampled_factors"], stacklevel=3)
+        return statistics
 
     def _by_subgroup(
         self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame:
-        if not is_pairs(gold):
-            return scores.by_subgroup(self._frame, gold, missing, link_only, request, by)
-        joined, _ = scores.join_labelled(self._frame, gold, missing, link_only)
-        return subgroups.by_subgroup(
-            joined, by.compute() if hasattr(by, "compute") else by, request
-        )
+        if is_pairs(gold):
+            joined, described = scores.join_labelled(self._frame, gold, missing, link_only)
+            by = by.compute() if hasattr(by, "compute") else by
+            table = subgroups.by_subgroup(joined, by, request)
+        else:
+            table, described = scores.by_subgroup(
+                self._frame, gold, missing, link_only, request, by
+            )
+        warn_of_sample(described["sampled_factors"], stacklevel=3)
+        return table
 
     def validate(self) -> DaskFrame:
         """Check every rule across all partitions now, and return the frame.
@@ -99,8 +107,11 @@ class DaskDedupAccessor(Semantics):
         jobs.to_parquet(self._frame, path)
 
 
-# Dask has no hook for accessors, so it is imported now if it is installed.
-with contextlib.suppress(ImportError):
+def _register(dask_dataframe: ModuleType) -> None:
     from dask.dataframe.extensions import register_dataframe_accessor
 
     register_dataframe_accessor("dedup")(DaskDedupAccessor)
+
+
+# Dask is slow to import, so this waits until something else has imported it.
+wrapt.register_post_import_hook(_register, "dask.dataframe")

@@ -57,12 +57,17 @@ class DedupAccessor(Semantics):
     def _summarize(
         self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest
     ) -> Statistics:
-        return summarize(self._join(gold, missing, link_only), request)
+        return summarize(self._join_to_score(gold, missing, link_only), request)
 
     def _by_subgroup(
         self, gold: Gold, missing: Missing, link_only: bool, request: ScoreRequest, by: pd.Series
     ) -> pd.DataFrame:
-        return subgroups.by_subgroup(self._join(gold, missing, link_only), by, request)
+        return subgroups.by_subgroup(self._join_to_score(gold, missing, link_only), by, request)
+
+    def _join_to_score(self, gold: Gold, missing: Missing, link_only: bool) -> Joined:
+        joined = self._join(gold, missing, link_only)
+        marginals.warn_of_sample(int(joined.given.factor_sampled.sum()), stacklevel=4)
+        return joined
 
     @property
     def plot(self) -> PlotAccessor:

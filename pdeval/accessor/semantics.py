@@ -71,6 +71,11 @@ class Semantics(ABC):
             With `by`, ``size`` is the subgroup's number of records. ``attrs["pairs"]`` says which
             pairs were counted.
 
+        Warns
+        -----
+        UserWarning
+            If some factor is marked ``sampled``: the figures then rest on some of its worlds.
+
         Examples
         --------
         >>> result, gold = pdeval.datasets.paper_example()

@@ -9,6 +9,7 @@ from pdeval.convert.subgroups import stack
 from pdeval.errors import DataError
 from pdeval.model.encode import encode
 from pdeval.model.gold import Gold, encode_gold
+from pdeval.model.marginals import warn_of_sample
 from pdeval.model.unmatched import Missing
 from pdeval.scoring.measures import Measures
 from pdeval.scoring.tables import evaluate
@@ -51,9 +52,9 @@ def compare_results(
     tables, truth = {}, gold if is_pairs(gold) else encode_gold(gold)
     for name, result in results.items():
         try:
-            tables[name] = evaluate(
-                prepare(encode(result), truth, missing, link_only), measures, eps
-            )
+            joined = prepare(encode(result), truth, missing, link_only)
+            tables[name] = evaluate(joined, measures, eps)
         except DataError as error:
             raise error.within(f"For the result {name!r}") from None
+        warn_of_sample(int(joined.given.factor_sampled.sum()), stacklevel=2)
     return stack(list(tables.values()), pd.Index(list(tables), tupleize_cols=False, name="result"))

@@ -20,6 +20,8 @@ Ids: TypeAlias = pa.Array
 TEXT = pa.large_string()
 SOURCE_SEPARATOR = "-__-"
 _FEW_SOURCES = 8
+# Up to this many ids, a hash table stays in the processor's cache, and beats sorting.
+_CACHED_IDS = 100_000
 
 FLOAT_ID = Rule(
     "whole_float_id",
@@ -135,7 +137,10 @@ def qualify(sources: Ids, ids: Ids) -> Ids:
 
 def has_sources(ids: Ids) -> bool:
     """Tell whether all ids are two-part keys."""
-    return is_text(ids) and bool(pc.all(pc.match_substring(ids, SOURCE_SEPARATOR)).as_py())
+    # The first id usually settles it.
+    return is_text(ids) and all(
+        pc.all(pc.match_substring(some, SOURCE_SEPARATOR)).as_py() for some in (ids[:1], ids)
+    )
 
 
 def sources(ids: Ids) -> tuple[Ints, list[str]] | None:
@@ -229,9 +234,10 @@ def find(ids: Ids, among: Ids) -> Ints:
         return np.arange(len(ids))
     if len(among) == 0:
         return np.full(len(ids), -1)
-    found = _find_integers(sort_keys(ids), sort_keys(among))
-    if not is_text(ids) or among.take(found[found >= 0]).equals(ids.filter(found >= 0)):
-        return found
+    if len(among) > _CACHED_IDS:
+        found = _find_integers(sort_keys(ids), sort_keys(among))
+        if not is_text(ids) or among.take(found[found >= 0]).equals(ids.filter(found >= 0)):
+            return found
     return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
 
 

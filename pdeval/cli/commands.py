@@ -5,14 +5,13 @@ from contextlib import nullcontext
 
 from pdeval.analysis import sweep as thresholds
 from pdeval.arrays import ids
-from pdeval.cli.inputs import link_only, load_gold, load_joined, load_records, note
+from pdeval.cli.inputs import link_only, load_gold, load_joined, load_records, note, read_result
 from pdeval.cli.large import needs_dask, summarize_on_dask
 from pdeval.cli.output import print_sweep, print_table, refuse_overwriting_input
 from pdeval.convert.pair_table import read_pairs
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.errors import require
 from pdeval.io.files import reading
-from pdeval.io.tables import read_table
 from pdeval.model import marginals
 from pdeval.report import wording
 from pdeval.report.page import write_report
@@ -39,7 +38,7 @@ def evaluate(options: Namespace) -> None:
 
 def sweep(options: Namespace) -> None:
     """Print the scores at each threshold."""
-    records, table = load_records(options), read_table(options.result)
+    records, table = load_records(options), read_result(options)
     truth = load_gold(options, records, table)
     with reading(options.result):
         qualified = truth.tuples is not None and ids.has_sources(truth.tuples)

@@ -22,7 +22,7 @@ from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.errors import COLUMN_OPTIONS, DataError, Option
 from pdeval.io import names
 from pdeval.io.files import reading
-from pdeval.io.tables import read_table
+from pdeval.io.tables import read_matcher_output, read_table
 from pdeval.linking.pairs import from_pairs
 from pdeval.model.encode import encode, encode_labels
 from pdeval.model.gold import Joined
@@ -58,9 +58,14 @@ class Loaded(NamedTuple):
     crosses: bool = False
 
 
+def read_result(options: Namespace) -> pd.DataFrame:
+    """Read the result's file."""
+    return read_matcher_output(options.result, (options.left, options.right, options.prob))
+
+
 def load_joined(options: Namespace, records: pd.DataFrame | None) -> Joined:
     """Load the result and the gold standard: each is validated once, and they are joined once."""
-    table = read_table(options.result)
+    table = read_result(options)
     truth = load_gold(options, records, table)
     loaded = load_result(options, truth.tuples or records, table)
     joined = prepare(loaded.result, truth.gold, options.missing, link_only(options, loaded.crosses))

@@ -16,6 +16,7 @@ from pdeval.cli.inputs import (
     load_gold,
     load_result,
     pair_options,
+    read_result,
 )
 from pdeval.convert.columns import known_columns, required_column
 from pdeval.convert.pair_table import PairTable
@@ -23,7 +24,7 @@ from pdeval.distributed import scores
 from pdeval.distributed.scan import scan_parquet
 from pdeval.io import names, parquet
 from pdeval.io.files import reading
-from pdeval.io.tables import is_parquet, read_table
+from pdeval.io.tables import is_parquet
 from pdeval.model.result import Result, label_frame
 from pdeval.scoring import tables
 from pdeval.scoring.measures import ANY, ON_LABELLED_PAIRS, WITHOUT_RECORDS
@@ -56,7 +57,7 @@ def summarize_on_dask(
         if pair_options(options)
         else _scan(options.result, options.id, options.cluster, options)
     )
-    table = read_table(options.result) if result is None else None
+    table = read_result(options) if result is None else None
     gold = _scan(options.gold, options.gold_id, options.gold_cluster, options)
     truth = load_gold(options, records, table) if gold is None else None
     crosses, complete = False, True

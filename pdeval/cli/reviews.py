@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import pandas as pd
 
-from pdeval.cli.inputs import is_pair_table, load_records, load_result
+from pdeval.cli.inputs import is_pair_table, load_records, load_result, read_result
 from pdeval.cli.output import print_table, refuse_overwriting_input
 from pdeval.convert.columns import known_columns
 from pdeval.errors import DataError, Option
@@ -40,7 +40,7 @@ def audit(options: Namespace) -> None:
         )
     if options.at is not None and not options.answers:
         raise DataError("--at needs a filled sheet", "Pass it with {}.", [Option("answers")])
-    pairs, records = read_table(options.result), load_records(options)
+    pairs, records = read_result(options), load_records(options)
     keys = ("threshold", "floor", "one_to_one", "link_only", "left", "right", "prob", "sources")
     given = {key: vars(options)[key] for key in keys if vars(options)[key] is not None}
     with reading(options.result):

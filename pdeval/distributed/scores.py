@@ -42,8 +42,8 @@ def summarize(
 
 def by_subgroup(
     frame: Any, gold: Any, missing: Missing, link_only: bool, request: ScoreRequest, by: Any
-) -> pd.DataFrame:
-    """Score every subgroup in one pass. `by` is a pandas or a Dask Series."""
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Score every subgroup of a pandas or Dask Series, and describe the result, in one pass."""
     if getattr(by, "ndim", 0) != 1 or not hasattr(by, "index"):
         raise not_by_id()
     distinct = by.dropna().drop_duplicates()
@@ -61,7 +61,7 @@ def by_subgroup(
         for view in (View(in_focus, link_only, group), View(alone, False, group, alone=True))
         if view.request.measures
     ]
-    found, census, _ = _run(frame, gold, missing, views, numbers, max(len(labels), 1))
+    found, census, described = _run(frame, gold, missing, views, numbers, max(len(labels), 1))
     own = {
         (view.group, view.alone): statistics for view, statistics in zip(views, found, strict=True)
     }
@@ -71,7 +71,8 @@ def by_subgroup(
         subgroups.Subgroup(int(sizes[at]), own.get((at, False)), own.get((at, True))) for at in used
     )
     pairs = CROSSING_PAIRS if link_only else ALL_PAIRS
-    return subgroups.subgroup_table(parts, as_keys(labels[used], by.name), request, pairs)
+    keys = as_keys(labels[used], by.name)
+    return subgroups.subgroup_table(parts, keys, request, pairs), described
 
 
 def join_labelled(

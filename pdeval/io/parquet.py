@@ -1,7 +1,7 @@
 """Parquet files: written atomically with checksums and a format version, and read with both."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -61,18 +61,19 @@ def count_rows(dataset: ds.FileSystemDataset) -> int:
     return sum(file.metadata.num_rows for file in dataset.get_fragments())
 
 
-def read_frame(path: Path) -> pd.DataFrame:
-    """Read any Parquet table."""
+def read_frame(path: Path, choose: Callable[[list[str]], list[str]] = list) -> pd.DataFrame:
+    """Read any Parquet table, or the columns that `choose` picks from its own."""
     dataset = open_dataset(path)
+    columns = choose(dataset.schema.names)
     with undamaged():
         rows = count_rows(dataset)
         refuse_above(
             limits.PARQUET_CELLS,
-            rows * len(dataset.schema),
+            rows * len(columns),
             "It holds {} cells",
             "Use pdeval.scan_parquet, which works through it in parts.",
         )
-        table = dataset.to_table()
+        table = dataset.to_table(None if columns == dataset.schema.names else columns)
         if table.num_rows != rows:
             raise ValueError(f"{table.num_rows:,} rows where its footer says {rows:,}")
         frame = to_pandas(table)

@@ -1,5 +1,6 @@
 """One reader for tables in any supported file format."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -44,10 +45,34 @@ def read_table(
     """
     with reading(path) as file:
         if is_parquet(file):
-            frame = parquet.read_frame(file)
-            frame = frame.set_axis(cells.spell_usually(list(frame.columns)), axis=1)
-            spelled = [name for name in frame if name in names.NUMBERS]
-            return frame.assign(**{name: cells.as_numbers(frame[name]) for name in spelled})
+            return _spelled(parquet.read_frame(file))
         if file.suffix.lower() in (".xlsx", ".xlsm"):
             return cells.typed(excel.read_cells(file, sheet))
         return cells.typed(text.split_cells(text.read_text(file, encoding)))
+
+
+def read_matcher_output(path: FilePath, named: Collection[str | None]) -> pd.DataFrame:
+    """Read a table, but of scored pairs in Parquet only the known columns and those `named`.
+
+    The records' fields and the comparison levels are most of Splink's predictions.
+    """
+
+    def choose(columns: list[str]) -> list[str]:
+        usual = set(map(names.usual, columns))
+        if usual.isdisjoint(names.LEFT) or usual.isdisjoint(names.PROBABILITY):
+            return columns
+        if not {name for name in named if name} <= set(columns):
+            # The error for a missing column lists those that there are.
+            return columns
+        return [column for column in columns if names.usual(column) or column in named]
+
+    if not is_parquet(Path(path)):
+        return read_table(path)
+    with reading(path) as file:
+        return _spelled(parquet.read_frame(file, choose))
+
+
+def _spelled(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.set_axis(cells.spell_usually(list(frame.columns)), axis=1)
+    numbers = [name for name in frame if name in names.NUMBERS]
+    return frame.assign(**{name: cells.as_numbers(frame[name]) for name in numbers})

@@ -42,7 +42,8 @@ def source_bits(tuple_ids: Ids, table: PairTable) -> Ints:
         raise DataError(
             f"A one-to-one job handles {_MOST_SOURCES + 1} sources, and there are "
             f"{source.max() + 1}",
-            "Give the pairs within a source the probability 0 instead.",
+            "Leave out {}, and give the pairs within a source as non-matches in {}.",
+            [Option("one_to_one", True), Option("decisions")],
         )
     return 1 << source
 
@@ -66,7 +67,7 @@ def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
     if len(broken):
         raise DataError(
             "Sure matches may not join a pair that is a sure non-match (a contradiction)",
-            "Correct one of the decisions, or give it a probability between 0 and 1.",
+            "Correct one of the answers, or leave it out.",
             noun="pair",
             offenders=links.spell(tuple_ids, broken),
         )
@@ -74,7 +75,7 @@ def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
         raise DataError(
             "In a one-to-one job, sure matches may not join records of one source (a "
             "contradiction)",
-            "Give these pairs a probability below 1, or leave out {}.",
+            "Correct one of the answers, or leave out {}.",
             [Option("one_to_one", True)],
             noun="tuple",
             offenders=tuple_ids.filter(clash),

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy.special import logit
 
 from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Floats
 from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import (
     Links,
@@ -25,7 +26,7 @@ from pdeval.convert.pair_table import (
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.errors import DataError, DataWarning, Option
 from pdeval.linking import constraints
-from pdeval.linking.band import GroupGraph
+from pdeval.linking.graph import SUREST, GroupGraph
 from pdeval.linking.link_model import worlds_of
 from pdeval.model.result import label_frame
 from pdeval.model.worlds import Seed
@@ -49,9 +50,9 @@ def from_pairs(
 ) -> pd.DataFrame:
     """Build a result from a matcher's pairs.
 
-    Pairs with probabilities give a distribution over clusterings: each pair is decided
-    independently, conditioned on the decisions being transitive. Plain pairs, labelled pairs
-    and pairs cut at a `threshold` give their transitive closure.
+    Pairs with probabilities give a distribution over clusterings that keeps the matcher's doubt,
+    and that the ids do not affect. Plain pairs, labelled pairs and pairs cut at a `threshold` give
+    their transitive closure.
 
     Parameters
     ----------
@@ -73,16 +74,18 @@ def from_pairs(
     one_to_one : bool, default False
         Allow no two records of one source in a cluster.
     decisions : pandas.DataFrame, optional
-        Reviewed pairs, with a column ``match`` or ``correct``. They replace the matcher's scores.
+        Reviewed pairs, with a column ``match`` or ``correct``. No world goes against them,
+        whereas a matcher's 1.0 or 0.0 gives way in a conflict.
     band : (float, float), default (0.01, 0.99)
-        Groups of records more likely than the top to belong together are merged for good, and
-        those less likely than the bottom are cut. ``(0, 1)`` decides nothing.
+        Groups of records more likely than the top to belong together are merged for good, unless
+        they have a close rival. Those less likely than the bottom are cut. ``(0, 1)`` decides
+        nothing.
     unscored : float, default 0.4
         The probability assumed for two records in a cluster that the matcher did not score.
     max_worlds : int, default 1000
-        A factor with more worlds is represented by this many, and marked ``sampled``.
+        A factor with more worlds gets at most this many of them, and is marked ``sampled``.
     rng : int or numpy.random.Generator, default 0
-        The seed for sampled factors.
+        It has no effect, as nothing is drawn at random.
     sources : (str, str) or False, optional
         Names for the left and right side, when they are ids of two different tables and the
         pairs have no ``source_dataset_l`` and ``source_dataset_r``. False says that they are
@@ -109,7 +112,7 @@ def from_pairs(
     links = to_links(table, tuple_ids)
     if threshold is None:
         _check_probabilities(links, tuple_ids)
-        links = replace(links, score=logit(links.score))
+        links = replace(links, score=_log_odds(links.score, table))
     elif table.score is None:
         raise DataError(
             "threshold needs a score for each pair", "Name its column with {}.", [Option("prob")]
@@ -134,14 +137,19 @@ def from_pairs(
         return label_frame(tuple_ids, forced)
     if not one_to_one:
         _suggest_one_to_one(table)
-    links = replace(links, score=links.score - logit(unscored))
-    graph = GroupGraph(np.ones(len(tuple_ids), dtype=np.int64), bits, links, logit(unscored))
-    log_band = logit(band[0]), logit(band[1])
-    result = worlds_of(
-        tuple_ids, graph, forced, log_band, int(max_worlds), np.random.default_rng(rng)
-    )
+    bottom, top, default = logit([*band, unscored])
+    size, excess = np.ones(len(tuple_ids), dtype=np.int64), links.score - default
+    graph = GroupGraph(size, bits, links.a, links.b, excess, links.score, default, bottom)
+    result = worlds_of(tuple_ids, graph, forced, top, int(max_worlds))
     frame = result.to_frame()
     return frame if "sampled" in frame else frame.assign(sampled=False)
+
+
+def _log_odds(prob: Floats, table: PairTable) -> Floats:
+    """Return log odds, which are infinite only for sure answers and for plain pairs."""
+    if table.labelled or table.score is None:
+        return logit(prob)
+    return logit(prob).clip(-SUREST, SUREST)
 
 
 def _check_options(band: tuple[float, float], unscored: float, max_worlds: int) -> None:

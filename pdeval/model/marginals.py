@@ -1,5 +1,6 @@
 """What a result says about single pairs and clusters, and about itself."""
 
+import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -167,3 +168,17 @@ def describe(result: Result) -> pd.Series:
         },
         dtype=float,
     )
+
+
+def sample_note(sampled_factors: float) -> str:
+    """Say what it means for the scores that some factors have only some of their worlds."""
+    return (
+        f"In {sampled_factors:,.0f} factor(s) the worlds are only some of the possible ones: min, "
+        "max and certain hold for those, and error does not cover the rest."
+    )
+
+
+def warn_of_sample(sampled_factors: float, stacklevel: int) -> None:
+    """Give that note as a warning, if it applies. `stacklevel` counts from the caller."""
+    if sampled_factors:
+        warnings.warn(sample_note(sampled_factors), stacklevel=stacklevel + 1)

@@ -199,21 +199,21 @@ class Result:
 
     def to_frame(self) -> pd.DataFrame:
         """Write the long format, in an order that the input's row order does not affect."""
-        order = np.lexsort((ids.rank(self.tuple_ids)[self.row_tuple], self.row_world))
-        # Sorting moves rows only within their world.
-        world, factor = self.row_world, self.world_factor[self.row_world]
-        cluster = pd.factorize(self.row_cluster[order])[0]
-        frame = pd.DataFrame(
-            {
-                "tuple_id": ids.to_series(self.tuple_ids.take(self.row_tuple[order])),
-                "factor_id": ids.to_series(self.factor_ids.take(factor)),
-                "world_id": ids.to_series(self.world_ids.take(world)),
-                "cluster_id": cluster - groups.offsets(self.world_clusters)[world],
-                "prob": self.world_prob[world],
-            }
-        )
+        by_id = np.lexsort((ids.rank(self.tuple_ids), self.tuple_factor))
+        tuples = by_id[self.row_tuple]
+        factor, rows = self.world_factor, self.world_rows
+        cluster = pd.factorize(self.row_cluster[tuples + np.repeat(self.world_shift, rows)])[0]
+        cluster -= np.repeat(groups.offsets(self.world_clusters)[:-1], rows)
+        columns = {
+            "tuple_id": ids.to_series(self.tuple_ids.take(tuples)),
+            "factor_id": ids.to_series(self.factor_ids.take(np.repeat(factor, rows))),
+            "world_id": ids.to_series(self.world_ids.take(groups.owners(rows))),
+            "cluster_id": cluster,
+            "prob": np.repeat(self.world_prob, rows),
+        }
+        frame = pd.DataFrame(columns, copy=False)
         if self.factor_sampled.any():
-            frame["sampled"] = self.factor_sampled[factor]
+            frame["sampled"] = np.repeat(self.factor_sampled[factor], rows)
         return frame
 
 

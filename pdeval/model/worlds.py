@@ -133,7 +133,7 @@ def condition(result: Result, left: Ids, right: Ids, is_match: Bools) -> Result:
         warnings.warn(
             f"In {thin.sum()} sampled factor(s) fewer than {_FEW_SURVIVORS} worlds agree with the "
             f"answers (the fewest: {survivors[thin].min()}), so their probabilities are rough. "
-            "pdeval.from_pairs(pairs, decisions=...) samples them anew.",
+            "pdeval.from_pairs(pairs, decisions=...) builds them anew.",
             stacklevel=3,
         )
     return result.with_prob(result.world_prob * ~refuted)

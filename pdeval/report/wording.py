@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from pdeval.model.marginals import sample_note
 from pdeval.model.scope import ALL_PAIRS
 from pdeval.scoring.measures import COUNTS
 
@@ -38,10 +39,7 @@ def caveats(
             "out."
         )
     if sampled := described["sampled_factors"]:
-        notes.append(
-            f"In {sampled:,.0f} factor(s) the worlds are a sample: min, max and certain hold for "
-            "that sample, and error does not cover the sampling."
-        )
+        notes.append(sample_note(sampled))
     if scores["error"].any():
         notes.append("Where error is above 0, the figures in that row can be off by that much.")
     if scores["certain"].hasnans:

@@ -12,7 +12,8 @@ matcher's own probabilities, in the share that does best on labels that the fit 
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # It loads scipy.optimize at first use.
+from scipy import special
 
 from pdeval.arrays.groups import Floats
 
@@ -74,6 +75,6 @@ def _fit(terms: Floats, answer: Floats, weight: Floats, pull: Floats = _PULL) ->
         return value, (weight * (special.expit(z) - answer)) @ terms + pull * away
 
     bounds = [(None, None), (0.01, None), (0.01, None)]
-    best = optimize.minimize(loss, _UNCHANGED, jac=True, method="L-BFGS-B", bounds=bounds).x
+    best = scipy.optimize.minimize(loss, _UNCHANGED, jac=True, method="L-BFGS-B", bounds=bounds).x
     # Summed term by term, equal scores get equal probabilities to the last digit.
     return lambda terms: special.expit((terms * best).sum(axis=1).clip(-_LOG_ODDS, _LOG_ODDS))

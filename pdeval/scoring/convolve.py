@@ -16,8 +16,8 @@ turns a convolution into a product. Three things keep the grids small:
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.fft at first use.
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from pdeval import limits
 from pdeval.arrays import groups
@@ -109,7 +109,9 @@ def _on_grid(factor: Ints, points: Ints, prob: Floats, span: Ints) -> tuple[Ints
         parts.append(_reduce(_lay_out(node, points[rows], prob[rows])))
     parts.sort(key=lambda part: -part.prob[0].size)
     lengths = np.max([high - low + 1, *(part.prob.shape[1:] for part in parts)], axis=0).tolist()
-    grid = _wrapped_product(parts, [fft.next_fast_len(length, real=True) for length in lengths])
+    grid = _wrapped_product(
+        parts, [scipy.fft.next_fast_len(length, real=True) for length in lengths]
+    )
 
     # The negative cells show how large the rounding is.
     cells = np.nonzero(grid > -2 * grid.min(initial=0))
@@ -143,7 +145,7 @@ def _likely_range(factor: Ints, values: Ints, prob: Floats) -> tuple[int, int]:
 
 def _wrapped_product(parts: list[_Grids], shape: list[int]) -> Floats:
     """Convolve all nodes on a grid that wraps around."""
-    spectrum = fft.rfft2(parts[0].prob[0], shape)
+    spectrum = scipy.fft.rfft2(parts[0].prob[0], shape)
     size = spectrum.shape
     rows, columns = np.arange(size[0]), np.arange(size[1])
     for part in (parts[0].prob[1:], *(part.prob for part in parts[1:])):
@@ -154,13 +156,13 @@ def _wrapped_product(parts: list[_Grids], shape: list[int]) -> Floats:
             rows, columns = rows[live_rows], columns[live_columns]
             spectrum = spectrum[live_rows][:, live_columns]
             for node in nodes:
-                across = fft.rfft(node, shape[1])[:, columns]
-                spectrum *= fft.fft(across, shape[0], axis=0)[rows]
+                across = scipy.fft.rfft(node, shape[1])[:, columns]
+                spectrum *= scipy.fft.fft(across, shape[0], axis=0)[rows]
     down = np.zeros((size[0], len(columns)), dtype=complex)
     down[rows] = spectrum
     whole = np.zeros(size, dtype=complex)
-    whole[:, columns] = fft.ifft(down, axis=0)
-    return fft.irfft(whole, shape[1])
+    whole[:, columns] = scipy.fft.ifft(down, axis=0)
+    return scipy.fft.irfft(whole, shape[1])
 
 
 def _lay_out(node: Ints, points: Ints, prob: Floats) -> _Grids:
@@ -185,11 +187,11 @@ def _reduce(grids: _Grids) -> _Grids:
 def _multiply(a: _Grids, b: _Grids) -> _Grids:
     """Convolve each grid of `a` with the same one of `b`, and trim the tails."""
     full = [m + n - 1 for m, n in zip(a.prob.shape[1:], b.prob.shape[1:], strict=True)]
-    shape = [fft.next_fast_len(length, real=True) for length in full]
+    shape = [scipy.fft.next_fast_len(length, real=True) for length in full]
     _check_size((len(a.prob), *full))
-    spectrum = fft.rfft2(a.prob, shape)
-    spectrum *= fft.rfft2(b.prob, shape)
-    prob = fft.irfft2(spectrum, shape, overwrite_x=True)[:, : full[0], : full[1]]
+    spectrum = scipy.fft.rfft2(a.prob, shape)
+    spectrum *= scipy.fft.rfft2(b.prob, shape)
+    prob = scipy.fft.irfft2(spectrum, shape, overwrite_x=True)[:, : full[0], : full[1]]
 
     trim = min(_TRIM / len(prob), 1e-13)
     # All nodes keep a window of one size, each at its own place, so that they stay one array.

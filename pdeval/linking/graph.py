@@ -1,0 +1,107 @@
+"""Groups of records, and the evidence between them.
+
+The pairs between two groups repeat much the same evidence, so their log odds are not added up as if
+they were independent. With S their sum over all m pairs, scored or not, the two groups' *height* is
+S / m where S is positive, and S / sqrt(m) where it is negative. It never exceeds the log odds of
+their best scored pair. For two records, it is their log odds.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Bools, Floats, Ints
+
+# Sums that differ only by the order of their terms must count as equal, or ids would decide.
+TIE = 1e-9
+# A matcher's 1.0 was rounded from about these log odds: no float below 1 has higher ones.
+SUREST = 37.0
+
+
+def height_of(log_odds: Floats, pairs: Ints) -> Floats:
+    """Turn the summed log odds of some pairs into a height."""
+    return log_odds / np.where(log_odds > 0, pairs, np.sqrt(pairs.clip(min=1)))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupGraph:
+    """Groups of `size` records, with a link (a < b) where some pair between two was scored.
+
+    `excess` sums how far a link's scored log odds exceed `unscored`; it is -inf for a sure
+    non-match. `best` is the highest log odds of its pairs, and `bottom` the band's. In a one-to-one
+    job, `bits` marks each group's sources.
+    """
+
+    size: Ints
+    bits: Ints
+    a: Ints
+    b: Ints
+    excess: Floats
+    best: Floats
+    unscored: float
+    bottom: float
+
+    @property
+    def n_groups(self) -> int:
+        """Number of groups."""
+        return len(self.size)
+
+    @cached_property
+    def height(self) -> Floats:
+        """Each link's height; -inf if a law forbids it."""
+        pairs = self.size[self.a] * self.size[self.b]
+        height = np.minimum(height_of(self.excess + self.unscored * pairs, pairs), self.best)
+        return np.where(self.bits[self.a] & self.bits[self.b], -np.inf, height)
+
+    @cached_property
+    def is_open(self) -> Bools:
+        """Whether a link can join its groups. The others only weigh against a cluster."""
+        return (self.height >= self.bottom - TIE) & (self.height > -np.inf)
+
+    @property
+    def in_reach(self) -> Bools:
+        """Whether a link has a pair within the band or above it. Only then can it ever be open."""
+        return self.best >= self.bottom - TIE
+
+    def unscored_height(self, pairs: Ints) -> Floats:
+        """Return the height of two groups that have this many pairs between them, none scored."""
+        return height_of(self.unscored * pairs, pairs)
+
+    def components(self, links: Bools) -> Ints:
+        """Label the sets of groups that some links connect."""
+        return groups.components(self.a[links], self.b[links], self.n_groups)
+
+    def with_links(self, keep: Bools | Ints) -> "GroupGraph":
+        """Keep some links."""
+        a, b = self.a[keep], self.b[keep]
+        return replace(self, a=a, b=b, excess=self.excess[keep], best=self.best[keep])
+
+    def among(self, keep: Bools) -> "GroupGraph":
+        """Keep some groups, in their order, and the links between them."""
+        inner, place = self.with_links(keep[self.a] & keep[self.b]), np.cumsum(keep) - 1
+        a, b = place[inner.a], place[inner.b]
+        return replace(inner, size=self.size[keep], bits=self.bits[keep], a=a, b=b)
+
+    def contract(self, union: Ints) -> "GroupGraph":
+        """Merge the groups that have the same dense code. The links come out in order."""
+        a, b = union[self.a], union[self.b]
+        apart = a != b
+        link, a, b = groups.nested_codes(np.minimum(a, b)[apart], np.maximum(a, b)[apart])
+        count = int(union.max(initial=-1)) + 1
+        return replace(
+            self,
+            size=groups.sum_by(union, self.size, count),
+            bits=groups.sum_by(union, self.bits, count),
+            a=a,
+            b=b,
+            excess=groups.sum_by(link, self.excess[apart], len(a)),
+            best=groups.max_by(link, self.best[apart], len(a)),
+        )
+
+    def sources_in(self, union: Ints) -> Ints:
+        """Return the bits of all sources in each union of groups."""
+        bits = np.zeros(int(union.max(initial=-1)) + 1, dtype=np.int64)
+        np.bitwise_or.at(bits, union, self.bits)
+        return bits

@@ -1,0 +1,144 @@
+"""Merging groups from the highest link down, in a way that ids cannot affect.
+
+In each round, every link that is the highest at both its ends is proposed. Tied links that touch
+make one proposal, so none of them goes first.
+
+A *rival* is a third group that is drawn to one member of a proposal and kept from another. With
+a-b and b-c at log odds 7 and a-c at -9, c is a rival of the merge of a and b. Its strength is the
+lesser of the pull and the push, 7, which leaves that merge a *margin* of 7 - 7 = 0.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pdeval.arrays import groups
+from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.linking.graph import SUREST, TIE, GroupGraph, height_of
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    """One round's merges. `union` is each group's proposal, which may be that group alone."""
+
+    graph: GroupGraph
+    links: Bools
+    union: Ints
+    members: Ints
+
+    @classmethod
+    def among(cls, graph: GroupGraph, candidates: Bools) -> "Proposals":
+        """Propose those of some links that are the highest at both ends."""
+        height = np.where(candidates, graph.height, -np.inf)
+        best = np.full(graph.n_groups, -np.inf)
+        np.maximum.at(best, graph.a, height)
+        np.maximum.at(best, graph.b, height)
+        return cls.of(
+            graph, candidates & (height >= np.maximum(best[graph.a], best[graph.b]) - TIE)
+        )
+
+    @classmethod
+    def of(cls, graph: GroupGraph, links: Bools) -> "Proposals":
+        """Propose all of some links."""
+        union = graph.components(links)
+        return cls(graph, links, union, np.bincount(union))
+
+    @cached_property
+    def link_height(self) -> Floats:
+        """The height of each proposal's tied links; -inf for a group alone."""
+        height = np.full(len(self.members), -np.inf)
+        np.maximum.at(height, self.union[self.graph.a[self.links]], self.graph.height[self.links])
+        return height
+
+    @cached_property
+    def weakest(self) -> Floats:
+        """The height of the lowest link within each proposal."""
+        a, b, height = self.union[self.graph.a], self.union[self.graph.b], self.graph.height
+        weakest = np.full(len(self.members), np.inf)
+        np.minimum.at(weakest, a[a == b], height[a == b])
+        return weakest
+
+    @cached_property
+    def size(self) -> Ints:
+        """Each proposal's number of records."""
+        return groups.sum_by(self.union, self.graph.size, len(self.members))
+
+    @cached_property
+    def height(self) -> Floats:
+        """Each proposal's height over all the pairs that it adds; -inf if a law forbids it."""
+        graph, union, count = self.graph, self.union, len(self.members)
+        inside = union[graph.a] == union[graph.b]
+        pairs = (self.size**2 - groups.sum_by(union, graph.size**2, count)) // 2
+        excess = groups.sum_by(union[graph.a[inside]], graph.excess[inside], count)
+        height = np.minimum(height_of(excess + graph.unscored * pairs, pairs), self.link_height)
+        # Scores of 1.0 give way to other scores, but not to missing ones.
+        unopposed = (self.link_height > SUREST - TIE) & (self.weakest > 0)
+        height = np.where(unopposed, np.maximum(height, self.weakest), height)
+        lawful = graph.sources_in(union) == groups.sum_by(union, graph.bits, count)
+        return np.where(lawful, height, -np.inf)
+
+    def rivals(self) -> tuple[Floats, Floats]:
+        """Return the strength of each proposal's rivals: those kept off by scores, and by a law."""
+        graph, union, count = self.graph, self.union, len(self.members)
+        own, other = np.append(graph.a, graph.b), np.append(graph.b, graph.a)
+        near = np.flatnonzero(self.members[union[own]] > 1)
+        own, other, link = own[near], other[near], near % max(len(graph.a), 1)
+        height = graph.height[link]
+        pull = np.where(graph.is_open[link], height, -np.inf)
+
+        # A contact is a proposal and one group that is linked to it, from outside or within.
+        contact, proposal, third = groups.nested_codes(union[own], other)
+        outside = union[third] != proposal
+        linked = groups.sum_by(contact, graph.size[own], len(third))
+        unscored = (self.size[proposal] - linked) * graph.size[third] * outside
+        push = -np.minimum(
+            groups.min_by(contact, height, len(third)), graph.unscored_height(unscored)
+        )
+        push[outside & (graph.sources_in(union)[proposal] & graph.bits[third] > 0)] = np.inf
+        by_scores = np.zeros(count)
+        strength = np.minimum(groups.max_by(contact, pull, len(third)), push)
+        np.maximum.at(by_scores, proposal, strength)
+
+        # Rivals by law exclude each other, so their odds add up. Two members can each lose to one.
+        odds = np.where(push[contact] == np.inf, np.exp(pull), 0)
+        lure = np.log1p(groups.sum_by(own, odds, graph.n_groups))
+        by_law = np.minimum(
+            groups.sum_by(union, lure, count), 2 * groups.max_by(union, lure, count)
+        )
+        return by_scores, by_law
+
+    def codes(self, accepted: Bools) -> Ints:
+        """Return each group's dense code once some proposals are carried out."""
+        alone = len(self.members) + np.arange(len(self.union))
+        return groups.dense_codes(np.where(accepted[self.union], self.union, alone))[0]
+
+
+def sure_merges(graph: GroupGraph, top: float) -> Ints:
+    """Return each group's code after the merges whose height and margin exceed `top`."""
+    top += TIE
+    # Groups that are all sure of each other could take a round each, so they go first, at once.
+    sets = Proposals.of(graph, graph.is_open & (graph.height > top))
+    links = np.bincount(sets.union[graph.a[sets.links]], minlength=len(sets.members))
+    complete = (links == groups.choose2(sets.members)) & (sets.height > top)
+    cliques = sets.codes(complete & (sets.weakest - np.maximum(*sets.rivals()) > top))
+    return _merge_in_rounds(graph.contract(cliques), top)[cliques]
+
+
+def _merge_in_rounds(graph: GroupGraph, top: float) -> Ints:
+    n_groups = graph.n_groups
+    part, name = graph.components(graph.in_reach), np.arange(n_groups)
+    ends = [np.zeros((2, 0), dtype=np.int64)]
+    while (strong := graph.is_open & (graph.height > top)).any():
+        proposals = Proposals.among(graph, strong)
+        margin = proposals.link_height - np.maximum(*proposals.rivals())
+        accepted = (proposals.height > top) & (margin > top)
+        code = proposals.codes(accepted)
+        first = name[groups.first_by(code, code.max() + 1)]
+        merged = accepted[proposals.union]
+        ends.append(np.stack([name[merged], first[code[merged]]]))
+        # A part of the graph in which nothing has merged is finished.
+        busy = np.isin(part[first], part[name[merged]])
+        graph, name = graph.contract(code).among(busy), first[busy]
+    a, b = np.concatenate(ends, axis=1)
+    return groups.components(a, b, n_groups)
