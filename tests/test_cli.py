@@ -251,3 +251,12 @@ def test_report(run, tmp_path):
 def test_a_missing_extra_names_its_command(run, monkeypatch, module, command, extra):
     monkeypatch.setitem(sys.modules, module, None)
     assert f'pip install ".[{extra}]"' in run(command, code=2)
+
+
+def test_a_wide_parquet_table_of_pairs_scores_as_a_narrow_one(run):
+    wide = pd.read_csv("pairs.csv").assign(name_l="x", gamma_name=2, other=[0.9, 0.1, 0.1])
+    wide.to_parquet("wide.parquet")
+    command = "evaluate {} --gold gold.csv --format json"
+    assert run(command.format("wide.parquet")) == run(command.format("pairs.csv"))
+    assert run(command.format("wide.parquet --prob other")) != run(command.format("pairs.csv"))
+    assert "gamma_name" in run(command.format("wide.parquet --prob gama"), 2)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pdeval.arrays import groups
+from pdeval.arrays import groups, ids
 
 
 @pytest.mark.parametrize("bits", [3, 20, 50, 51, 52, 60, 63])
@@ -19,3 +19,11 @@ def test_sort_and_codes_equal_numpys(bits):
     codes, distinct = groups.dense_codes(values)
     np.testing.assert_array_equal(distinct, np.unique(values))
     np.testing.assert_array_equal(distinct[codes], values)
+
+
+@pytest.mark.parametrize("cached", [0, 100])
+@pytest.mark.parametrize("spell", [int, str])
+def test_find_in_few_and_in_many_ids(cached, spell, monkeypatch):
+    monkeypatch.setattr(ids, "_CACHED_IDS", cached)
+    wanted, among = (ids.as_ids([*map(spell, some)], "id") for some in ([7, 3, 9, 7], [3, 8, 7]))
+    assert ids.find(wanted, among).tolist() == [2, 0, -1, 2]

@@ -3,6 +3,8 @@
 import ast
 import cProfile
 import pstats
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -33,3 +35,11 @@ def test_a_result_is_validated_once_and_joined_once(paper, tmp_path, monkeypatch
             assert main([way, "result.csv", "--gold", "gold.csv"]) == 0
     calls = {name: stats[1] for (_, _, name), stats in pstats.Stats(profile).stats.items()}
     assert [calls[name] for name in ("_encode_worlds", "encode_labels", "join_gold")] == [1, 1, 1]
+
+
+def test_dask_is_imported_only_on_use_and_then_has_the_accessor():
+    program = (
+        "import sys, pdeval; assert not {'dask', 'scipy.optimize'} & set(sys.modules); "
+        "import dask.dataframe as dd; assert dd.DataFrame.dedup is pdeval.DaskDedupAccessor"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
