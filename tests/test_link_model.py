@@ -191,7 +191,7 @@ def test_the_band_merges_and_cuts_on_heights():
 
 
 def test_scores_of_one_give_way_only_to_other_scores():
-    found = from_pairs([(at, at + 1, 1.0) for at in range(300)])
+    found = from_pairs([(at, at + 1, 1.0) for at in range(300)] + [(0, 2, 0.49)])
     assert found["cluster_id"].tolist() == [0] * 301
 
 
@@ -219,3 +219,32 @@ def test_scores_warn_of_a_sampled_factor():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         from_pairs(pairs[:3], tuples=gold).dedup.evaluate(gold)
+
+
+def clique(first, size, prob):
+    return [(a, b, prob) for a, b in itertools.combinations(range(first, first + size), 2)]
+
+
+@pytest.mark.parametrize("prob", [0.9, 1.0])
+def test_one_decision_leaves_the_rest_of_a_tied_cluster_together(prob):
+    found = pair_probs(from_pairs(clique(0, 12, prob), decisions=answers([(0, 1)], 0)))
+    assert_close([found[2, 3], found[0, 2], found[1, 2]], [prob, prob / 2, prob / 2])
+
+
+def test_a_clique_keeps_its_probability_whatever_hangs_on_it():
+    fringe = clique(0, 8, 0.7) + [(at, 10 + at, 0.7) for at in range(8)]
+    assert_close(pair_probs(from_pairs(fringe))[0, 1], 0.7, 0.05)
+    bridged = pair_probs(from_pairs([*clique(0, 6, 0.9), *clique(6, 6, 0.9), (0, 6, 0.9)]))
+    assert_close([bridged[0, 1], bridged[1, 2]], [0.9, 0.9])
+    rivals = clique(0, 8, 0.9) + [(at, other, 0.95) for at in range(8) for other in (8, 9)]
+    found = pair_probs(from_pairs(rivals, decisions=answers([(8, 9)], 0)))
+    assert_close([found[0, 1], found[0, 8], found[0, 9]], [0.9, 0.45, 0.45])
+
+
+def test_the_most_probable_cut_takes_no_more_than_it_needs():
+    pairs = clique(0, 8, 0.6) + [(a, 8, 0.5 - 1e-7) for a in range(8)]
+    assert_close(from_pairs(pairs).groupby("world_id")["prob"].first(), [1 / 3] * 3, 1e-5)
+
+
+def test_a_chain_of_sure_pairs_is_not_a_sure_cluster():
+    assert pair_probs(from_pairs([(0, 1, 0.9999), (1, 2, 0.9998)]))[0, 2] < 0.99

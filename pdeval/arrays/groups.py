@@ -152,6 +152,19 @@ def ranges(starts: Ints | int, sizes: Ints) -> Ints:
     return members
 
 
+def places(group: Ints) -> Ints:
+    """Return each member's place within its group.
+
+    Examples
+    --------
+    >>> places(np.array([1, 0, 1]))
+    array([0, 0, 1])
+    """
+    place = np.empty(len(group), dtype=np.int64)
+    place[sort_with_order(group)[1]] = ranges(0, np.bincount(group))
+    return place
+
+
 def sum_by(group: Ints, values: Array, count: Count) -> Array:
     """Sum by group in the values' own type, so that integers stay exact."""
     sums = np.zeros(count, dtype=values.dtype)

@@ -9,6 +9,9 @@ So that a record can stay unlinked, it has a stand-in on the other side. The sta
 each other as their records are, which makes every world a perfect matching.
 """
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -38,38 +41,54 @@ def assignment_factors(graph: GroupGraph, max_worlds: int) -> Factors:
     a, b = np.where(swap, graph.b, graph.a), np.where(swap, graph.a, graph.b)
     row, column = np.concatenate([a, b, every]), np.concatenate([b, a, every])
     left = np.concatenate([link_prob, link_prob, (1 - linked).clip(min=0)])
-    owner, records = factor[row], np.bincount(factor)
+    records = np.bincount(factor)
 
     best = _best_assignment(a, b, graph.height, graph.n_groups)
     alone = np.bincount(np.append(a[best], b[best]), minlength=graph.n_groups) == 0
-    chosen = np.flatnonzero(np.concatenate([best, best, alone]))
-    room = room_for_worlds(records, max_worlds)
-    floor, n_worlds, rows = np.full(len(records), 0.5), 0, 0
-    factors, weights, links = [], [], []
-    while True:
-        found, place = np.unique(owner[chosen], return_inverse=True)
-        weight = groups.min_by(place, left[chosen], len(found))
-        left[chosen] -= weight[place]
-        room[found] -= 1
-        made = chosen < n_links
-        links.append(np.stack([place[made] + n_worlds, chosen[made]]))
+    first = np.flatnonzero(np.concatenate([best, best, alone]))
+    factors, weights, links, n_worlds, rows = [], [], [], 0, 0
+    for found, weight, world, entry in _peel(row, column, left, factor, first, max_worlds):
+        made = entry < n_links
+        links.append(np.stack([world[made] + n_worlds, entry[made]]))
         factors.append(found)
         weights.append(weight)
         n_worlds, rows = n_worlds + len(found), rows + int(records[found].sum())
         refuse_rows(rows)
-        if not (busy := (room > 0) & (floor > _PEELED)).any():
-            break
-        usable = np.flatnonzero(busy[owner] & (left >= floor[owner]))
-        chosen = usable[_matching(row[usable], column[usable], graph.n_groups)]
-        # Where no world is that heavy any more, look for lighter ones.
-        perfect = np.bincount(owner[chosen], minlength=len(records)) == records
-        chosen, floor = chosen[perfect[owner[chosen]]], np.where(perfect, floor, floor * 0.7)
 
     world_factor, by_factor = groups.sort_with_order(np.concatenate(factors))
     world, link = np.concatenate(links, axis=1)
     world = np.argsort(by_factor)[world]
     prob = _settle(world_factor, np.concatenate(weights)[by_factor], world, link)
     return Factors.of_links(factor, world_factor, prob, (world, a[link], b[link])).within(order)
+
+
+def _peel(
+    row: Ints, column: Ints, left: Floats, factor: Ints, chosen: Ints, max_worlds: int
+) -> Iterator[tuple[Ints, Floats, Ints, Ints]]:
+    """Take perfect matchings off the entries' probabilities, `left`, starting with `chosen`.
+
+    Each step yields its factors, their worlds' weights, and each entry with its world among them.
+    """
+    owner, records, place = factor[row], np.bincount(factor), groups.places(factor)
+    room, count = room_for_worlds(records, max_worlds), len(factor)
+    limit = groups.min_by(owner[chosen], left[chosen], len(records))
+    # Later worlds stay well below the first, as far as there is room for that many.
+    later_limit, floor = np.maximum(limit / 4, 4 / room), np.full(len(records), 0.5)
+    for step in itertools.count():
+        found, world = np.unique(owner[chosen], return_inverse=True)
+        weight = np.minimum(groups.min_by(world, left[chosen], len(found)), limit[found])
+        left[chosen] -= weight[world]
+        room[found] -= 1
+        yield found, weight, world, chosen
+        if not (busy := (room > 0) & (floor > _PEELED)).any():
+            return
+        usable, limit = np.flatnonzero(busy[owner] & (left >= floor[owner])), later_limit
+        # Another order of the records gives another of the matchings.
+        turned = groups.sort_with_order(groups.scramble(place, step).view(np.int64))[1].argsort()
+        chosen = usable[_matching(turned[row[usable]], turned[column[usable]], count)]
+        # Where no world is that heavy any more, look for lighter ones.
+        perfect = np.bincount(owner[chosen], minlength=len(records)) == records
+        chosen, floor = chosen[perfect[owner[chosen]]], np.where(perfect, floor, floor * 0.7)
 
 
 def _settle(world_factor: Ints, weight: Floats, world: Ints, link: Ints) -> Floats:

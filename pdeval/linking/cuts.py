@@ -67,11 +67,7 @@ def _merge_all(graph: GroupGraph) -> _Merges:
     rounds = []
     while graph.is_open.any():
         proposals = Proposals.among(graph, graph.is_open)
-        union, height = proposals.union, proposals.height
-        # A tie is contested if its whole is out of the question, or unlikely despite its links.
-        contested = (height < graph.bottom - TIE) | (height == -np.inf)
-        contested |= (height < -TIE) & (proposals.link_height > TIE)
-        contested &= proposals.members > 1
+        union, height, contested = proposals.union, proposals.height, proposals.contested
         if has_laws:
             height = np.maximum(height - proposals.rivals()[1], height.clip(max=_JUST_LIKELY))
         height = np.where(contested, proposals.link_height, height)

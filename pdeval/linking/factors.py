@@ -46,8 +46,7 @@ class Factors:
         `factor` is each group's, and the worlds come factor by factor.
         """
         factor_groups, (_, group) = np.bincount(factor), groups.sort_with_order(factor)
-        place = np.empty(len(factor), dtype=np.int64)
-        place[group] = groups.ranges(0, factor_groups)
+        place = groups.places(factor)
         width = factor_groups[world_factor]
         start, (world, a, b) = groups.offsets(width), links
         cluster = groups.components(start[world] + place[a], start[world] + place[b], start[-1])

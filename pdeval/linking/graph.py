@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
@@ -18,6 +19,7 @@ from pdeval.arrays.groups import Bools, Floats, Ints
 TIE = 1e-9
 # A matcher's 1.0 was rounded from about these log odds: no float below 1 has higher ones.
 SUREST = 37.0
+_BATCH_LOOKUPS = 2_000_000
 
 
 def height_of(log_odds: Floats, pairs: Ints) -> Floats:
@@ -68,6 +70,26 @@ class GroupGraph:
     def unscored_height(self, pairs: Ints) -> Floats:
         """Return the height of two groups that have this many pairs between them, none scored."""
         return height_of(self.unscored * pairs, pairs)
+
+    def disagreement(self, links: Ints) -> Floats:
+        """Sum, for some links, the squared differences of their ends' heights to all other groups.
+
+        It is 0 for two groups that the scores cannot tell apart.
+        """
+        value = self.height.clip(min=-SUREST) - self.unscored
+        matrix = sparse.csr_array((value, (self.a, self.b)), (self.n_groups, self.n_groups))
+        matrix = (matrix + matrix.T).tocsr()
+        degree, a, b = np.diff(matrix.indptr).astype(np.int64), self.a[links], self.b[links]
+        few, many = np.where(degree[a] < degree[b], (a, b), (b, a))
+        shared = np.zeros(len(links))
+        for part in groups.batches(degree[few], _BATCH_LOOKUPS):
+            rows = matrix[few[part]]
+            link = groups.owners(degree[few[part]])
+            if len(link):
+                products = rows.data * matrix[many[part][link], rows.indices]
+                shared[part] = np.bincount(link, products, rows.shape[0])
+        squares = matrix.multiply(matrix).sum(axis=1)
+        return squares[a] + squares[b] - 2 * value[links] ** 2 - 2 * shared
 
     def components(self, links: Bools) -> Ints:
         """Label the sets of groups that some links connect."""

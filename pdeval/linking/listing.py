@@ -64,8 +64,7 @@ def listed_factors(graph: GroupGraph, factor: Ints, max_worlds: int) -> Iterator
 def _batches(graph: GroupGraph, factor: Ints, max_worlds: int) -> Iterator[_Batch]:
     """Batch the factors that may have few enough worlds."""
     widths, (_, group) = np.bincount(factor), groups.sort_with_order(factor)
-    place = np.empty(len(factor), dtype=np.int64)
-    place[group] = groups.ranges(0, widths)
+    place = groups.places(factor)
     inside = np.flatnonzero(factor[graph.a] == factor[graph.b])
     link = inside[groups.sort_with_order(2 * factor[graph.a[inside]] + graph.is_open[inside])[1]]
     lengths = np.bincount(factor[graph.a[link]], minlength=len(widths))

@@ -1,7 +1,8 @@
 """Merging groups from the highest link down, in a way that ids cannot affect.
 
 In each round, every link that is the highest at both its ends is proposed. Tied links that touch
-make one proposal, so none of them goes first.
+make one proposal. If its whole is less likely than its links, those whose ends look most alike to
+the other groups go first, so a clique forms before what hangs on it.
 
 A *rival* is a third group that is drawn to one member of a proposal and kept from another. With
 a-b and b-c at log odds 7 and a-c at -9, c is a rival of the merge of a and b. Its strength is the
@@ -17,6 +18,9 @@ from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.linking.graph import SUREST, TIE, GroupGraph, height_of
 
+# A tie whose whole is within this of its links' height merges as it is.
+_ALIKE = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Proposals:
@@ -30,13 +34,18 @@ class Proposals:
     @classmethod
     def among(cls, graph: GroupGraph, candidates: Bools) -> "Proposals":
         """Propose those of some links that are the highest at both ends."""
-        height = np.where(candidates, graph.height, -np.inf)
-        best = np.full(graph.n_groups, -np.inf)
-        np.maximum.at(best, graph.a, height)
-        np.maximum.at(best, graph.b, height)
-        return cls.of(
-            graph, candidates & (height >= np.maximum(best[graph.a], best[graph.b]) - TIE)
-        )
+        tied = cls.of(graph, _best_at_both_ends(graph, candidates, graph.height, TIE))
+        own = tied.union[graph.a]
+        mixed = (tied.members > 2) & (tied.height < tied.link_height - _ALIKE)
+        # A contested tie may come apart once the likely links within it have merged.
+        within = candidates & (own == tied.union[graph.b]) & (graph.height > 0)
+        choice = mixed[own] & (tied.links | (within & tied.contested[own]))
+        if not choice.any():
+            return tied
+        likeness = np.zeros(len(own))
+        likeness[choice] = -graph.disagreement(np.flatnonzero(choice))
+        first = _best_at_both_ends(graph, choice, likeness, _ALIKE**2)
+        return cls.of(graph, first | (tied.links & ~mixed[own]))
 
     @classmethod
     def of(cls, graph: GroupGraph, links: Bools) -> "Proposals":
@@ -73,10 +82,17 @@ class Proposals:
         excess = groups.sum_by(union[graph.a[inside]], graph.excess[inside], count)
         height = np.minimum(height_of(excess + graph.unscored * pairs, pairs), self.link_height)
         # Scores of 1.0 give way to other scores, but not to missing ones.
-        unopposed = (self.link_height > SUREST - TIE) & (self.weakest > 0)
-        height = np.where(unopposed, np.maximum(height, self.weakest), height)
+        own = union[graph.a[inside]]
+        mean = np.bincount(own, graph.height[inside], count) / np.bincount(own, None, count).clip(1)
+        height = np.where(self.link_height > SUREST - TIE, np.maximum(height, mean), height)
         lawful = graph.sources_in(union) == groups.sum_by(union, graph.bits, count)
         return np.where(lawful, height, -np.inf)
+
+    @cached_property
+    def contested(self) -> Bools:
+        """Mark the ties whose whole is out of the question, or unlikely despite its links."""
+        cut = (self.height < self.graph.bottom - TIE) | (self.height == -np.inf)
+        return (self.members > 1) & (cut | ((self.height < -TIE) & (self.link_height > TIE)))
 
     def rivals(self) -> tuple[Floats, Floats]:
         """Return the strength of each proposal's rivals: those kept off by scores, and by a law."""
@@ -114,6 +130,13 @@ class Proposals:
         return groups.dense_codes(np.where(accepted[self.union], self.union, alone))[0]
 
 
+def _best_at_both_ends(graph: GroupGraph, links: Bools, value: Floats, tolerance: float) -> Bools:
+    value, best = np.where(links, value, -np.inf), np.full(graph.n_groups, -np.inf)
+    np.maximum.at(best, graph.a, value)
+    np.maximum.at(best, graph.b, value)
+    return links & (value >= np.maximum(best[graph.a], best[graph.b]) - tolerance)
+
+
 def sure_merges(graph: GroupGraph, top: float) -> Ints:
     """Return each group's code after the merges whose height and margin exceed `top`."""
     top += TIE
@@ -129,16 +152,20 @@ def _merge_in_rounds(graph: GroupGraph, top: float) -> Ints:
     n_groups = graph.n_groups
     part, name = graph.components(graph.in_reach), np.arange(n_groups)
     ends = [np.zeros((2, 0), dtype=np.int64)]
-    while (strong := graph.is_open & (graph.height > top)).any():
+    free = np.ones(n_groups, dtype=bool)
+    while (strong := graph.is_open & (graph.height > top) & free[graph.a] & free[graph.b]).any():
         proposals = Proposals.among(graph, strong)
         margin = proposals.link_height - np.maximum(*proposals.rivals())
         accepted = (proposals.height > top) & (margin > top)
         code = proposals.codes(accepted)
-        first = name[groups.first_by(code, code.max() + 1)]
+        place = groups.first_by(code, code.max() + 1)
+        first = name[place]
         merged = accepted[proposals.union]
         ends.append(np.stack([name[merged], first[code[merged]]]))
         # A part of the graph in which nothing has merged is finished.
         busy = np.isin(part[first], part[name[merged]])
+        # The groups of a contested tie stay open, whatever merges around them.
+        free = (free & ~proposals.contested[proposals.union])[place][busy]
         graph, name = graph.contract(code).among(busy), first[busy]
     a, b = np.concatenate(ends, axis=1)
     return groups.components(a, b, n_groups)
