@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def memory(field):
 
 def measure(call, *arguments):
     """Return CPU seconds, wall seconds, and the first run's peak and extra memory in GB."""
+    warnings.filterwarnings("ignore", "In .* factor")
     gc.collect()
     pa.default_memory_pool().release_unused()
     ctypes.CDLL("libc.so.6").malloc_trim(0)
