@@ -112,3 +112,42 @@ def test_alignments_feed_sampling():
     assert set(sampling.draw(REFERENCE, 3, strata="relation")["stratum"]) == {"<", "="}
     sheet = sampling.draw_difference(FOUND.assign(confidence=0.5), REFERENCE, 9)
     assert sheet.groupby("stratum").size().tolist() == [2, 2, 2]
+
+
+def sssom(prefixes, *rows, header="subject_id\tpredicate_id\tobject_id"):
+    block = "".join(f'#  {name}: "{iri}"\n' for name, iri in prefixes.items())
+    return f"#curie_map:\n{block}#license: x\n{header}\n" + "\n".join(rows)
+
+
+def test_what_the_reference_does_not_know_counts_on_neither_side():
+    found, reference = table("a x =", "b y ="), table("a x =", "b y ?", "c z ?")
+    assert_close(alignments.score(found, reference), [[1, 0, 0, 1, 1, 1]])
+    assert_close(alignments.score(table("a x ?"), table("a x =", "b y ?")).iloc[0, :3], [0, 1, 1])
+
+
+def test_two_prefixes_for_one_iri_match_and_so_does_rdf(tmp_path):
+    orphanet, no = "http://orpha.net/Orphanet_", "http://example.org/no#"
+    found, reference = (
+        read(tmp_path, "a.tsv", sssom({name: orphanet, "NO": no}, f"{name}:2\t{relation}\tNO:1"))
+        for name, relation in (("ORDO", "skos:exactMatch"), ("Orphanet", "skos:exactMatch"))
+    )
+    cell = f'<entity1 rdf:resource="{orphanet}2"/><entity2 rdf:resource="{no}1"/>'
+    for other in (found[:1], read(tmp_path, "a.rdf", rdf(cell))):
+        assert alignments.score(other, reference, weights={"Orphanet:2": 3})["tp"].item() == 3
+    assert found["entity1"].item() == "ORDO:2"
+    narrower = read(tmp_path, "a.rdf", rdf(cell + "<relation>&lt;</relation>"))
+    assert alignments.score(found.assign(relation="skos:broadMatch"), narrower)["tp"].item() == 1
+
+
+def test_prefixes_survive_a_spreadsheet(tmp_path):
+    lines = ["#curie_map:\t\t", '"#  a: ""http://a/"""\t\t', "subject_id\tpredicate_id\tobject_id"]
+    found = read(tmp_path, "a.tsv", "\r\n".join([*lines, "a:1\tis\ta:2"]))
+    assert found.attrs["curie_map"] == {"a": "http://a/"}
+
+
+def test_literal_mappings(tmp_path):
+    header = "subject_label\tpredicate_id\tobject_id"
+    by_row = sssom({}, "eye\tis\tb:1\trdfs literal", header=header + "\tsubject_type")
+    by_file = "#subject_type: rdfs literal\n" + sssom({}, "eye\tis\tb:1", header=header)
+    for content in (by_row, by_file):
+        assert read(tmp_path, "a.tsv", content)[KEY].values.tolist() == [['"eye"', "b:1", "is"]]

@@ -1,6 +1,5 @@
 """Ontology alignments in the Alignment format (RDF/XML) and in SSSOM (TSV)."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,13 @@ import pandas as pd
 from lxml import etree
 
 from pdeval import limits
+from pdeval.alignments import sssom
 from pdeval.errors import DataError
 from pdeval.io import cells, names, text
 from pdeval.io.files import FilePath, reading
 
 KEY = list(names.CORRESPONDENCE)
-_SSSOM_KEY = ["subject_id", "object_id", "predicate_id"]
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
-_METADATA = re.compile(r'\A(?:(?:"?#[^\r\n]*|[ \t]*)(?:\r\n?|\n))*')
 
 
 def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
@@ -24,7 +22,8 @@ def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
 
     A correspondence that is listed several times is returned once, with its highest confidence.
     SSSOM rows that are negated, or that say ``sssom:NoTermFound``, are no correspondences.
-    Entities and relations are spelled as in the file.
+    Entities and relations are spelled as in the file. A cell with no relation has ``=``, and a
+    literal in SSSOM is its label in double quotes.
 
     Parameters
     ----------
@@ -39,6 +38,7 @@ def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
     -------
     pandas.DataFrame
         Columns ``entity1, entity2, relation, confidence``; NaN where no confidence is given.
+        ``attrs["curie_map"]`` holds the prefixes of SSSOM, which `score` expands.
 
     Examples
     --------
@@ -48,31 +48,16 @@ def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
     """
     with reading(path) as file:
         is_table = Path(file.name.lower().removesuffix(".gz")).suffix in (".tsv", ".csv", ".txt")
-        table = _read_sssom(file) if is_table else _read_rdf(file, skip_complex)
+        table = sssom.read(file) if is_table else _read_rdf(file, skip_complex)
         if len(blank := np.flatnonzero(table[KEY].isna().any(axis=1))):
             rule = "A correspondence needs two entities and a relation"
             shown = pd.MultiIndex.from_frame(table[KEY].iloc[blank])
             raise DataError(rule, "Complete or remove them.", noun="row", offenders=shown)
         table = table.assign(confidence=cells.numbers(table["confidence"]))
-    table = table.astype(dict.fromkeys(KEY, str))
-    return table.groupby(KEY, sort=False, as_index=False)["confidence"].max()
-
-
-def _read_sssom(path: Path) -> pd.DataFrame:
-    # Only the lines above the header are metadata: a # further down is data.
-    table = cells.typed(text.split_cells(_METADATA.sub("", text.read_text(path))))
-    if absent := [name for name in _SSSOM_KEY if name not in table]:
-        raise DataError(f"SSSOM needs the columns {absent}, and it has {list(table.columns)}")
-    words = table.reindex(columns=[*_SSSOM_KEY, "predicate_modifier"]).astype("string")
-    words = words.apply(lambda column: column.str.strip())
-    modifier = words.pop("predicate_modifier").fillna("").str.lower()
-    if len(odd := modifier[~modifier.isin(["", "not"])]):
-        rule = "predicate_modifier must be Not or blank"
-        raise DataError(
-            rule, "Correct these cells.", noun="row", offenders=odd.unique(), count=len(odd)
-        )
-    stated = (modifier == "") & ~words.isin(["sssom:NoTermFound"]).any(axis=1)
-    return words.set_axis(KEY, axis=1).assign(confidence=table.get("confidence", np.nan))[stated]
+    rows = table.astype(dict.fromkeys(KEY, str)).groupby(KEY, sort=False, as_index=False)
+    distinct = rows["confidence"].max()
+    distinct.attrs = table.attrs
+    return distinct
 
 
 def _read_rdf(path: Path, skip_complex: bool) -> pd.DataFrame:
@@ -95,7 +80,7 @@ def _read_rdf(path: Path, skip_complex: bool) -> pd.DataFrame:
             complex_lines.append(cell.sourceline)
         else:
             relation, measure = (cell.findtext(f"{{*}}{name}") for name in ("relation", "measure"))
-            rows.append([*map(_entity, ends), (relation or "").strip() or None, measure])
+            rows.append([*map(_entity, ends), (relation or "").strip() or "=", measure])
     if complex_lines and not skip_complex:
         raise DataError(
             "Correspondences between complex EDOAL expressions cannot be compared as written",

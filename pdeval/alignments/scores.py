@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdeval.alignments.files import KEY
+from pdeval.alignments.spelling import UNKNOWN, common_keys
 from pdeval.errors import DataError
 from pdeval.io.cells import numbers
 from pdeval.scoring.formula import Shape
@@ -19,7 +20,8 @@ def score(
     """Score an alignment against a reference.
 
     A correspondence is right if the reference has the same entities, in the same direction, with
-    the same relation. Nothing is closed transitively.
+    the same relation. Nothing is closed transitively. Prefixes are expanded first. Two entities
+    whose relation is ``?`` in the reference count on neither side.
 
     Parameters
     ----------
@@ -50,14 +52,21 @@ def score(
          tp  fp  fn  precision  recall    f1
     all   3   0   1        1.0    0.75  0.86
     """
-    found, reference = _distinct(found, "found"), _distinct(reference, "reference")
-    _warn_of_spelling(found, reference)
-    parts = [part for part in (reference, found) if len(part)] or [reference]
-    rows = pd.concat(parts, ignore_index=True)
+    found, reference = _checked(found, "found"), _checked(reference, "reference")
+    found_keys, reference_keys = common_keys(found, reference)
+    _warn_of_spelling(found_keys, reference_keys)
+    rows, keys = _stacked(reference, found), _stacked(reference_keys, found_keys)
     in_reference = np.arange(len(rows)) < len(reference)
-    shared, first = rows.duplicated(KEY, keep=False).to_numpy(), ~rows.duplicated(KEY).to_numpy()
-    kinds = {"tp": shared, "fp": ~shared & ~in_reference, "fn": ~shared & in_reference}
-    table = rows.groupby(KEY, sort=False, as_index=False).first()
+    code = keys.groupby(KEY, sort=False).ngroup().to_numpy()
+    # Where the reference does not know, neither side's cell counts.
+    ends = keys.groupby(KEY[:2], sort=False).ngroup().to_numpy()
+    unknown = (keys["relation"] == UNKNOWN).to_numpy()
+    stated = np.isin(code, code[in_reference & ~unknown])
+    counted = stated | ~np.isin(ends, ends[in_reference & unknown])
+    shared = stated & np.isin(code, code[~in_reference])
+    kinds = {"tp": shared, "fp": ~stated, "fn": stated & ~shared}
+    first = counted & ~keys.duplicated().to_numpy()
+    table = rows[counted].groupby(code[counted], sort=False).first().reset_index(drop=True)
     counts = pd.DataFrame(kinds)[first].astype(np.int64).reset_index(drop=True)
     if weights is not None:
         weight = numbers(_look_up(table, weights, "weights"))
@@ -75,12 +84,19 @@ def score(
     )
 
 
-def _distinct(table: pd.DataFrame, name: str) -> pd.DataFrame:
+def _stacked(reference: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
+    parts = [part for part in (reference, found) if len(part)] or [reference]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame) or not set(KEY) <= set(table.columns):
         raise DataError(f"{name} must be a table with the columns {KEY}, as from alignments.read")
     if table[KEY].isna().any(axis=None):
         raise DataError(f"{name} has a blank entity or relation", "Complete or remove those rows.")
-    return table.astype(dict.fromkeys(KEY, str)).drop_duplicates(KEY)
+    checked = table.astype(dict.fromkeys(KEY, str))
+    checked.attrs = table.attrs
+    return checked
 
 
 def _look_up(table: pd.DataFrame, source: Any, keyword: str) -> pd.Series:
