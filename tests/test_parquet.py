@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import duckdb
+import oracle
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -130,3 +131,46 @@ def test_replacing_keeps_permissions(stored, paper):
     paper[1].dedup.to_parquet(stored)
     assert stored.stat().st_mode & 0o777 == 0o600
     assert len(pdeval.read_parquet(stored)) == 10
+
+
+def same_result(found, wanted):
+    assert oracle.all_worlds(found) == pytest.approx(oracle.all_worlds(wanted))
+
+
+def test_a_copy_that_carries_the_checksum_is_not_corrupt(tmp_path, paper):
+    paper[0].dedup.to_parquet(tmp_path / "a.parquet")
+    pq.write_table(pq.ParquetFile(tmp_path / "a.parquet").read(), tmp_path / "b.parquet")
+    same_result(pdeval.read_parquet(tmp_path / "b.parquet"), paper[0])
+
+
+def test_arrow_dictionary_ids_read_back(tmp_path):
+    coded = pd.arrays.ArrowExtensionArray(pa.array(["x", "y"]).dictionary_encode())
+    pd.DataFrame({"tuple_id": coded, "cluster_id": 1}).dedup.to_parquet(tmp_path / "a.parquet")
+    for found in (pdeval.read_parquet, lambda path: pdeval.scan_parquet(path).compute()):
+        assert found(tmp_path / "a.parquet")["tuple_id"].tolist() == ["x", "y"]
+
+
+def test_a_path_that_was_written_anew_is_scanned_anew(tmp_path):
+    scans = []
+    for names in (["a", "b"], ["a much longer id", "c"]):
+        pd.DataFrame({"tuple_id": names, "cluster_id": 1}).dedup.to_parquet(tmp_path / "a.parquet")
+        scans.append(pdeval.scan_parquet(tmp_path / "a.parquet"))
+        assert scans[-1].compute()["tuple_id"].tolist() == names
+
+
+@pytest.mark.parametrize("in_files", ["true", "false"])
+@pytest.mark.parametrize("clusters", [["007", "7", "7"], [7, 8, 8]])
+def test_only_folders_below_the_path_are_columns(tmp_path, clusters, in_files):
+    table, folder = (
+        pd.DataFrame({"tuple_id": [1, 2, 3], "cluster_id": clusters}),
+        tmp_path / "prob=0.5",
+    )
+    folder.mkdir()
+    table.to_parquet(folder / "one.parquet")
+    options = f"format parquet, partition_by cluster_id, write_partition_columns {in_files}"
+    with duckdb.connect() as connection:
+        connection.register("labels", pa.Table.from_pandas(table))
+        connection.execute(f"copy labels to '{folder / 'parts'}' ({options})")
+    for path in (folder / "one.parquet", folder / "parts"):
+        for found in (pdeval.read_table(path), pdeval.scan_parquet(path).compute()):
+            assert found.sort_values("tuple_id").to_dict("list") == table.to_dict("list")

@@ -1,5 +1,6 @@
 """Parquet as a Dask frame with partitions of a size that workers can hold."""
 
+import uuid
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,11 @@ def _scan(path: Path) -> Any:
     with keeping_objects():
         if not pieces:
             return dd.from_pandas(meta, npartitions=1)
-        return dd.from_map(_read, pieces, schema=dataset.schema, meta=meta, enforce_metadata=False)
+        # Dask takes equal arguments for the same frame, and a path may have been written anew.
+        label = f"scan-{uuid.uuid4().hex}"
+        return dd.from_map(
+            _read, pieces, schema=dataset.schema, meta=meta, enforce_metadata=False, label=label
+        )
 
 
 def _read(

@@ -4,7 +4,6 @@ import os
 import zlib
 from typing import BinaryIO
 
-# Unlike the schema's metadata, this key is not carried into a file that Arrow derives from ours.
 KEY = b"pdeval.footer"
 BLANK = b"crc32:00000000"
 

@@ -1,10 +1,14 @@
 """Parquet files: written atomically with checksums and a format version, and read with both."""
 
+import base64
 import json
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -20,6 +24,7 @@ from pdeval.model.rules import ID_COLUMNS
 
 FORMAT_VERSION = 1
 _KEY = b"pdeval"
+_INTEGER_OR_NULL = re.compile(r"0|-?[1-9][0-9]{0,17}|__HIVE_DEFAULT_PARTITION__")
 _FORMAT = ds.ParquetFileFormat(
     default_fragment_scan_options=ds.ParquetFragmentScanOptions(page_checksum_verification=True)
 )
@@ -42,7 +47,7 @@ def undamaged() -> Iterator[None]:
 def open_dataset(path: Path) -> ds.FileSystemDataset:
     """Open a file or folder, and check each file's format version."""
     with undamaged():
-        dataset = ds.dataset(path, format=_FORMAT, partitioning="hive")
+        dataset = ds.dataset(path, format=_FORMAT)
         if not dataset.files:
             raise DataError("The folder holds no file")
         columns = set(next(dataset.get_fragments()).physical_schema.names)
@@ -53,7 +58,24 @@ def open_dataset(path: Path) -> ds.FileSystemDataset:
                     f"{file.path} has other columns than {dataset.files[0]}",
                     "Keep the files of one table in a folder.",
                 )
+        if path.is_dir() and (keys := _partition_keys(path, dataset.files, columns)):
+            folders = ds.partitioning(pa.schema(keys), flavor="hive")
+            return ds.dataset(path, format=_FORMAT, partitioning=folders)
     return dataset
+
+
+def _partition_keys(folder: Path, files: list[str], columns: set[str]) -> dict[str, pa.DataType]:
+    """Type the columns that only the key=value folders below `folder` hold. 007 is not 7."""
+    values: dict[str, list[str]] = {}
+    for file in files:
+        for part in Path(os.path.relpath(file, folder)).parent.parts:
+            key, is_key, value = part.partition("=")
+            if is_key and (key := unquote(key)) not in columns:
+                values.setdefault(key, []).append(value)
+    return {
+        key: pa.int64() if all(map(_INTEGER_OR_NULL.fullmatch, found)) else pa.string()
+        for key, found in values.items()
+    }
 
 
 def count_rows(dataset: ds.FileSystemDataset) -> int:
@@ -84,6 +106,12 @@ def read_frame(path: Path, choose: Callable[[list[str]], list[str]] = list) -> p
 
 def to_pandas(table: pa.Table) -> pd.DataFrame:
     """Convert a table. Integers with nulls do not pass through floats, which would round ids."""
+    described = table.schema.pandas_metadata or {"columns": []}
+    # pandas cannot parse the name that it gives to Arrow's dictionary type.
+    if odd := [c for c in described["columns"] if str(c["numpy_type"]).startswith("dictionary<")]:
+        for column in odd:
+            column["numpy_type"] = "object"
+        table = table.replace_schema_metadata({b"pandas": json.dumps(described)})
     return table.to_pandas(integer_object_nulls=True)
 
 
@@ -109,7 +137,8 @@ def _check_footer(path: str, keys: dict[bytes, bytes]) -> None:
             f"It has format version {version}, and this pdeval reads up to {FORMAT_VERSION}",
             "Upgrade pdeval.",
         )
-    if footer.KEY in keys:
+    # A copy through Arrow keeps the old checksum, and unlike our files has it in its schema too.
+    if footer.KEY in keys and footer.KEY not in base64.b64decode(keys.get(b"ARROW:schema", b"")):
         with open(path, "rb") as file:
             if not footer.is_intact(file, keys[footer.KEY]):
                 raise ValueError(f"the footer of {Path(path).name} fails its checksum")
