@@ -102,7 +102,7 @@ def test_two_sources():
         (pd.DataFrame({"id1": [1, 2], "id2": [2, 3], "s": ["0.1", "NA"]}), {}, r"\['s'\]"),
         (pd.DataFrame({"id1": [1], "id2": [2], "s": ["non-match"]}), {}, r"\['s'\]"),
         (pd.DataFrame({"id1": [1], "id2": [2]}), {"left": ["id1", "id2"]}, "no column"),
-        ("pairs.csv", {}, "read_table"),
+        (7, {}, "must be a table"),
         (pd.DataFrame({"id1": [1], "id2": [2], "sim": [0.1]}), {}, r"\['sim'\].*prob=False"),
         (pd.DataFrame({"id1": [1], "id2": [2], "sim": ["0,1"]}), {}, r"\['sim'\]"),
         (pd.DataFrame({"id1": [1], "id2": [2], "same": ["no"]}), {}, r"\['same'\]"),

@@ -7,6 +7,7 @@ import pytest
 
 import pdeval
 from pdeval import DataError
+from pdeval.cli import main
 
 WANTED = {frozenset({1, 2, 3}), frozenset({4, 5})}
 PAIRS = pd.MultiIndex.from_tuples([(2, 1), (3, 2), (5, 4)], names=["rec_id_1", "rec_id_2"])
@@ -132,3 +133,27 @@ def test_draws_that_never_repeat_warn_and_bad_ones_are_refused():
     ]:
         with pytest.raises(DataError, match=message):
             pdeval.from_draws(draws, **options)
+
+
+def test_zinggs_training_data_is_labelled_pairs(tmp_path, capsys):
+    training = pd.DataFrame(
+        {"z_cluster": list("xyyx"), "id": [1, 3, 4, 2], "z_isMatch": [1, 0, 0, 1]}
+    )
+    result = pdeval.from_pairs([(1, 2), (3, 4)])
+    assert result.dedup.evaluate(training)["expected"][:2].tolist() == [0.5, 1]
+    with pytest.raises(pdeval.DataError, match="judged pairs"):
+        pdeval.from_labels(training)
+    with pytest.raises(pdeval.DataError, match="must be sure"):
+        result.dedup.evaluate(training.assign(z_isMatch=2))
+    training.to_csv(tmp_path / "gold.csv")
+    result.to_csv(tmp_path / "found.csv")
+    assert (
+        main(["evaluate", str(tmp_path / "found.csv"), "--gold", str(tmp_path / "gold.csv")]) == 0
+    )
+    assert "0.5000" in capsys.readouterr().out
+
+
+def test_dedupes_gazetteer():
+    found = [("m1", (("c1", 0.9), ("c2", 0.3))), ("m2", ())]
+    pairs = pdeval.from_pairs(found, threshold=0.5).dedup.pairs()
+    assert pairs.values.tolist() == [["c1", "m1", 1]]

@@ -2,8 +2,11 @@
 
 import gzip
 
+import duckdb
+import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import pdeval
@@ -123,3 +126,84 @@ def test_ambiguous_or_damaged_files_are_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(DataError, match=f"{name}: .*{message}"):
         pdeval.read_table(tmp_path / name)
+
+
+def test_words_in_the_data_are_not_a_header(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,predicted,review\n1,2,no,no\n3,4,match,correct\n5,6,no,no")
+    assert pdeval.read_table(tmp_path / "a.csv")["a"].tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize("content", ["1,2,0.9\n3,4,0.8\n", "rec-1,rec-2\nrec-3,rec-14\n"])
+def test_pairs_without_a_header_are_refused(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content)
+    left, right = content.split()[0].split(",")[:2]
+    for options in ({}, {"left": left, "right": right, "prob": False}):
+        with pytest.raises(DataError, match="no header"):
+            pdeval.from_pairs(tmp_path / "a.csv", **options)
+
+
+def test_an_address_of_two_lines_is_one_cell(tmp_path):
+    (tmp_path / "a.csv").write_text('id,address,cluster\n1,"Flat 2, High St\nLeeds, UK",7\n2,x,7\n')
+    assert pdeval.read_table(tmp_path / "a.csv")["address"][0] == "Flat 2, High St\nLeeds, UK"
+
+
+def test_a_column_is_found_as_the_file_spells_it(tmp_path):
+    (tmp_path / "a.csv").write_text("Id,True Id,Cluster Id\n1,5,8\n2,5,9\n")
+    found = pdeval.from_labels(tmp_path / "a.csv", id="Id", cluster="True Id")
+    assert found["cluster_id"].tolist() == [5, 5]
+
+
+def test_a_folder_of_csv_parts(tmp_path):
+    for name, content in (
+        ("part-0", "id,z_cluster\n1,7\n"),
+        ("part-1", ""),
+        ("part-2", "id,z_cluster\n2,7\n"),
+    ):
+        (tmp_path / f"{name}.csv").write_text(content)
+    (tmp_path / "_SUCCESS").touch()
+    assert pdeval.read_table(tmp_path).values.tolist() == [[1, 7], [2, 7]]
+    (tmp_path / "part-1.csv").write_text("3,8\n")
+    with pytest.raises(DataError, match="different rows"):
+        pdeval.read_table(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["arrow", "duckdb", "path"])
+def test_other_libraries_tables_score_as_frames_do(tmp_path, kind):
+    pairs = pd.DataFrame({"id_l": [1, 2], "id_r": [2, 3], "prob": [0.9, 0.2]})
+    gold = pd.DataFrame({"tuple_id": [1, 2, 3, 4], "cluster_id": [1, 1, 1, 2]})
+
+    def scores(pairs, gold):
+        result = pdeval.from_pairs(pairs, tuples=gold)
+        assert len(result.dedup.errors(gold, records=gold, pairs=pairs)) == 2
+        assert len(pdeval.Audit(pairs, records=gold).sheet(2)) == 2
+        assert len(pdeval.threshold_sweep(pairs, gold)) == 2
+        assert len(pdeval.from_labels(gold)) == 4
+        return result.dedup.evaluate(gold)
+
+    paths = [tmp_path / "pairs.parquet", tmp_path / "gold.parquet"]
+    for frame, path in zip((pairs, gold), paths, strict=True):
+        frame.to_parquet(path)
+    with duckdb.connect() as connection:
+        load = {"arrow": pq.read_table, "duckdb": connection.read_parquet, "path": str}[kind]
+        pd.testing.assert_frame_equal(scores(*map(load, map(str, paths))), scores(pairs, gold))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:openpyxl")
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv.gz", "a.parquet"])
+def test_random_damage_never_ends_in_a_traceback(tmp_path, name):
+    table, path, rng = (
+        pd.DataFrame(CLEAN, columns=HEADER),
+        tmp_path / name,
+        np.random.default_rng(0),
+    )
+    {"xlsx": table.to_excel, "gz": table.to_csv, "parquet": table.to_parquet}[path.suffix[1:]](path)
+    whole, refused = np.frombuffer(path.read_bytes(), np.uint8), 0
+    for _ in range(100):
+        damaged = whole.copy()
+        damaged[rng.integers(len(whole), size=3)] = rng.integers(256, size=3)
+        path.write_bytes(damaged.tobytes())
+        try:
+            pdeval.read_table(path)
+        except DataError:
+            refused += 1
+    assert refused > 20

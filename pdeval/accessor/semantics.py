@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from pdeval.convert.gold import is_pairs
+from pdeval.io.tables import as_frame
 from pdeval.model.gold import Gold
 from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
@@ -85,6 +86,7 @@ class Semantics(ABC):
         f1               0.733      0.8  0.286     0.592  0.800    0.0
         twi              0.905      1.0  0.740     0.864  0.935    0.0
         """
+        gold = as_frame(gold)
         request = tables.evaluation_request(measures, eps, _choice(gold))
         if by is not None:
             return self._by_subgroup(gold, missing, link_only, request, by)
@@ -128,6 +130,7 @@ class Semantics(ABC):
         0.0   1   0   1          5  0.667
         0.2   2   0   1          3  0.800
         """
+        gold = as_frame(gold)
         request = tables.certain_request(measures, eps, basis, _choice(gold))
         return tables.certain_table(self._summarize(gold, missing, link_only, request), request)
 
@@ -165,6 +168,7 @@ class Semantics(ABC):
         >>> round(result.dedup.score_distribution(gold, "f1").sf(0.7), 3)
         0.192
         """
+        gold = as_frame(gold)
         request = tables.distribution_request(measure, _choice(gold))
         [name] = request.measures
         found = possible_scores(

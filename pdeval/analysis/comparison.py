@@ -7,6 +7,7 @@ import pandas as pd
 from pdeval.convert.gold import is_pairs, prepare
 from pdeval.convert.subgroups import stack
 from pdeval.errors import DataError
+from pdeval.io.tables import as_frame
 from pdeval.model.encode import encode
 from pdeval.model.gold import Gold, encode_gold
 from pdeval.model.marginals import warn_of_sample
@@ -49,6 +50,7 @@ def compare_results(
     """
     if not isinstance(results, Mapping) or not results:
         raise ValueError("results must be a dict from a name to a result, with at least one.")
+    gold = as_frame(gold)
     tables, truth = {}, gold if is_pairs(gold) else encode_gold(gold)
     for name, result in results.items():
         try:

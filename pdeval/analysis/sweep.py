@@ -24,6 +24,7 @@ from pdeval.convert.pair_table import (
 from pdeval.convert.records import require_records
 from pdeval.convert.sides import refuse_two_tables, with_sources
 from pdeval.errors import DataError, renaming_columns
+from pdeval.io.tables import as_frame
 from pdeval.linking import constraints
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.model.gold import IN_GOLD, encode_gold
@@ -96,6 +97,7 @@ def threshold_sweep(
     0.9          0.33         0.33
     """
     check_missing(missing)
+    gold = as_frame(gold)
     truth = None if is_pairs(gold) or _has_sides(gold, left, right) else encode_gold(gold)
     qualified = truth is not None and ids.has_sources(truth.tuple_ids)
     table = read_pairs(pairs, left, right, prob, sources, qualified)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
+from pdeval.convert import zingg
 from pdeval.convert.columns import known_columns
 from pdeval.convert.draws import from_draws
 from pdeval.convert.gold import has_answers, prepare, read_labelled
@@ -88,6 +89,8 @@ def load_gold(
     """Load a gold standard from labels or pairs. `result` is the other file, if it is in memory."""
     table = read_table(options.gold)
     with reading(options.gold), _gold_flags():
+        if zingg.is_training_data(table):
+            table = zingg.labelled_pairs(table)
         if not (options.gold_left or known_columns(table, names.LEFT)):
             return Truth(_labels(table, options.gold_id, options.gold_cluster, options))
         sides = [

@@ -1,5 +1,6 @@
 """Finding and reading the columns of other tools' tables."""
 
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from pdeval.arrays.groups import Bools, Floats
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, Option
 from pdeval.io import names
-from pdeval.io.cells import parse_numbers
+from pdeval.io.cells import parse_numbers, shapes
 from pdeval.model.gold import index_ids
 
 Key = Hashable | Sequence[Hashable]
@@ -33,9 +34,13 @@ def optional_column(
     table: pd.DataFrame, known: Sequence[str], keyword: str | None, given: Hashable = None
 ) -> Hashable:
     """Return the column given for `keyword`, or the one with a known name, or None."""
-    if given is not None and given not in list(table.columns):
+    if given is None:
+        found = known_columns(table, known)
+    elif given in list(table.columns):
+        found = [given]
+    # Reading a file respells the names that it knows.
+    elif not (found := known_columns(table, [given] if isinstance(given, str) else [])):
         raise _column_error(table, f"There is no column {given!r}", keyword)
-    found = [given] if given is not None else known_columns(table, known)
     if len(found) > 1:
         rule = f"Several columns have the same role, {found}"
         raise _column_error(table, rule, keyword, otherwise="Keep one, and drop the others.")
@@ -47,9 +52,27 @@ def required_column(
 ) -> Hashable:
     """Return the column given for `keyword`, or the one with a known name."""
     found = optional_column(table, known, keyword, given)
+    if keyword in ("id", "left", "right") and table.shape[1]:
+        _refuse_data_as_header(table, table.columns[0] if found is None else found)
     if found is None:
         raise _column_error(table, f"No column is called {' or '.join(known)}", keyword)
     return found
+
+
+def _refuse_data_as_header(table: pd.DataFrame, column: Hashable) -> None:
+    """Refuse a column of ids whose name is one more of them."""
+    if not isinstance(column, str) or not re.search(r"[0-9]", column) or names.usual(column):
+        return
+    values = table.iloc[:100, list(table.columns).index(column)]
+    name, *below = shapes(pd.Series([column, *values], dtype=object))
+    # The letters must agree too: a column called id3 may well hold r1 and r2.
+    prefix = re.split(r"[0-9]", column)[0]
+    if below.count(name) > len(below) / 2 and values.astype(str).str.startswith(prefix).any():
+        raise DataError(
+            f"It seems to have no header: its first row, {list(table.columns[:5])}, looks like "
+            "data",
+            "Add a line of column names above it. If that is the header, rename its id columns.",
+        )
 
 
 def _column_error(

@@ -15,6 +15,7 @@ from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import known_columns, present_ids
 from pdeval.errors import DataError, refuse_above
 from pdeval.io import cells, names
+from pdeval.io.tables import as_frame
 from pdeval.model.encode import encode
 from pdeval.model.factorize import factorize
 
@@ -49,6 +50,7 @@ def from_draws(draws: Any, *, burn_in: int = 0) -> pd.DataFrame:
       tuple_a tuple_b  prob
     0       a       b  0.75
     """
+    draws = as_frame(draws)
     if not isinstance(draws, pd.DataFrame) and np.ndim(draws) != 2:
         raise DataError("Draws must be a table or a matrix", "Load a file with pdeval.read_table.")
     table = pd.DataFrame(draws)

@@ -9,11 +9,13 @@ import pandas as pd
 
 from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
+from pdeval.convert import zingg
 from pdeval.convert.columns import UNSURE, known_columns
 from pdeval.convert.pair_table import PairTable, Sources, as_table, read_answers, to_links
 from pdeval.convert.sides import in_terms_of, refuse_two_tables
 from pdeval.errors import DataError, renaming_columns
 from pdeval.io import names
+from pdeval.io.tables import as_frame
 from pdeval.model.gold import IN_GOLD, Gold, Joined, join_gold
 from pdeval.model.result import Result, product
 from pdeval.model.scope import LabelledPairs, Scope, require_sources
@@ -22,6 +24,8 @@ from pdeval.model.unmatched import IdJoin, Missing
 
 def is_pairs(gold: Any) -> bool:
     """Tell a table or list of pairs from cluster labels."""
+    if zingg.is_training_data(gold):
+        return True
     if isinstance(gold, pd.DataFrame):
         has_labels = {"tuple_id", "cluster_id"} <= set(gold.columns)
         return not has_labels and bool(known_columns(gold, names.LEFT) or gold.index.nlevels == 2)
@@ -71,7 +75,7 @@ def prepare(
     result: Result, gold: Gold | Result | PairTable, missing: Missing, link_only: bool
 ) -> Joined:
     """Join a result to its gold standard, and settle which pairs count."""
-    if is_pairs(gold):
+    if is_pairs(gold := as_frame(gold)):
         joined = _join_labelled(result, gold, missing)
     else:
         assert not isinstance(gold, PairTable)

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools
 from pdeval.arrays.ids import Ids
+from pdeval.convert import zingg
 from pdeval.convert.columns import Key, present_ids, present_index_ids, record_ids, required_column
 from pdeval.errors import DataError
 from pdeval.io import names
 from pdeval.io.cells import parse_numbers
+from pdeval.io.tables import as_frame
 from pdeval.model import rules
 from pdeval.model.columns import require_rows
 from pdeval.model.encode import encode_labels
@@ -85,14 +87,16 @@ def read_labels(data: Any, id: Key, cluster: Hashable, unassigned: Any) -> tuple
 
 
 def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
+    if zingg.is_training_data(data := as_frame(data)):
+        raise DataError(
+            "With z_isMatch, the groups are judged pairs, and not clusters",
+            "Pass the table itself as the gold standard.",
+        )
     if isinstance(data, pd.DataFrame):
         column = required_column(data, names.CLUSTER, "cluster", cluster)
         return record_ids(data, id), ids.as_ids(data[column], str(column))
-    if isinstance(data, str) or not hasattr(data, "__iter__"):
-        raise DataError(
-            f"Labels must be a table, a Series or a list, not {type(data).__name__}",
-            "Load a file with pdeval.read_table first.",
-        )
+    if not hasattr(data, "__iter__"):
+        raise DataError(f"Labels must be a table, a Series or a list, not {type(data).__name__}")
     if not isinstance(data, pd.Series | Mapping | np.ndarray):
         data = list(data)
         if data and all(map(pd.api.types.is_list_like, data)):

@@ -11,10 +11,11 @@ import pyarrow as pa
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.arrays.ids import Ids
-from pdeval.convert import columns
+from pdeval.convert import columns, zingg
 from pdeval.convert.columns import UNSURE, known_columns, optional_column, present_ids
 from pdeval.errors import DataError, Option, renaming_columns
 from pdeval.io import cells, names
+from pdeval.io.tables import as_frame
 from pdeval.model.gold import index_ids
 
 Sources = tuple[str, str] | Literal[False] | None
@@ -130,7 +131,7 @@ def read_decisions(decisions: Any, sources: Sources = None, qualified: bool = Fa
 
 def read_tuples(tuples: Any, qualified: bool = False) -> Ids:
     """Read the ids of all records from a table, an index or a sequence."""
-    if isinstance(tuples, pd.DataFrame):
+    if isinstance(tuples := as_frame(tuples), pd.DataFrame):
         with renaming_columns("In the records", "Keep one id column, and name it unique_id."):
             return columns.record_ids(tuples, qualified=qualified)
     if isinstance(tuples, pd.Series) and _may_be_labels(tuples):
@@ -176,22 +177,20 @@ def _may_be_labels(series: pd.Series) -> bool:
 
 def as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
     """Turn pairs in any of their forms into a table, whose unnamed scores are called `third`."""
-    sides = list(names.PAIRS[0])
+    sides, pairs = list(names.PAIRS[0]), as_frame(pairs)
+    if zingg.is_training_data(pairs):
+        return zingg.labelled_pairs(pairs)
     if isinstance(pairs, pd.MultiIndex):
         pairs = pd.DataFrame(index=pairs)
     elif isinstance(pairs, pd.Series):
         pairs = pairs.to_frame(third)
-    elif isinstance(pairs, str) or not hasattr(pairs, "__iter__"):
+    elif not hasattr(pairs, "__iter__"):
         raise DataError(
-            f"Pairs must be a table, a MultiIndex or a list, not {type(pairs).__name__}",
-            "Load a file with pdeval.read_table first.",
+            f"Pairs must be a table, a MultiIndex or a list, not {type(pairs).__name__}"
         )
     elif not isinstance(pairs, pd.DataFrame):
-        # dedupe writes ((a, b), score).
-        rows = [
-            (*row[0], row[1]) if pd.api.types.is_list_like(row[0]) else row
-            for row in map(tuple, pairs.items() if isinstance(pairs, Mapping) else pairs)
-        ]
+        entries = map(tuple, pairs.items() if isinstance(pairs, Mapping) else pairs)
+        rows = [row for entry in entries for row in _rows_of(entry)]
         widths = {len(row) for row in rows} or {3}
         if widths not in ({2}, {3}):
             raise DataError("A list of pairs must hold only (a, b), or only (a, b, score)")
@@ -199,6 +198,16 @@ def as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
     if pairs.index.nlevels == 2 and left is None and not known_columns(pairs, names.LEFT):
         return pairs.rename_axis(sides).reset_index()
     return pairs
+
+
+def _rows_of(entry: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """Flatten dedupe's ((a, b), score), and its gazetteer's (a, ((b, score), ...))."""
+    if len(entry) == 2 and pd.api.types.is_list_like(entry[0]):
+        return [(*entry[0], entry[1])]
+    nested = len(entry) == 2 and pd.api.types.is_list_like(entry[1])
+    if nested and all(map(pd.api.types.is_list_like, entry[1])):
+        return [(entry[0], *found) for found in entry[1]]
+    return [entry]
 
 
 def _read_ids(

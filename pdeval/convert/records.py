@@ -6,12 +6,14 @@ from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns, present_index_ids, record_ids
 from pdeval.errors import DataError
 from pdeval.io import names
+from pdeval.io.tables import as_frame
 
 
 def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFrame:
     """Add the records' fields to a table of tuples, or side by side to a table of pairs."""
     if records is None:
         return table
+    records = as_frame(records)
     id_columns = known_columns(records, names.ID)
     if len(id_columns) > 1:
         raise DataError(f"records has several id columns: {id_columns}", "Rename all but one.")

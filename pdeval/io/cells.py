@@ -29,6 +29,12 @@ def spell_usually(columns: Sequence[Any], only: Sequence[str] = ()) -> list[Any]
     ]
 
 
+def shapes(values: pd.Series) -> pd.Series:
+    """Reduce text to its kind, so that rec-7 and id-12 both give a-0."""
+    letters = values.astype(str).str.replace(r"[A-Za-z]+", "a", regex=True)
+    return letters.str.replace(r"[0-9]+", "0", regex=True)
+
+
 def parse_numbers(column: pd.Series) -> Floats:
     """Read numbers, with a decimal point or comma or as percentages; anything else gives NaN."""
     if pd.api.types.is_numeric_dtype(column):

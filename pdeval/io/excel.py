@@ -23,15 +23,19 @@ def read_cells(path: Path, sheet: str | None) -> pd.DataFrame:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
         refuse_above(limits.TEXT_BYTES, size, "It unpacks to {} bytes", "Save it as Parquet.")
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        with (
+            path.open("rb") as file,
+            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
+        ):
             pages = {
                 page.title: list(_rows(page))
                 for page in book.worksheets
                 if sheet in (None, page.title)
             }
-    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
-        if isinstance(error, DataError):
-            raise
+    except (DataError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        # Damage surfaces as almost any error of zipfile, zlib, the XML parser or openpyxl.
         raise DataError(f"It is not a whole xlsx file ({error})", "Save it again.") from None
     headers = {name: find_header(rows[:SEARCHED_ROWS]) for name, rows in pages.items() if rows}
     tables = [name for name, (_, known) in headers.items() if known] or list(headers)

@@ -10,9 +10,9 @@ SEARCHED_ROWS = 200
 def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     """Return the header's row, and how many known names it holds.
 
-    One known name may be a cell of data, so it counts only in a row wider than all above it; and
-    it may be part of a title, so a wider row with more names goes first. With no known name, the
-    header is the first row that is more than a title.
+    It is the row with the most known names among those that are wider than all above them. A row
+    that is no wider could be data, so it counts only if it names an id column and one more. With no
+    known name, the header is the first row that is more than a title.
     """
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     known = [len({names.usual(cell) for cell in row} - {None}) for row in rows]
@@ -22,7 +22,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     for at, end in enumerate(ends):
         wider = end > max(ends[:at], default=0)
         to_beat = 0 if best is None else known[best]
-        if (wider and known[at] > to_beat) or (best is None and known[at] > 1):
+        names_ids = known[at] > 1 and any(names.usual(x) in names.IDENTIFIERS for x in rows[at])
+        if (wider and known[at] > to_beat) or (best is None and names_ids):
             best = at
     if best is not None:
         return best, known[best]

@@ -1,17 +1,28 @@
 """One reader for tables in any supported file format."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
+from pdeval.errors import DataError
 from pdeval.io import cells, excel, names, parquet, text
 from pdeval.io.files import FilePath, reading
 
 
 def is_parquet(path: Path) -> bool:
     """Tell a Parquet file or folder from other tables."""
-    return path.is_dir() or path.suffix.lower() in (".parquet", ".parq", ".pq")
+    return not _csv_parts(path) and (
+        path.is_dir() or path.suffix.lower() in (".parquet", ".parq", ".pq")
+    )
+
+
+def _csv_parts(path: Path) -> list[Path]:
+    """Return the files of a folder of CSV, as Spark writes it."""
+    return sorted([*path.glob("part-*.csv"), *path.glob("part-*.csv.gz")]) if path.is_dir() else []
 
 
 def read_table(
@@ -27,7 +38,8 @@ def read_table(
     ----------
     path : str or path-like
         The format follows from the ending: ``.parquet`` (or a folder), ``.xlsx``, and otherwise
-        text that is delimited by commas, semicolons, tabs or bars, and may end in ``.gz``.
+        text that is delimited by commas, semicolons, tabs or bars, and may end in ``.gz``. A
+        folder of ``part-*.csv``, as Spark writes it, is one table.
     sheet : str, optional
         The sheet of a workbook that has several tables.
     encoding : str, optional
@@ -48,7 +60,31 @@ def read_table(
             return _spelled(parquet.read_frame(file))
         if file.suffix.lower() in (".xlsx", ".xlsm"):
             return cells.typed(excel.read_cells(file, sheet))
-        return cells.typed(text.split_cells(text.read_text(file, encoding)))
+        contents = [text.read_text(part, encoding) for part in _csv_parts(file) or [file]]
+        grids = [text.split_cells(one) for one in [*filter(str.strip, contents)] or [""]]
+        if any(not grid.iloc[0].equals(grids[0].iloc[0]) for grid in grids):
+            raise DataError("Its parts start with different rows", "Write each with the header.")
+        return cells.typed(pd.concat(grids, ignore_index=True))
+
+
+def as_frame(table: Any) -> Any:
+    """Turn a path or another library's table into a pandas frame.
+
+    Anything else is returned as it is. Nothing is imported for this: Arrow, Polars and DuckDB
+    offer Arrow's stream interface, and Splink's frames a method.
+    """
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table
+    if isinstance(table, str | os.PathLike):
+        return read_table(table)
+    if hasattr(table, "as_pandas_dataframe"):
+        return table.as_pandas_dataframe()
+    if hasattr(type(table), "__arrow_c_stream__"):
+        stream = pa.chunked_array(table)
+        if not pa.types.is_struct(stream.type):
+            return stream.to_pandas(integer_object_nulls=True)
+        return parquet.to_pandas(pa.Table.from_struct_array(stream))
+    return table
 
 
 def read_matcher_output(path: FilePath, named: Collection[str | None]) -> pd.DataFrame:

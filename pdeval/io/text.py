@@ -13,6 +13,7 @@ from bs4.dammit import UnicodeDammit
 
 from pdeval import limits
 from pdeval.errors import DataError, TooLargeError
+from pdeval.io.cells import shapes
 from pdeval.io.header import SEARCHED_ROWS, find_header
 
 _DELIMITERS = ",;\t|"
@@ -91,7 +92,13 @@ def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str) -> None:
     for _, column in cells.items():
         long = column[column.str.contains("\n", regex=False, na=False)]
         rows = long.str.count("\n") * (cells.shape[1] - 1)
-        if len(swallowed := long[long.str.count(re.escape(delimiter)) == rows]):
+        fitting = long[long.str.count(re.escape(delimiter)) == rows]
+        if fitting.empty:
+            continue
+        # An address may fit too, but its second line does not start as the rows do.
+        starts = shapes(fitting.str.extract(rf"\n([^\n{re.escape(delimiter)}]*)")[0])
+        firsts = cells[0].iloc[1:].str.extract(rf"^([^\n{re.escape(delimiter)}]*)")[0]
+        if len(swallowed := fitting[starts.isin(shapes(firsts))]):
             raise DataError(
                 f"A quote seems to swallow whole rows, from {swallowed.iloc[0][:60]!r} on",
                 "Close every quote; if this really is one cell, save the table as xlsx or Parquet.",

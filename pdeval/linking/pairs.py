@@ -25,6 +25,7 @@ from pdeval.convert.pair_table import (
 )
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.errors import DataError, DataWarning, Option
+from pdeval.io.tables import as_frame
 from pdeval.linking import constraints
 from pdeval.linking.graph import SUREST, GroupGraph
 from pdeval.linking.link_model import worlds_of
@@ -170,6 +171,7 @@ def read_inputs(
     sources: Sources,
 ) -> tuple[PairTable, PairTable | None, Ids]:
     """Read the inputs, and every id once, in the order of their text: the same for 7 and "7"."""
+    tuples = as_frame(tuples)
     extra = None if tuples is None else read_tuples(tuples)
     # An input that names one source keeps it, if another input has several.
     table = read_pairs(pairs, *columns, sources, extra is not None and ids.has_sources(extra))

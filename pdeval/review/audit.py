@@ -17,6 +17,7 @@ from pdeval.convert.records import with_fields
 from pdeval.convert.subgroups import read_subgroups, stack
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.io import names
+from pdeval.io.tables import as_frame
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.model.result import Result
 from pdeval.model.worlds import Seed
@@ -96,6 +97,7 @@ class Audit:
         prob: Hashable = None,
         sources: Sources = None,
     ) -> None:
+        pairs, records = as_frame(pairs), as_frame(records)
         is_series = isinstance(pairs, pd.Series)
         self._pairs = pairs if is_series else as_table(pairs, left)
         self._records, self._sides, self._sources = records, (left, right), sources
