@@ -157,3 +157,9 @@ def test_dedupes_gazetteer():
     found = [("m1", (("c1", 0.9), ("c2", 0.3))), ("m2", ())]
     pairs = pdeval.from_pairs(found, threshold=0.5).dedup.pairs()
     assert pairs.values.tolist() == [["c1", "m1", 1]]
+
+
+def test_a_list_of_source_tables_as_tuples():
+    tables = [pd.DataFrame({"source_dataset": name, "unique_id": [1, 2]}) for name in "ab"]
+    found = pdeval.from_pairs([(1, 1)], sources=("a", "b"), tuples=tables)
+    assert found["cluster_id"].tolist() == [0, 1, 0, 2]

@@ -25,7 +25,11 @@ def calibration(
     joined: Joined, bins: int | Sequence[float], confidence_level: float
 ) -> pd.DataFrame:
     """Compare stated and observed match rates among the pairs that some world joins."""
-    edges = np.linspace(0, 1, bins + 1) if isinstance(bins, int) else np.array(bins, dtype=float)
+    edges = (
+        np.linspace(0, 1, bins + 1)
+        if isinstance(bins, int | np.integer)
+        else np.array(bins, dtype=float)
+    )
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != 1 or (np.diff(edges) <= 0).any():
         raise ValueError(f"bins must be a count, or edges that rise from 0 to 1, not {bins}.")
     edges, level = edges.round(12), Level(confidence_level)

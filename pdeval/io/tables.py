@@ -68,7 +68,7 @@ def read_table(
 
 
 def as_frame(table: Any) -> Any:
-    """Turn a path or another library's table into a pandas frame.
+    """Turn a path, another library's table, or a list of frames into a pandas frame.
 
     Anything else is returned as it is. Nothing is imported for this: Arrow, Polars and DuckDB
     offer Arrow's stream interface, and Splink's frames a method.
@@ -77,6 +77,8 @@ def as_frame(table: Any) -> Any:
         return table
     if isinstance(table, str | os.PathLike):
         return read_table(table)
+    if isinstance(table, list) and table and all(isinstance(one, pd.DataFrame) for one in table):
+        return pd.concat(table)
     if hasattr(table, "as_pandas_dataframe"):
         return table.as_pandas_dataframe()
     if hasattr(type(table), "__arrow_c_stream__"):
