@@ -30,6 +30,10 @@ def chain(first, length, prob=0.3):
     return [(*pair, prob + at / 1000) for at, pair in enumerate(pairs)]
 
 
+def clique(first, size, prob):
+    return [(a, b, prob) for a, b in itertools.combinations(range(first, first + size), 2)]
+
+
 def answers(pairs, match):
     return pd.DataFrame(pairs, columns=["tuple_a", "tuple_b"]).assign(match=match)
 
@@ -68,7 +72,7 @@ def test_factors_do_not_affect_each_other():
 @pytest.mark.parametrize("size", [2, 3, 4, 6, 7, 8, 30, 200])
 @pytest.mark.parametrize("prob", [0.7, 0.9, 0.98])
 def test_a_clique_keeps_its_probability(size, prob):
-    found = from_pairs([(a, b, prob) for a, b in itertools.combinations(range(size), 2)])
+    found = from_pairs(clique(0, size, prob))
     assert_close(pair_probs(found), np.full(size * (size - 1) // 2, prob), 1e-6)
     assert found["sampled"].all() == (size > 7)
 
@@ -165,7 +169,7 @@ def test_a_large_assignment_is_near_its_listed_worlds(seed):
 
 
 def test_a_large_factor_has_the_cuts_of_its_merges():
-    pairs = [(a, b, 0.9) for a, b in itertools.combinations(range(8), 2)]
+    pairs = clique(0, 8, 0.9)
     pairs += [(a, 8, 0.2) for a in range(2)]
     height = (2 * logit(0.2) + 6 * logit(0.4)) / np.sqrt(8)
     joined = 1 / (1 + np.exp(-height))
@@ -175,7 +179,7 @@ def test_a_large_factor_has_the_cuts_of_its_merges():
 
 @pytest.mark.parametrize("most", [1, 3, 1000])
 def test_the_most_probable_cut_is_at_even_odds(most):
-    pairs = [(a, b, 0.55) for a, b in itertools.combinations(range(8), 2)]
+    pairs = clique(0, 8, 0.55)
     pairs += [(a, 8, 0.49) for a in range(8)] + [(a, 9, 0.3) for a in range(9)]
     found = from_pairs(pairs, max_worlds=most)
     assert found.dedup.most_probable()["cluster_id"].tolist() == [0] * 8 + [1, 2]
@@ -196,13 +200,13 @@ def test_scores_of_one_give_way_only_to_other_scores():
 
 
 def test_a_sure_clique_waits_for_a_rival():
-    pairs = [(a, b, 0.999) for a, b in itertools.combinations(range(3), 2)]
+    pairs = clique(0, 3, 0.999)
     assert (pair_probs(from_pairs(pairs)) == 1).all()
     assert pair_probs(from_pairs([*pairs, (2, 3, 0.98), (0, 3, 0.02)]))[0, 2] < 1
 
 
 def test_scores_warn_of_a_sampled_factor():
-    pairs = [(a, b, 0.7) for a, b in itertools.combinations(range(8), 2)]
+    pairs = clique(0, 8, 0.7)
     result, gold = from_pairs(pairs), labels([0] * 8, range(8))
     by = pd.Series(0, range(8))
     for call in (
@@ -219,10 +223,6 @@ def test_scores_warn_of_a_sampled_factor():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         from_pairs(pairs[:3], tuples=gold).dedup.evaluate(gold)
-
-
-def clique(first, size, prob):
-    return [(a, b, prob) for a, b in itertools.combinations(range(first, first + size), 2)]
 
 
 @pytest.mark.parametrize("prob", [0.9, 1.0])

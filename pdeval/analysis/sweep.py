@@ -116,18 +116,19 @@ def sweep(
     tuples: Any,
 ) -> pd.DataFrame:
     """Sweep pairs that have been read. Gold pairs are all the matches, unless they are labelled."""
+    paired = ids.concat(table.left, table.right).unique()
     if isinstance(gold, PairTable):
-        gold = _beside(table, gold, missing)
-    tuple_ids, label = _records(table, gold, missing, tuples)
+        gold = _beside(table, paired, gold, missing)
+    tuple_ids, label = _records(paired, gold, missing, tuples)
     if one_to_one:
         # Equal scores enter in the order of the ids' text, as in from_pairs.
-        by_text = ids.order(tuple_ids.cast(ids.TEXT))
+        by_text = ids.text_order(tuple_ids)
         tuple_ids, label = tuple_ids.take(by_text), label[by_text]
     scope = Scope(require_sources(tuple_ids) if link_only else None)
     links = to_links(table, tuple_ids)
     cuts = np.unique(links.score) if thresholds is None else np.atleast_1d(thresholds).astype(float)
     check_threshold(cuts, table)
-    bits = constraints.source_bits(tuple_ids, table) if one_to_one else np.zeros_like(label)
+    bits = constraints.source_bits(tuple_ids, table, one_to_one)
     finite = replace(links, score=np.nan_to_num(links.score))
     tree = MergeTree.of(constraints.accepted(finite, -np.inf, bits), len(label))
     merges = tree.merges_at(np.nan_to_num(cuts))
@@ -206,9 +207,8 @@ def _against_pairs(
     ), alone
 
 
-def _beside(table: PairTable, gold: PairTable, missing: Missing) -> PairTable:
+def _beside(table: PairTable, paired: Ids, gold: PairTable, missing: Missing) -> PairTable:
     """Spell gold pairs as the scored pairs are, and leave out the labels that `missing` drops."""
-    paired = ids.concat(table.left, table.right).unique()
     gold = with_sources(gold, paired, lambda a, b: to_links(table, paired).find(a, b) >= 0)
     if gold.origin == "two tables" or not gold.labelled:
         refuse_two_tables(gold)
@@ -221,10 +221,9 @@ def _beside(table: PairTable, gold: PairTable, missing: Missing) -> PairTable:
 
 
 def _records(
-    table: PairTable, gold: Result | PairTable, missing: Missing, tuples: Any
+    paired: Ids, gold: Result | PairTable, missing: Missing, tuples: Any
 ) -> tuple[Ids, Ints]:
     """Return every id once, and its gold cluster. Under gold pairs, all have cluster 0."""
-    paired = ids.concat(table.left, table.right).unique()
     if isinstance(gold, Result):
         join = IdJoin.of(paired, gold.tuple_ids, missing).enforce(pairs_only=True)
         label = np.where(join.scored, join.look_up(gold.row_cluster, gold.n_clusters), _DROPPED)

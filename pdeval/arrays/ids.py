@@ -220,6 +220,11 @@ def order(ids: Ids) -> Ints:
     return pc.sort_indices(ids).to_numpy().astype(np.int64)
 
 
+def text_order(ids: Ids) -> Ints:
+    """Order distinct ids by their text, which is the same for 7 and "7"."""
+    return order(ids.cast(TEXT))
+
+
 def rank(ids: Ids) -> Ints:
     """Return the place of each of these distinct ids in ascending order."""
     place = np.empty(len(ids), dtype=np.int64)

@@ -67,7 +67,7 @@ def summarize_on_dask(
         )
         loaded = load_result(options, tuples, table)
         crosses, complete = loaded.crosses, not truth or has_all_records(loaded, truth, records)
-        result = dd.from_pandas(_as_frame(loaded.result), chunksize=limits.PARTITION_ROWS)
+        result = dd.from_pandas(_long_format(loaded.result), chunksize=limits.PARTITION_ROWS)
     print("Scoring in parts, with Dask ...", file=sys.stderr, flush=True)
     scope = options.missing, link_only(options, crosses)
     if truth and isinstance(truth.gold, PairTable):
@@ -77,12 +77,12 @@ def summarize_on_dask(
     request = tables.evaluation_request(
         options.measures, options.eps, ANY if complete else WITHOUT_RECORDS
     )
-    gold = _as_frame(truth.gold) if truth and isinstance(truth.gold, Result) else gold
+    gold = _long_format(truth.gold) if truth and isinstance(truth.gold, Result) else gold
     statistics, described = scores.summarize(result, gold, *scope, request)
     return statistics, request, described, complete
 
 
-def _as_frame(result: Result) -> pd.DataFrame:
+def _long_format(result: Result) -> pd.DataFrame:
     # As one factor, a clustering would have to fit in one partition.
     if result.n_worlds == 1 and not result.factor_sampled.any():
         return label_frame(result.tuple_ids, result.row_cluster)

@@ -90,19 +90,21 @@ def with_sources(
         return table
     if len(found[1]) != 2:
         raise DataError("The result's ids name their sources, and these pairs do not", _ADD_SOURCES)
-    sources, ways, present, joined = sorted(found[1]), [], [], []
+    sources, ways = sorted(found[1]), []
     for order in (sources, sources[::-1]):
         left, right = (
             ids.qualify(pa.repeat(name, len(side)), side)
             for name, side in zip(order, (table.left, table.right), strict=True)
         )
-        a, b = ids.find(left, tuple_ids), ids.find(right, tuple_ids)
-        both = (a >= 0) & (b >= 0)
         ways.append(replace(table, left=left, right=right, origin="sources"))
-        present.append(np.count_nonzero(a >= 0) + np.count_nonzero(b >= 0))
-        joined.append(np.count_nonzero(are_linked(a[both], b[both])))
+    # Each array has a row for each way round.
+    a = np.stack([ids.find(way.left, tuple_ids) for way in ways])
+    b = np.stack([ids.find(way.right, tuple_ids) for way in ways])
+    present = (a >= 0).sum(axis=1) + (b >= 0).sum(axis=1)
     if min(present) == 0:
         return ways[int(np.argmax(present))]
+    both = (a >= 0) & (b >= 0)
+    joined = np.bincount(np.nonzero(both)[0], are_linked(a[both], b[both]), len(ways))
     # The names and the links each may speak for one way. They must not disagree.
     favoured = {0} if tuple(sources) in _LEFT_AND_RIGHT else set()
     if max(joined) >= 10 * min(joined) + 3:

@@ -35,8 +35,10 @@ def sources_of(tuple_ids: Ids, table: PairTable) -> Ints:
     return source
 
 
-def source_bits(tuple_ids: Ids, table: PairTable) -> Ints:
-    """Give each tuple one bit for its source."""
+def source_bits(tuple_ids: Ids, table: PairTable, one_to_one: bool) -> Ints:
+    """Give each tuple one bit for its source in a one-to-one job, and none in any other."""
+    if not one_to_one:
+        return np.zeros(len(tuple_ids), dtype=np.int64)
     source = sources_of(tuple_ids, table).clip(min=0)
     if source.max() > _MOST_SOURCES:
         raise DataError(

@@ -79,10 +79,10 @@ class Proposals:
         graph, union, count = self.graph, self.union, len(self.members)
         inside = union[graph.a] == union[graph.b]
         pairs = (self.size**2 - groups.sum_by(union, graph.size**2, count)) // 2
-        excess = groups.sum_by(union[graph.a[inside]], graph.excess[inside], count)
+        own = union[graph.a[inside]]
+        excess = groups.sum_by(own, graph.excess[inside], count)
         height = np.minimum(height_of(excess + graph.unscored * pairs, pairs), self.link_height)
         # Scores of 1.0 give way to other scores, but not to missing ones.
-        own = union[graph.a[inside]]
         mean = np.bincount(own, graph.height[inside], count) / np.bincount(own, None, count).clip(1)
         height = np.where(self.link_height > SUREST - TIE, np.maximum(height, mean), height)
         lawful = graph.sources_in(union) == groups.sum_by(union, graph.bits, count)

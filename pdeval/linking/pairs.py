@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 from scipy.special import logit
 
 from pdeval.arrays import groups, ids
@@ -127,9 +126,7 @@ def from_pairs(
         reviewed = to_links(answers, tuple_ids)
         links = constraints.overrule(links, replace(reviewed, score=logit(reviewed.score)))
 
-    bits = np.zeros(len(tuple_ids), dtype=np.int64)
-    if one_to_one:
-        bits = constraints.source_bits(tuple_ids, table)
+    bits = constraints.source_bits(tuple_ids, table, one_to_one)
     forced = constraints.forced_groups(links, bits, tuple_ids)
     if threshold is not None:
         links = constraints.accepted(links, threshold, bits)
@@ -186,7 +183,7 @@ def read_inputs(
         known = _add_ids(known, ids.concat(answers.left, answers.right), "decisions")
     if len(known) == 0:
         raise DataError("There are no pairs and no tuples", "Pass the records' ids as tuples=.")
-    return table, answers, known.take(pc.sort_indices(known.cast(ids.TEXT)))
+    return table, answers, known.take(ids.text_order(known))
 
 
 def _add_ids(known: Ids, extra: Ids, name: str) -> Ids:

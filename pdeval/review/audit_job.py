@@ -88,7 +88,7 @@ class Job:
             require_records(tuple_ids, read_tuples(records, ids.has_sources(tuple_ids)))
         if len(more := _add_records(tuple_ids, results, records is not None)) > len(tuple_ids):
             # In the order of their text, as ever, so that passing the records changes no draw.
-            tuple_ids = more.take(ids.order(more.cast(ids.TEXT)))
+            tuple_ids = more.take(ids.text_order(more))
         probabilities = has_probabilities(table)
         check_threshold(threshold, table)
         if not probabilities and isinstance(threshold, _Default):
@@ -105,9 +105,7 @@ class Job:
         # Infinite scores would be taken for sure decisions.
         links = replace(links, score=np.nan_to_num(links.score))
 
-        bits = np.zeros(len(tuple_ids), dtype=np.int64)
-        if one_to_one:
-            bits = constraints.source_bits(tuple_ids, table)
+        bits = constraints.source_bits(tuple_ids, table, one_to_one)
         if link_only is None:
             link_only = one_to_one or all_cross_sources(table)
         source = (
