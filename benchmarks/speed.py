@@ -1,6 +1,6 @@
 """Time pdeval beside its peers, and print ratios and peak memory. Linux only.
 
-    python benchmarks/speed.py [peers scaling links linking tasks audit large]
+    python benchmarks/speed.py [peers scaling links linking tasks audit lists large]
 
 Each case runs in a process of its own. A time is the best of three, or one run of over 30 s.
 """
@@ -18,8 +18,12 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import peers
 import pyarrow as pa
 import workloads
@@ -235,6 +239,29 @@ def run_audit():
         alone(audit_steps, name)
 
 
+def longest_list(call, kind):
+    """List just under OUTPUT_ROWS pairs, from one cluster of 10,000 that may be two."""
+    size = 9_999
+    tuples = (
+        pd.Series(range(size)) if kind == "int" else pd.Series(range(size)).map("r-{:05}".format)
+    )
+    worlds = [(0, 0, 0.7), (1, np.arange(size) % 2, 0.3)]
+    result = pd.concat(
+        pd.DataFrame({"tuple_id": tuples, "world_id": world, "cluster_id": labels, "prob": prob})
+        for world, labels, prob in worlds
+    )
+    gold = pd.Series(range(size), tuples)
+    _, wall, peak, _ = measure(
+        result.dedup.pairs if call == "pairs" else partial(result.dedup.errors, gold)
+    )
+    print(f"{call}(), {kind} ids: {wall:.1f} s, peak {peak:.2f} GB (target 4)", flush=True)
+
+
+def run_lists():
+    for call, kind in product(["pairs", "errors"], ["int", "text"]):
+        alone(longest_list, call, kind)
+
+
 def scan_and_evaluate(folder):
     return evaluate(*(pdeval.scan_parquet(folder / f"{n}.parquet") for n in ("result", "gold")))
 
@@ -250,6 +277,15 @@ def run_large(size=50_000_000):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "scaling", "links", "linking", "tasks", "audit", "large"]:
+    for part in sys.argv[1:] or [
+        "peers",
+        "scaling",
+        "links",
+        "linking",
+        "tasks",
+        "audit",
+        "lists",
+        "large",
+    ]:
         print(f"\n== {part}", flush=True)
         globals()[f"run_{part}"]()

@@ -11,11 +11,11 @@ from pdeval.analysis.comparison import compare_results
 from pdeval.analysis.sweep import threshold_sweep
 from pdeval.convert.draws import from_draws
 from pdeval.convert.labels import from_labels
+from pdeval.convert.results import cross
 from pdeval.distributed.scan import scan_parquet
 from pdeval.errors import DataError, TooLargeError
 from pdeval.io.tables import read_table
 from pdeval.linking.pairs import from_pairs
-from pdeval.model.worlds import cross
 from pdeval.review.audit import Audit
 from pdeval.scoring.distribution import ScoreDistribution
 from pdeval.version import __version__

@@ -1,6 +1,10 @@
 """The errors and warnings that pdeval raises on purpose."""
 
 import importlib
+import os
+import sys
+import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -159,6 +163,14 @@ def refuse_above(
     if float(size) > limit:
         rule = f"{what.format(f'{size:,.0f}')}, and the limit is {limit:,}"
         raise TooLargeError(rule, instead, options)
+
+
+def warn(message: str | Warning) -> None:
+    """Give a warning that points at the user's own line, however deep in pdeval it arises."""
+    package = os.path.dirname(__file__) + os.sep
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    outside = (level for level, file in enumerate(files, 1) if not file.startswith(package))
+    warnings.warn(message, stacklevel=next(outside, 1))
 
 
 @contextmanager

@@ -202,3 +202,21 @@ def test_result_objects_display_in_a_notebook(paper):
     assert "0.900" in estimate._repr_html_()
     assert "cannot tell" in pdeval.sampling.compare(estimate, estimate)._repr_html_()
     assert "0.591898" in paper[0].dedup.score_distribution(paper[1])._repr_html_()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_long_lists_do_not_depend_on_their_batches(seed, monkeypatch):
+    result, gold = random_case(seed, most_tuples=7)
+
+    def lists():
+        pairs = result.dedup.pairs()
+        return pairs, result.dedup.errors(gold, pairs=pairs[::2])
+
+    wanted = lists()
+    monkeypatch.setattr("pdeval.arrays.groups.BATCH", 2)
+    for found, whole in zip(lists(), wanted, strict=True):
+        pd.testing.assert_frame_equal(found, whole)
+
+
+def test_bins_may_be_a_numpy_integer(paper):
+    assert len(paper[0].dedup.calibration(paper[1], bins=np.int64(2))) == 2

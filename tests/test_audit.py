@@ -244,7 +244,7 @@ def test_a_sheet_is_checked_against_the_draw(example):
         ([sheet, sheet.assign(correct=~sheet["correct"])], "same answer"),
         (sheet.drop(columns="pdeval_design"), "known="),
         (example.closure(0.5).dedup.review_sheet(9).assign(correct=1), "known="),
-        ("review.xlsx", "read_table"),
+        (0.5, "must be a table"),
         ([], "needs a sheet of pairs"),
     ]:
         for call in (audit.sweep, audit.calibrate, lambda sheet: audit.estimate(sheet, 0.5)):

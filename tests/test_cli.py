@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 import sys
 
 import pandas as pd
@@ -86,8 +87,8 @@ def test_kinds_of_input(run, arguments, f1):
         ("evaluate pairs.csv --gold true_pairs.csv", "--missing singleton"),
         ("evaluate gold.csv --gold pairs.csv --missing singleton", "must be sure"),
         ("evaluate strangers.csv --gold gold.csv --missing singleton", "share no id"),
-        ("evaluate labels.csv --gold gold.csv", "Name yours with --cluster"),
-        ("evaluate gold.csv --gold labels.csv", "Name yours with --gold-cluster"),
+        ("evaluate labels.csv --gold gold.csv", "with --left and --right"),
+        ("evaluate gold.csv --gold labels.csv", "with --gold-id and --gold-cluster"),
         ("evaluate labels.csv --gold gold.csv --id who --cluster group", "--unassigned=-1"),
         ("evaluate draws.csv --gold gold.csv", "--missing singleton"),
         ("evaluate gold.csv --gold gold.csv --threshold 0.5", "--threshold is for a file of pairs"),
@@ -260,3 +261,31 @@ def test_a_wide_parquet_table_of_pairs_scores_as_a_narrow_one(run):
     assert run(command.format("wide.parquet")) == run(command.format("pairs.csv"))
     assert run(command.format("wide.parquet --prob other")) != run(command.format("pairs.csv"))
     assert "gamma_name" in run(command.format("wide.parquet --prob gama"), 2)
+
+
+@pytest.mark.parametrize("extra", ["", "--dask"])
+def test_source_columns_are_named(run, tmp_path, extra):
+    (tmp_path / "found.csv").write_text("Tab_l,id_l,Tab_r,id_r\nx,1,y,1\nx,2,y,3")
+    truth = pd.DataFrame({"File": list("xxyyy"), "id": [1, 2, 1, 2, 3], "entity": [1, 2, 1, 2, 3]})
+    truth.to_parquet("truth.parquet")
+    command = f"evaluate found.csv --gold truth.parquet --source Tab --format json {extra}"
+    assert run(f"{command} --gold-source File")["precision"]["expected"] == 0.5
+    assert "Name yours with --gold-source" in run(f"{command} --gold-source Table", 2)
+
+
+def test_a_missing_file_is_named_as_typed(run):
+    assert ": one_to_one_links.csv: " in run("evaluate one_to_one_links.csv --gold gold.csv", 2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX resource limits")
+@pytest.mark.parametrize("room", [500, 5000], ids=["for the draft", "for the file"])
+def test_no_room_gives_one_line(run, room):
+    program = f"""
+import resource, signal, sys, pdeval.cli
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))
+sys.exit(pdeval.cli.main(["sample", "long.parquet"]))
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", program], capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 2 and ("TMPDIR" if room == 500 else "review.xlsx: File too") in line

@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import duckdb
 import oracle
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -174,3 +176,53 @@ def test_only_folders_below_the_path_are_columns(tmp_path, clusters, in_files):
     for path in (folder / "one.parquet", folder / "parts"):
         for found in (pdeval.read_table(path), pdeval.scan_parquet(path).compute()):
             assert found.sort_values("tuple_id").to_dict("list") == table.to_dict("list")
+
+
+def duckdb_copy(source, target, options=""):
+    with duckdb.connect() as connection:
+        connection.execute(f"copy (from '{source}') to '{target}' (format parquet{options})")
+
+
+COPIES = {
+    "pyarrow": lambda a, b: pq.write_table(pq.read_table(a), b, row_group_size=5),
+    "pyarrow, whole footer": lambda a, b: pq.write_table(pq.ParquetFile(a).read(), b),
+    "pyarrow, parts": lambda a, b: pq.write_to_dataset(pq.ParquetFile(a).read(), b, ["factor_id"]),
+    "pandas": lambda a, b: pd.read_parquet(a).to_parquet(b),
+    "pandas, parts": lambda a, b: pd.read_parquet(a).to_parquet(b, partition_cols=["world_id"]),
+    "pandas, by prob": lambda a, b: pd.read_parquet(a).to_parquet(b, partition_cols=["prob"]),
+    "pandas, ids as index": lambda a, b: pd.read_parquet(a).set_index("tuple_id").to_parquet(b),
+    "polars": lambda a, b: pl.read_parquet(a).write_parquet(b),
+    "polars, streamed": lambda a, b: pl.scan_parquet(a).sink_parquet(b),
+    "polars, parts": lambda a, b: pl.read_parquet(a).write_parquet(b, partition_by="tuple_id"),
+    "duckdb": duckdb_copy,
+    "duckdb, parts": lambda a, b: duckdb_copy(a, b, ", partition_by (sampled, tuple_id)"),
+    "dask": lambda a, b: dd.read_parquet(a).repartition(npartitions=3).to_parquet(b),
+    "dask, parts": lambda a, b: dd.read_parquet(a).to_parquet(
+        b, partition_on=["factor_id"], write_metadata_file=True
+    ),
+}
+
+
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize("spell", [int, "{:03}".format], ids=["integers", "text"])
+def test_copies_by_other_tools_read_back_equal(tmp_path, paper, copy, spell):
+    result = paper[0].assign(tuple_id=paper[0]["tuple_id"].map(spell))
+    result["sampled"] = result["factor_id"] == 3
+    result.dedup.to_parquet(tmp_path / "ours.parquet")
+    COPIES[copy](str(tmp_path / "ours.parquet"), str(target := tmp_path / "copy.parquet"))
+
+    def rows(frame):
+        return sorted(frame[list(result)].astype(object).values.tolist())
+
+    assert rows(pdeval.read_parquet(target)) == rows(result)
+    assert rows(pdeval.scan_parquet(target).compute()) == rows(result)
+
+
+def test_ids_in_a_range_index(tmp_path, monkeypatch):
+    monkeypatch.setattr(pdeval.limits, "PARTITION_ROWS", 2)
+    table = pd.DataFrame({"cluster_id": [1, 1, 2, 3, 3]}, pd.RangeIndex(10, 20, 2, name="tuple_id"))
+    table.to_parquet(path := tmp_path / "a.parquet", row_group_size=3)
+    scan, wanted = pdeval.scan_parquet(path), table.reset_index().to_dict("list")
+    assert pdeval.read_parquet(path).to_dict("list") == scan.compute().to_dict("list") == wanted
+    assert scan["tuple_id"].compute().tolist() == wanted["tuple_id"]
+    assert scan.dedup.evaluate(table["cluster_id"]).loc["f1", "expected"] == 1

@@ -2,11 +2,9 @@
 
 import gzip
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 
 import pdeval
@@ -133,6 +131,15 @@ def test_words_in_the_data_are_not_a_header(tmp_path):
     assert pdeval.read_table(tmp_path / "a.csv")["a"].tolist() == [1, 3, 5]
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [("1,2,3\n7,7,7\n1,2,3", 2), ("a,b\nb,c\na,b", 2), ("from,to\n1,2\nfrom,to\n3,4", 2)],
+)
+def test_a_row_like_the_header_is_kept_if_it_could_be_data(tmp_path, content, rows):
+    (tmp_path / "a.csv").write_text(content)
+    assert len(pdeval.read_table(tmp_path / "a.csv")) == rows
+
+
 @pytest.mark.parametrize("content", ["1,2,0.9\n3,4,0.8\n", "rec-1,rec-2\nrec-3,rec-14\n"])
 def test_pairs_without_a_header_are_refused(tmp_path, content):
     (tmp_path / "a.csv").write_text(content)
@@ -167,25 +174,35 @@ def test_a_folder_of_csv_parts(tmp_path):
         pdeval.read_table(tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["arrow", "duckdb", "path"])
-def test_other_libraries_tables_score_as_frames_do(tmp_path, kind):
-    pairs = pd.DataFrame({"id_l": [1, 2], "id_r": [2, 3], "prob": [0.9, 0.2]})
-    gold = pd.DataFrame({"tuple_id": [1, 2, 3, 4], "cluster_id": [1, 1, 1, 2]})
+@pytest.mark.parametrize("name", ["a\x01b", "a\r\nb", "a_x0001_b", "a_x0041_b", "_x005F_x0001_"])
+def test_a_cell_passes_through_a_workbook_unchanged(tmp_path, name):
+    pdeval.sampling.write_sheet(pdeval.Audit([(name, "z", 0.9)]).sheet(1), tmp_path / "a.xlsx")
+    assert pdeval.read_table(tmp_path / "a.xlsx")["tuple_a"].tolist() == [name]
 
-    def scores(pairs, gold):
-        result = pdeval.from_pairs(pairs, tuples=gold)
-        assert len(result.dedup.errors(gold, records=gold, pairs=pairs)) == 2
-        assert len(pdeval.Audit(pairs, records=gold).sheet(2)) == 2
-        assert len(pdeval.threshold_sweep(pairs, gold)) == 2
-        assert len(pdeval.from_labels(gold)) == 4
-        return result.dedup.evaluate(gold)
 
-    paths = [tmp_path / "pairs.parquet", tmp_path / "gold.parquet"]
-    for frame, path in zip((pairs, gold), paths, strict=True):
-        frame.to_parquet(path)
-    with duckdb.connect() as connection:
-        load = {"arrow": pq.read_table, "duckdb": connection.read_parquet, "path": str}[kind]
-        pd.testing.assert_frame_equal(scores(*map(load, map(str, paths))), scores(pairs, gold))
+def test_an_encoding_is_never_guessed(tmp_path):
+    path = tmp_path / "a.csv"
+    for name in ("½", "Œ", "Müller"):
+        for encoding in ("utf-8", "cp1252"):
+            path.write_bytes(f"id,cluster\n{name},1".encode(encoding))
+            assert pdeval.read_table(path)["id"].tolist() == [name]
+    path.write_bytes("id,cluster\nMüller,1".encode("cp850"))
+    with pytest.raises(DataError, match="encoding='cp850'"):
+        pdeval.read_table(path)
+    assert pdeval.read_table(path, encoding="cp850")["id"].tolist() == ["Müller"]
+
+
+def test_a_lone_surrogate_is_spelled_out_in_a_field_and_refused_in_an_id(tmp_path):
+    records = pd.DataFrame({"id": [1, 2], "name": pd.Series(["a\udc81", "b"], dtype=object)})
+    sheets = (
+        pdeval.Audit([(1, 2, 0.9)], records=records).sheet(1),
+        pdeval.sampling.draw(records[:1], 1),
+    )
+    for sheet in sheets:
+        pdeval.sampling.write_sheet(sheet, tmp_path / "a.xlsx")
+        assert "a\\udc81" in pdeval.read_table(tmp_path / "a.xlsx").iloc[0].tolist()
+    with pytest.raises(DataError, match="right encoding"):
+        pdeval.from_pairs([("a\udc81", "b")])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:openpyxl")

@@ -46,7 +46,7 @@ class DaskDedupAccessor(Semantics):
             statistics = summarize(joined, request)
         else:
             statistics, described = scores.summarize(self._frame, gold, missing, link_only, request)
-        warn_of_sample(described["sampled_factors"], stacklevel=3)
+        warn_of_sample(described["sampled_factors"])
         return statistics
 
     def _by_subgroup(
@@ -60,7 +60,7 @@ class DaskDedupAccessor(Semantics):
             table, described = scores.by_subgroup(
                 self._frame, gold, missing, link_only, request, by
             )
-        warn_of_sample(described["sampled_factors"], stacklevel=3)
+        warn_of_sample(described["sampled_factors"])
         return table
 
     def validate(self) -> DaskFrame:

@@ -13,8 +13,12 @@ from pdeval.arrays.ids import has_sources
 from pdeval.convert.gold import prepare
 from pdeval.convert.pair_table import read_decisions
 from pdeval.convert.records import with_fields
+from pdeval.convert.results import as_result
+from pdeval.convert.source_tables import read_records
+from pdeval.convert.subgroups import as_subgroups
 from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
+from pdeval.io.tables import Table, as_frame
 from pdeval.model import marginals, worlds
 from pdeval.model.encode import encode, normalize
 from pdeval.model.factorize import factorize
@@ -66,7 +70,7 @@ class DedupAccessor(Semantics):
 
     def _join_to_score(self, gold: Gold, missing: Missing, link_only: bool) -> Joined:
         joined = self._join(gold, missing, link_only)
-        marginals.warn_of_sample(int(joined.given.factor_sampled.sum()), stacklevel=4)
+        marginals.warn_of_sample(int(joined.given.factor_sampled.sum()))
         return joined
 
     @property
@@ -318,7 +322,7 @@ class DedupAccessor(Semantics):
         self,
         gold: Gold,
         *,
-        records: pd.DataFrame | None = None,
+        records: Table = None,
         pairs: Any = None,
         missing: Missing = "raise",
         link_only: bool = False,
@@ -350,7 +354,9 @@ class DedupAccessor(Semantics):
            tuple_a  tuple_b         kind  prob
         0        3        5  unreachable   0.0
         """
-        return with_fields(errors.pair_errors(self._join(gold, missing, link_only), pairs), records)
+        joined = self._join(gold, missing, link_only)
+        records = read_records(records, joined.result.tuple_ids)
+        return with_fields(errors.pair_errors(joined, pairs), records)
 
     def cluster_errors(
         self, gold: Gold, *, missing: Missing = "raise", link_only: bool = False
@@ -378,7 +384,7 @@ class DedupAccessor(Semantics):
         self,
         gold: Gold | None = None,
         *,
-        by: pd.Series | None = None,
+        by: Any = None,
         missing: Missing = "raise",
         link_only: bool = False,
     ) -> pd.DataFrame:
@@ -406,6 +412,7 @@ class DedupAccessor(Semantics):
         source
         all          10       4         6         0.4               0       2
         """
+        by = as_subgroups(by)
         if gold is not None:
             joined = self._join(gold, missing, link_only)
             return match_rates.match_rates(joined.most_probable, joined.scope, by, joined)
@@ -413,7 +420,7 @@ class DedupAccessor(Semantics):
         scope = Scope(require_sources(world.tuple_ids) if link_only else None)
         return match_rates.match_rates(world, scope, by, None)
 
-    def diff(self, other: pd.DataFrame, *, records: pd.DataFrame | None = None) -> pd.DataFrame:
+    def diff(self, other: Table, *, records: Table = None) -> pd.DataFrame:
         """List the clusters that change from this result to another, largest change first.
 
         Parameters
@@ -439,7 +446,8 @@ class DedupAccessor(Semantics):
              kind  tuple_id  size  pairs_gained  pairs_lost before after
         0  merged         3     2             1           0  3 | 5  3, 5
         """
-        return diff.diff(encode(self._frame), encode(other), records)
+        result = encode(self._frame)
+        return diff.diff(result, encode(as_result(other)), read_records(records, result.tuple_ids))
 
     def calibration(
         self,
@@ -482,7 +490,7 @@ class DedupAccessor(Semantics):
         gold: Gold,
         path: FilePath,
         *,
-        records: pd.DataFrame | None = None,
+        records: Table = None,
         title: str = TITLE,
         measures: Measures = None,
         eps: float = 0,
@@ -508,13 +516,14 @@ class DedupAccessor(Semantics):
         ...     result.dedup.report(gold, pathlib.Path(folder, "report.html"))
         """
         joined = self._join(gold, missing, link_only)
+        records = read_records(records, joined.result.tuple_ids)
         write_report(joined, path, records=records, title=title, measures=measures, eps=eps)
 
     def review_sheet(
         self,
         n: int,
         *,
-        records: pd.DataFrame | None = None,
+        records: Table = None,
         unit: str = "pairs",
         strata: str | Sequence[float] | None = None,
         allocation: Allocation = "proportional",
@@ -553,11 +562,12 @@ class DedupAccessor(Semantics):
         ['tuple_a', 'tuple_b', 'stratum', 'stratum_size', 'pdeval_design', 'correct']
         """
         result = encode(self._frame)
+        records = read_records(records, result.tuple_ids)
         return sheets.review_sheet(result, n, records, unit, strata, allocation, rng, candidates)
 
     def estimate(
         self,
-        labelled: pd.DataFrame | pd.Series,
+        labelled: Table,
         *,
         design: str | None = None,
         confidence_level: float = 0.95,
@@ -590,7 +600,8 @@ class DedupAccessor(Semantics):
         measure
         precision   0.75  0.5   1.0
         """
-        return sheets.estimate_result(encode(self._frame), labelled, design, confidence_level)
+        result = encode(self._frame)
+        return sheets.estimate_result(result, as_frame(labelled), design, confidence_level)
 
     def to_parquet(self, path: FilePath) -> None:
         """Validate the frame and write it, with checksums and a format version.

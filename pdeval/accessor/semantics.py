@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
-from pdeval.convert.gold import is_pairs
-from pdeval.io.tables import as_frame
+from pdeval.convert.gold import as_gold, is_pairs
+from pdeval.convert.subgroups import as_subgroups
 from pdeval.model.gold import Gold
 from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
@@ -39,7 +40,7 @@ class Semantics(ABC):
         eps: float = 0,
         missing: Missing = "raise",
         link_only: bool = False,
-        by: pd.Series | None = None,
+        by: Any = None,
     ) -> pd.DataFrame:
         """Score the result under the most probable, certain and aggregated semantics.
 
@@ -86,10 +87,10 @@ class Semantics(ABC):
         f1               0.733      0.8  0.286     0.592  0.800    0.0
         twi              0.905      1.0  0.740     0.864  0.935    0.0
         """
-        gold = as_frame(gold)
+        gold = as_gold(gold)
         request = tables.evaluation_request(measures, eps, _choice(gold))
         if by is not None:
-            return self._by_subgroup(gold, missing, link_only, request, by)
+            return self._by_subgroup(gold, missing, link_only, request, as_subgroups(by))
         return tables.evaluation_table(self._summarize(gold, missing, link_only, request), request)
 
     def certain_scores(
@@ -130,7 +131,7 @@ class Semantics(ABC):
         0.0   1   0   1          5  0.667
         0.2   2   0   1          3  0.800
         """
-        gold = as_frame(gold)
+        gold = as_gold(gold)
         request = tables.certain_request(measures, eps, basis, _choice(gold))
         return tables.certain_table(self._summarize(gold, missing, link_only, request), request)
 
@@ -168,7 +169,7 @@ class Semantics(ABC):
         >>> round(result.dedup.score_distribution(gold, "f1").sf(0.7), 3)
         0.192
         """
-        gold = as_frame(gold)
+        gold = as_gold(gold)
         request = tables.distribution_request(measure, _choice(gold))
         [name] = request.measures
         found = possible_scores(

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pdeval.io import names
 from pdeval.io.cells import spell_usually
 from pdeval.io.files import FilePath, reading
 from pdeval.io.parquet import read_frame
@@ -56,5 +57,10 @@ def read_parquet(path: FilePath) -> pd.DataFrame:
     """
     with reading(path) as file:
         frame = read_frame(file)
+        # Ids that pandas stored as the index are a column to every other reader.
+        if levels := [
+            name for name in frame.index.names if names.usual(name) in COLUMNS and name not in frame
+        ]:
+            frame = frame.reset_index(levels)
         frame = frame.set_axis(spell_usually(list(frame.columns), only=COLUMNS), axis=1)
         return validate(frame)

@@ -1,22 +1,21 @@
 """Scoring an alignment against a reference."""
 
-import warnings
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdeval.alignments.files import KEY
+from pdeval.alignments.files import KEY, read
 from pdeval.alignments.spelling import UNKNOWN, common_keys
-from pdeval.errors import DataError
+from pdeval.errors import DataError, warn
 from pdeval.io.cells import numbers
+from pdeval.io.tables import Table, as_frame
 from pdeval.scoring.formula import Shape
 
 
-def score(
-    found: pd.DataFrame, reference: pd.DataFrame, *, by: Any = None, weights: Any = None
-) -> pd.DataFrame:
+def score(found: Table, reference: Table, *, by: Any = None, weights: Any = None) -> pd.DataFrame:
     """Score an alignment against a reference.
 
     A correspondence is right if the reference has the same entities, in the same direction, with
@@ -25,8 +24,8 @@ def score(
 
     Parameters
     ----------
-    found, reference : pandas.DataFrame
-        Columns ``entity1, entity2, relation``, as from `read`.
+    found, reference : pandas.DataFrame, str or path-like
+        Columns ``entity1, entity2, relation``, as from `read`; or a file for it to read.
     by : str, pandas.Series, dict or callable, optional
         Each correspondence's group: a column such as ``"relation"`` (the reference's value counts
         where both have one); a lookup by ``entity1``, by (entity1, entity2) or by all three; or a
@@ -89,7 +88,8 @@ def _stacked(reference: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:
+def _checked(table: Table, name: str) -> pd.DataFrame:
+    table = read(table) if isinstance(table, str | os.PathLike) else as_frame(table)
     if not isinstance(table, pd.DataFrame) or not set(KEY) <= set(table.columns):
         raise DataError(f"{name} must be a table with the columns {KEY}, as from alignments.read")
     if table[KEY].isna().any(axis=None):
@@ -130,11 +130,10 @@ def _warn_of_spelling(found: pd.DataFrame, reference: pd.DataFrame) -> None:
         if recased.any() or not ours.isin(theirs).any():
             example = (ours[recased] if recased.any() else ours).min()
             alike = theirs[theirs.str.lower() == example.lower()]
-            warnings.warn(
+            warn(
                 f"The alignments seem to spell {column} differently, so those correspondences "
                 f"cannot match: found has {example!r}, the reference "
                 f"{(alike if len(alike) else theirs).min()!r}. Spell them alike, and check that "
-                "both run in the same direction.",
-                stacklevel=3,
+                "both run in the same direction."
             )
             return

@@ -4,10 +4,11 @@ from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
-from pdeval.convert.gold import is_pairs, prepare
+from pdeval.convert.gold import as_gold, is_pairs, prepare
+from pdeval.convert.results import as_result
 from pdeval.convert.subgroups import stack
 from pdeval.errors import DataError
-from pdeval.io.tables import as_frame
+from pdeval.io.tables import Table
 from pdeval.model.encode import encode
 from pdeval.model.gold import Gold, encode_gold
 from pdeval.model.marginals import warn_of_sample
@@ -17,7 +18,7 @@ from pdeval.scoring.tables import evaluate
 
 
 def compare_results(
-    results: Mapping[Hashable, pd.DataFrame],
+    results: Mapping[Hashable, Table],
     gold: Gold,
     *,
     measures: Measures = None,
@@ -50,13 +51,13 @@ def compare_results(
     """
     if not isinstance(results, Mapping) or not results:
         raise ValueError("results must be a dict from a name to a result, with at least one.")
-    gold = as_frame(gold)
+    gold = as_gold(gold)
     tables, truth = {}, gold if is_pairs(gold) else encode_gold(gold)
     for name, result in results.items():
         try:
-            joined = prepare(encode(result), truth, missing, link_only)
+            joined = prepare(encode(as_result(result)), truth, missing, link_only)
             tables[name] = evaluate(joined, measures, eps)
         except DataError as error:
             raise error.within(f"For the result {name!r}") from None
-        warn_of_sample(int(joined.given.factor_sampled.sum()), stacklevel=2)
+        warn_of_sample(int(joined.given.factor_sampled.sum()))
     return stack(list(tables.values()), pd.Index(list(tables), tupleize_cols=False, name="result"))

@@ -1,5 +1,7 @@
 """The wrong pairs and wrong clusters of the most probable world."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -7,53 +9,74 @@ import pandas as pd
 import pyarrow as pa
 
 from pdeval import limits
+from pdeval.analysis.matcher_scores import CAUSES, MatcherScores, read_scored
 from pdeval.analysis.pieces import Pieces
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Bools, Ints
-from pdeval.convert.pair_table import Links, read_pairs, to_links
-from pdeval.convert.sides import in_terms_of
-from pdeval.errors import DataError, refuse_above, renaming_columns
-from pdeval.linking.merge_tree import MergeTree
+from pdeval.arrays.groups import Floats, Ints
+from pdeval.errors import DataError, refuse_above
 from pdeval.model import marginals
 from pdeval.model.gold import Joined
+from pdeval.model.pair_keys import PairKeys, spell
 from pdeval.model.scope import Scope
-from pdeval.model.unmatched import IdJoin
 from pdeval.scoring.tables import mark
 
 KINDS = ("false", "missed", "unreachable")
-_CAUSES = (
-    "scored too high",
-    "joined through others",
-    "never scored",
-    "outweighed",
-    "scored too low",
-)
 
 
 def pair_errors(joined: Joined, pairs: Any = None) -> pd.DataFrame:
     """List the false pairs and then the missed ones, each with the most confident first."""
-    result = joined.result
-    false, missed = (x[:, joined.scope.weight(*x) > 0] for x in _wrong_pairs(joined))
-    a, b = np.concatenate([false, missed], axis=1)
-    prob = marginals.pair_prob(result, a, b)
-    kind = np.where(np.arange(len(a)) < false.shape[1], 0, np.where(prob > 0, 1, 2))
-    scores = {} if pairs is None else _matchers_view(joined, pairs, a, b, kind == 0)
-    table = marginals.pair_frame(result, a, b, kind=kind, prob=prob, **scores)
-    doubt = np.where(table["kind"] == 0, -table["prob"], table["prob"]).round(12)
-    table = table.iloc[np.lexsort((doubt, table["kind"]))].reset_index(drop=True)
-    for name, words in (("kind", KINDS), ("cause", _CAUSES)):
-        if name in table:
-            table[name] = ids.to_series(pa.array(words).take(table[name].to_numpy()))
-    return mark(table, joined.scope.describe())
+    coder = PairKeys(joined.result.tuple_ids)
+    scores = (
+        None
+        if pairs is None
+        else MatcherScores.of(joined.most_probable, read_scored(joined.result, pairs))
+    )
+    keys, prob, kind = _in_order(joined, coder)
+    parts, looked_up = groups.slices(len(keys)), {}
+    if scores is not None:
+        score, cause = np.empty(len(keys)), np.empty(len(keys), dtype=np.int8)
+        for part in parts:
+            score[part], cause[part] = scores.explain(*coder.unpack(keys[part]), kind[part] == 0)
+    columns = coder.columns(keys)
+    del keys
+    if scores is not None:
+        looked_up = {"score": score, "cause": spell(pa.array(CAUSES), (cause[at] for at in parts))}
+    columns |= {"kind": spell(pa.array(KINDS), (kind[at] for at in parts)), "prob": prob}
+    return mark(pd.DataFrame(columns | looked_up, copy=False), joined.scope.describe())
 
 
-def _wrong_pairs(joined: Joined) -> list[Ints]:
-    """Return the false and the missed pairs, each as two rows of tuples."""
-    cluster, gold = joined.most_probable.row_cluster, joined.tuple_gold
-    if joined.scope.labelled is not None:
-        a, b, true = joined.scope.labelled
-        proposed = cluster[a] == cluster[b]
-        return [np.array([a[wrong], b[wrong]]) for wrong in (proposed & ~true, true & ~proposed)]
+def _in_order(joined: Joined, coder: PairKeys) -> tuple[Ints, Floats, groups.Array]:
+    """Return each wrong pair's key, probability and kind. Equals are in the order of their ids."""
+    batches, counts = _wrong_pairs(joined)
+    keys, filled = np.empty(sum(counts), dtype=np.int64), 0
+    for a, b in batches:
+        counted = joined.scope.weight(a, b) > 0
+        rows = slice(filled, filled := filled + int(counted.sum()))
+        keys[rows] = coder.pack(a[counted], b[counted])
+    prob = np.empty(len(keys))
+    for own, sign in ((slice(counts[0]), -1), (slice(counts[0], None), 1)):
+        keys[own].sort()
+        for part in groups.slices(len(keys[own])):
+            prob[own][part] = marginals.pair_prob(joined.result, *coder.unpack(keys[own][part]))
+        doubt = (sign * prob[own]).round(12)
+        doubt[prob[own] == 0] = np.inf
+        order = np.argsort(doubt, kind="stable")
+        del doubt
+        keys[own] = keys[own][order]
+        prob[own] = prob[own][order]
+    kind = np.int8(1) + (prob == 0)
+    kind[: counts[0]] = 0
+    return keys, prob, kind
+
+
+def _wrong_pairs(joined: Joined) -> tuple[Iterable[tuple[Ints, Ints]], list[int]]:
+    """Return the false and then the missed pairs in batches, and how many of each count."""
+    cluster, gold, scope = joined.most_probable.row_cluster, joined.tuple_gold, joined.scope
+    if scope.labelled is not None:
+        a, b, true = scope.labelled
+        proposed, counted = cluster[a] == cluster[b], scope.weight(a, b) > 0
+        kinds = [counted & proposed & ~true, counted & true & ~proposed]
+        return [(a[wrong], b[wrong]) for wrong in kinds], [int(wrong.sum()) for wrong in kinds]
     sides = Pieces(cluster, gold), Pieces(gold, cluster)
     refuse_above(
         limits.OUTPUT_ROWS,
@@ -61,28 +84,8 @@ def _wrong_pairs(joined: Joined) -> list[Ints]:
         "This would list {} wrong pairs",
         "Use cluster_errors(gold), which has one row for each wrong cluster.",
     )
-    return [side.pairs() for side in sides]
-
-
-def _matchers_view(
-    joined: Joined, pairs: Any, a: Ints, b: Ints, is_false: Bools
-) -> dict[str, groups.Array]:
-    """Look up the matcher's score for each wrong pair, and the place of its cause in _CAUSES."""
-    result, cluster = joined.result, joined.most_probable.row_cluster
-    with renaming_columns("In pairs", "Name the columns tuple_a, tuple_b and prob, on any scale."):
-        table = read_pairs(pairs, qualified=ids.has_sources(result.tuple_ids))
-    table = in_terms_of(result, table)
-    named = ids.concat(table.left, table.right).unique()
-    position = IdJoin.of(named, result.tuple_ids, "drop").enforce().position
-    links = to_links(table, named)
-    ends = np.sort(position[np.array([links.a, links.b])], axis=0)
-    links = Links(ends[0], ends[1], links.score).take(ends[0] >= 0)
-    score = np.append(links.score, np.nan)[links.find(a, b)]
-    # The result does not record its threshold. It is the weakest link that its clusters need.
-    inside = links.take(cluster[links.a] == cluster[links.b])
-    high = score >= MergeTree.of(inside, result.n_tuples).level.min(initial=np.inf)
-    cause = np.select([is_false & high, is_false, np.isnan(score), high], [0, 1, 2, 3], 4)
-    return {"score": score, "cause": cause}
+    counts = [int(side.pairs_between(scope).sum()) for side in sides]
+    return chain.from_iterable(side.pairs() for side in sides), counts
 
 
 def cluster_errors(joined: Joined) -> pd.DataFrame:

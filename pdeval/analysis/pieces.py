@@ -1,5 +1,7 @@
 """Clusters, cut into pieces by another clustering."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -30,13 +32,14 @@ class Pieces:
         within = scope.pairs_within(self._whole, len(self.size))
         return within - groups.sum_by(self._piece_whole, kept, len(self.size))
 
-    def pairs(self) -> Ints:
-        """List the pairs between different pieces of a cluster, as two rows of tuples."""
+    def pairs(self) -> Iterator[tuple[Ints, Ints]]:
+        """List the pairs between different pieces of a cluster, in batches."""
         # Members are sorted by piece, so each pairs with the rest of its cluster after its piece.
         piece = self._piece[self._members]
         piece_end = groups.offsets(self._piece_size)[1:][piece]
         later = groups.offsets(self.size)[1:][self._piece_whole[piece]] - piece_end
-        return self._members[np.array([groups.owners(later), groups.ranges(piece_end, later)])]
+        for a, b in groups.ranges_in_batches(piece_end, later):
+            yield self._members[a], self._members[b]
 
     def spell(self, which: Ints, words: Ids) -> pd.Series:
         """Write some clusters as a few words, one for each tuple, from their largest pieces."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
-from pdeval.convert.gold import has_answers, is_pairs, read_labelled
+from pdeval.convert.gold import as_gold, has_answers, is_pairs, read_labelled
 from pdeval.convert.pair_table import (
     Links,
     PairTable,
@@ -23,6 +23,7 @@ from pdeval.convert.pair_table import (
 )
 from pdeval.convert.records import require_records
 from pdeval.convert.sides import refuse_two_tables, with_sources
+from pdeval.convert.source_tables import one_table
 from pdeval.errors import DataError, renaming_columns
 from pdeval.io.tables import as_frame
 from pdeval.linking import constraints
@@ -98,11 +99,13 @@ def threshold_sweep(
     """
     check_missing(missing)
     gold = as_frame(gold)
-    truth = None if is_pairs(gold) or _has_sides(gold, left, right) else encode_gold(gold)
+    of_pairs = is_pairs(gold) or _has_sides(gold, left, right)
+    truth = None if of_pairs else encode_gold(as_gold(gold))
     qualified = truth is not None and ids.has_sources(truth.tuple_ids)
     table = read_pairs(pairs, left, right, prob, sources, qualified)
     refuse_two_tables(table)
     against = truth or _read_gold_pairs(gold, (left, right), sources, ids.has_sources(table.left))
+    tuples = one_table(tuples, ids.concat(table.left, table.right), sources)
     return sweep(table, against, thresholds, missing, one_to_one, link_only, tuples)
 
 

@@ -22,6 +22,8 @@ Count = int | np.integer[Any]
 
 # A lookup table of up to this many slots per value is faster than a sort.
 _TABLE_SLOTS = 4
+# Long lists are built in parts of this size, so that the temporary arrays stay small.
+BATCH = 1_000_000
 
 
 def sort_with_order(values: Ints) -> tuple[Ints, Ints]:
@@ -232,6 +234,17 @@ def batches(costs: Array, budget: float) -> Iterator[slice]:
     """Cut a sequence into slices that each cost about `budget`, or hold one dearer item."""
     starts = np.flatnonzero(run_starts((np.cumsum(costs) - costs) // budget)).tolist()
     return map(slice, starts, [*starts[1:], len(costs)])
+
+
+def ranges_in_batches(starts: Ints, sizes: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the `owners` and the `ranges` of groups, about BATCH members at a time."""
+    for batch in batches(sizes, BATCH):
+        yield batch.start + owners(sizes[batch]), ranges(starts[batch], sizes[batch])
+
+
+def slices(count: int) -> list[slice]:
+    """Cut `count` positions into at least one slice of BATCH."""
+    return [slice(start, start + BATCH) for start in range(0, max(count, 1), BATCH)]
 
 
 def scramble(values: Ints | Hashes, salt: int = 0) -> Hashes:

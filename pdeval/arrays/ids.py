@@ -36,7 +36,16 @@ ID_TYPE = Rule(
 
 def as_ids(values: Any, column: str) -> Ids:
     """Turn a column of any dtype into int64 or text. Nulls and blank text become null."""
-    values = values if isinstance(values, pd.Series) else pd.Series(values)
+    try:
+        return _as_ids(values if isinstance(values, pd.Series) else pd.Series(values), column)
+    except UnicodeEncodeError as error:
+        raise DataError(
+            f"{column} must be valid text, and {error.object!a} holds a lone surrogate",
+            "That stands for a byte that was not decoded. Load the data with its right encoding.",
+        ) from None
+
+
+def _as_ids(values: pd.Series, column: str) -> Ids:
     if isinstance(values.dtype, pd.CategoricalDtype):
         used = values.cat.remove_unused_categories()
         codes = used.cat.codes.to_numpy()

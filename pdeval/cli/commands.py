@@ -20,14 +20,14 @@ from pdeval.scoring import tables
 
 def evaluate(options: Namespace) -> None:
     """Print the table of scores."""
-    records = load_records(options)
     if needs_dask(options):
         distributed = require("distributed", "dask")
         with distributed.Client(options.scheduler) if options.scheduler else nullcontext():
-            statistics, request, described, complete = summarize_on_dask(options, records)
+            statistics, request, described, complete = summarize_on_dask(options)
         scores = tables.evaluation_table(statistics, request)
     else:
-        joined = load_joined(options, records)
+        table = read_result(options)
+        joined = load_joined(options, table, load_records(options, table))
         rows = len(joined.given.row_cluster)
         note(f"Scoring {rows:,} rows", rows // 10)
         scores = tables.evaluate(joined, options.measures, options.eps)
@@ -38,7 +38,8 @@ def evaluate(options: Namespace) -> None:
 
 def sweep(options: Namespace) -> None:
     """Print the scores at each threshold."""
-    records, table = load_records(options), read_result(options)
+    table = read_result(options)
+    records = load_records(options, table)
     truth = load_gold(options, records, table)
     with reading(options.result):
         qualified = truth.tuples is not None and ids.has_sources(truth.tuples)
@@ -61,8 +62,9 @@ def report(options: Namespace) -> None:
     """Write the HTML report."""
     refuse_overwriting_input(options)
     require("matplotlib", "plot")
-    records = load_records(options)
-    joined = load_joined(options, records)
+    table = read_result(options)
+    records = load_records(options, table)
+    joined = load_joined(options, table, records)
     note("Scoring and drawing", len(joined.given.row_cluster))
     write_report(
         joined,

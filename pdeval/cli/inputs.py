@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,15 @@ import pandas as pd
 from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
 from pdeval.convert import zingg
-from pdeval.convert.columns import known_columns
+from pdeval.convert.columns import known_columns, optional_column, record_ids
 from pdeval.convert.draws import from_draws
 from pdeval.convert.gold import has_answers, prepare, read_labelled
 from pdeval.convert.labels import read_labels
 from pdeval.convert.pair_table import PairTable, read_pairs, read_tuples
 from pdeval.convert.records import require_records
+from pdeval.convert.results import is_long
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
+from pdeval.convert.source_tables import read_records
 from pdeval.errors import COLUMN_OPTIONS, DataError, Option
 from pdeval.io import names
 from pdeval.io.files import reading
@@ -61,12 +64,26 @@ class Loaded(NamedTuple):
 
 def read_result(options: Namespace) -> pd.DataFrame:
     """Read the result's file."""
-    return read_matcher_output(options.result, (options.left, options.right, options.prob))
+    sides = [f"{options.source}_{side}" for side in "lr" if options.source]
+    table = read_matcher_output(options.result, (options.left, options.right, options.prob, *sides))
+    with reading(options.result):
+        return _with_source(table, options.source, "source")
 
 
-def load_joined(options: Namespace, records: pd.DataFrame | None) -> Joined:
+def _with_source(table: pd.DataFrame, name: str | None, flag: str) -> pd.DataFrame:
+    """Give the source column that the user named, or the two of a pair, their usual names."""
+    if name is None:
+        return table
+    usual = {name: names.SOURCE[0]}
+    if known_columns(table, [f"{name}_l"]):
+        usual = {f"{name}_l": names.SOURCE_LEFT, f"{name}_r": names.SOURCE_RIGHT}
+    found = {optional_column(table, (), flag, own): new for own, new in usual.items()}
+    others = known_columns(table, (*names.SOURCE, names.SOURCE_LEFT, names.SOURCE_RIGHT))
+    return table.drop(columns=set(others) - set(found)).rename(columns=found)
+
+
+def load_joined(options: Namespace, table: pd.DataFrame, records: pd.DataFrame | None) -> Joined:
     """Load the result and the gold standard: each is validated once, and they are joined once."""
-    table = read_result(options)
     truth = load_gold(options, records, table)
     loaded = load_result(options, truth.tuples or records, table)
     joined = prepare(loaded.result, truth.gold, options.missing, link_only(options, loaded.crosses))
@@ -89,6 +106,7 @@ def load_gold(
     """Load a gold standard from labels or pairs. `result` is the other file, if it is in memory."""
     table = read_table(options.gold)
     with reading(options.gold), _gold_flags():
+        table = _with_source(table, options.gold_source, "gold_source")
         if zingg.is_training_data(table):
             table = zingg.labelled_pairs(table)
         if not (options.gold_left or known_columns(table, names.LEFT)):
@@ -174,12 +192,14 @@ def is_pair_table(options: Namespace, table: pd.DataFrame) -> bool:
     return bool(options.left or known_columns(table, names.LEFT))
 
 
-def is_long(table: pd.DataFrame) -> bool:
-    """Tell an uncertain result in the long format from labels."""
-    return "world_id" in table or "factor_id" in table or {"tuple_id", "prob"} <= set(table)
-
-
 def _labels(table: pd.DataFrame, id: str | None, cluster: str | None, options: Namespace) -> Result:
+    if cluster is None and not known_columns(table, names.CLUSTER):
+        raise DataError(
+            f"Its columns are not known by name: {list(table.columns[:30])}",
+            "If each row is a record with its cluster, name the columns with {} and {}. If each "
+            "row is a pair, name them with {} and {}, and any score or answer with {}.",
+            [*map(Option, COLUMN_OPTIONS)],
+        )
     unassigned = [] if options.unassigned == "[]" else options.unassigned
     return encode_labels(*read_labels(table, id, cluster, unassigned))
 
@@ -205,15 +225,29 @@ def _from_pairs(table: pd.DataFrame, tuples: Any, options: Namespace) -> Loaded:
     return Loaded(result, from_pairs=True, crosses=all_cross_sources(pairs))
 
 
-def load_records(options: Namespace) -> pd.DataFrame | None:
-    """Load the records with their fields, if they were given."""
-    if options.records is None:
-        return None
-    records = read_table(options.records)
-    if options.id in records:
-        records = records.drop(columns=set(known_columns(records, names.ID)) - {options.id})
-        return records.rename(columns={options.id: "tuple_id"})
-    if not known_columns(records, names.ID):
-        rule = f"{options.records} has no id column such as unique_id"
+def load_records(options: Namespace, result: pd.DataFrame | None) -> pd.DataFrame | None:
+    """Load the records with their fields, if they were given. `result` is that file, if read."""
+    tables = [_read_records(path, options) for path in options.records or []]
+    if len(tables) < 2:
+        return tables[0] if tables else None
+    result = read_result(options) if result is None else result
+    with reading(options.result):
+        if is_pair_table(options, result):
+            pairs = read_pairs(result, options.left, options.right, False, options.sources)
+            named = ids.concat(pairs.left, pairs.right)
+        else:
+            named = record_ids(result, options.id)
+    return read_records(tables, named, options.sources or [Path(x).stem for x in options.records])
+
+
+def _read_records(path: str, options: Namespace) -> pd.DataFrame:
+    records = read_table(path)
+    if options.source and known_columns(records, [options.source]):
+        records = _with_source(records, options.source, "source")
+    if options.id and (own := known_columns(records, [options.id])):
+        records = records.drop(columns=set(known_columns(records, names.ID)) - {own[0]})
+        return records.rename(columns={own[0]: "tuple_id"})
+    if not known_columns(records, names.ID) and not any(records.index.names):
+        rule = f"{path} has no id column such as unique_id"
         raise DataError(rule, "Name yours with {}.", [Option("id")])
     return records

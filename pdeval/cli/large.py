@@ -11,15 +11,16 @@ from pdeval import limits
 from pdeval.arrays import ids
 from pdeval.cli.inputs import (
     has_all_records,
-    is_long,
     link_only,
     load_gold,
+    load_records,
     load_result,
     pair_options,
     read_result,
 )
 from pdeval.convert.columns import known_columns, required_column
 from pdeval.convert.pair_table import PairTable
+from pdeval.convert.results import is_long
 from pdeval.distributed import scores
 from pdeval.distributed.scan import scan_parquet
 from pdeval.io import names, parquet
@@ -46,19 +47,22 @@ def needs_dask(options: Namespace) -> bool:
     return rows > limits.IN_MEMORY_ROWS
 
 
-def summarize_on_dask(
-    options: Namespace, records: pd.DataFrame | None
-) -> tuple[Statistics, ScoreRequest, pd.Series, bool]:
+def summarize_on_dask(options: Namespace) -> tuple[Statistics, ScoreRequest, pd.Series, bool]:
     """Return the statistics, their request, the description, and whether all records are known."""
     import dask.dataframe as dd
 
     result = (
         None
-        if pair_options(options)
+        if pair_options(options) or options.source
         else _scan(options.result, options.id, options.cluster, options)
     )
     table = read_result(options) if result is None else None
-    gold = _scan(options.gold, options.gold_id, options.gold_cluster, options)
+    records = load_records(options, table)
+    gold: Any = (
+        None
+        if options.gold_source
+        else _scan(options.gold, options.gold_id, options.gold_cluster, options)
+    )
     truth = load_gold(options, records, table) if gold is None else None
     crosses, complete = False, True
     if table is not None:
@@ -99,7 +103,12 @@ def _scan(path: str, id: str | None, cluster: str | None, options: Namespace) ->
         return frame
     converted = (*names.LEFT, *names.SOURCE, *names.DRAW, names.LINKAGE)
     has_ids = id is not None or known_columns(head, names.ID)
-    if known_columns(head, converted) or options.unassigned is not None or not has_ids:
+    has_labels = cluster is not None or known_columns(head, names.CLUSTER)
+    if (
+        known_columns(head, converted)
+        or options.unassigned is not None
+        or not (has_ids and has_labels)
+    ):
         return None
     with reading(path):
         id_column = required_column(head, names.ID, "id", id)

@@ -17,8 +17,9 @@ _SHOWN_THRESHOLDS = 12
 
 def refuse_overwriting_input(options: Namespace) -> None:
     """Refuse an output that is one of the files to be read."""
-    inputs = [getattr(options, name, None) for name in ("result", "gold", "records")]
-    inputs += getattr(options, "known", None) or []
+    inputs = [getattr(options, name, None) for name in ("result", "gold")]
+    for name in ("records", "known", "answers"):
+        inputs += getattr(options, name, None) or []
     if Path(options.output).resolve() in [Path(path).resolve() for path in inputs if path]:
         raise DataError(f"{options.output} is one of the inputs", "Choose another --output.")
 

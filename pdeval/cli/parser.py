@@ -83,7 +83,17 @@ def build_parser() -> ArgumentParser:
     for sub in (evaluate, sweep, audit, estimate):
         sub.add_argument("--format", choices=["table", "json"], default="table")
     for sub in (evaluate, sweep, report, audit, sample, estimate):
-        sub.add_argument("--records", metavar="FILE", help="all records, with ids and fields")
+        sub.add_argument(
+            "--records",
+            action="append",
+            metavar="FILE",
+            help="all records, with ids and fields; repeat it for each source table",
+        )
+        sub.add_argument(
+            "--source",
+            metavar="COLUMN",
+            help="the source column, if its name is not known; pairs have COLUMN_l and COLUMN_r",
+        )
     for sub in (evaluate, report, sample, estimate):
         _add_reading(sub)
     return parser
@@ -131,6 +141,7 @@ def _add_gold(parser: ArgumentParser) -> None:
     _add_link_only(add)
     add("--gold-id", metavar="COLUMN", help="GOLD's id column, if its name is not known")
     add("--gold-cluster", metavar="COLUMN", help="GOLD's label column, likewise")
+    add("--gold-source", metavar="COLUMN", help="GOLD's source column, as for --source")
     add("--gold-left", metavar="COLUMN", help="if GOLD is pairs: its first id column")
     add("--gold-right", metavar="COLUMN", help="its second id column")
     add(

@@ -40,7 +40,8 @@ def audit(options: Namespace) -> None:
         )
     if options.at is not None and not options.answers:
         raise DataError("--at needs a filled sheet", "Pass it with {}.", [Option("answers")])
-    pairs, records = read_result(options), load_records(options)
+    pairs = read_result(options)
+    records = load_records(options, pairs)
     keys = ("threshold", "floor", "one_to_one", "link_only", "left", "right", "prob", "sources")
     given = {key: vars(options)[key] for key in keys if vars(options)[key] is not None}
     with reading(options.result):
@@ -81,9 +82,9 @@ def _read_audit(job: Audit, options: Namespace) -> None:
 def sample(options: Namespace) -> None:
     """Write a sheet for review."""
     refuse_overwriting_input(options)
-    records = load_records(options)
+    result, records = _reviewed_result(options, options.unit == "records")
     sheet = sheets.review_sheet(
-        _reviewed_result(options, records, options.unit == "records"),
+        result,
         options.n,
         records=records,
         unit=options.unit,
@@ -116,7 +117,7 @@ def estimate(options: Namespace) -> None:
         index = pd.Index([name], name="measure")
         table = pd.DataFrame({"value": found.value, "low": found.low, "high": found.high}, index)
     else:
-        result = _reviewed_result(options, load_records(options), of_records)
+        result, _ = _reviewed_result(options, of_records)
         with reading(options.sheet):
             table = sheets.estimate_result(result, sheet, options.design, level)
     notes = _explain(table)
@@ -125,16 +126,17 @@ def estimate(options: Namespace) -> None:
     print_table(table, options, f"Estimates, with {100 * level:g}% intervals:", notes)
 
 
-def _reviewed_result(options: Namespace, records: pd.DataFrame | None, whole: bool) -> Result:
-    """Load the result; with `whole`, it must hold every record, not just the paired ones."""
-    table = read_table(options.result)
+def _reviewed_result(options: Namespace, whole: bool) -> tuple[Result, pd.DataFrame | None]:
+    """Load the result and the records; with `whole`, it must hold the unpaired ones too."""
+    table = read_result(options)
+    records = load_records(options, table)
     if whole and records is None and is_pair_table(options, table):
         raise DataError(
             f"{options.result} lists pairs, so it lacks the records that are in none, and recall "
             "would read too high",
             "Pass all records with --records.",
         )
-    return load_result(options, records, table).result
+    return load_result(options, records, table).result, records
 
 
 def _write(sheet: pd.DataFrame, options: Namespace, then: str) -> None:

@@ -1,5 +1,6 @@
 """Running a subcommand, and saying what went wrong in the command line's own terms."""
 
+import errno
 import shlex
 import sys
 import warnings
@@ -24,6 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 2
         except (ValueError, OSError, MissingExtraError) as error:
             named = isinstance(error, OSError) and error.filename
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                # A library's half-written files fail once more as they are cleaned up.
+                sys.unraisablehook = lambda _: None
             _say("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
             return 2
     return 0

@@ -1,6 +1,5 @@
 """From a Bayesian matcher's posterior draws to a result."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from pdeval.arrays import ids
 from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import known_columns, present_ids
-from pdeval.errors import DataError, refuse_above
+from pdeval.errors import DataError, refuse_above, warn
 from pdeval.io import cells, names
 from pdeval.io.tables import as_frame
 from pdeval.model.encode import encode
@@ -52,7 +51,7 @@ def from_draws(draws: Any, *, burn_in: int = 0) -> pd.DataFrame:
     """
     draws = as_frame(draws)
     if not isinstance(draws, pd.DataFrame) and np.ndim(draws) != 2:
-        raise DataError("Draws must be a table or a matrix", "Load a file with pdeval.read_table.")
+        raise DataError("Draws must be a table or a matrix", "Give each draw a row.")
     table = pd.DataFrame(draws)
     linkage = known_columns(table, [names.LINKAGE])
     draw = _number_draws(table, burn_in, several_rows=bool(linkage))
@@ -73,10 +72,9 @@ def from_draws(draws: Any, *, burn_in: int = 0) -> pd.DataFrame:
     )
     result = encode(frame)
     if result.n_worlds == count > 1:
-        warnings.warn(
+        warn(
             f"None of the {count:,} draws repeats, so all tie for most probable: that score is "
-            "their mean, and most_probable() is just one of them.",
-            stacklevel=2,
+            "their mean, and most_probable() is just one of them."
         )
     return factorize(result).to_frame()
 

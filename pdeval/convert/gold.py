@@ -12,14 +12,29 @@ from pdeval.arrays.ids import Ids
 from pdeval.convert import zingg
 from pdeval.convert.columns import UNSURE, known_columns
 from pdeval.convert.pair_table import PairTable, Sources, as_table, read_answers, to_links
+from pdeval.convert.results import as_result
 from pdeval.convert.sides import in_terms_of, refuse_two_tables
 from pdeval.errors import DataError, renaming_columns
 from pdeval.io import names
-from pdeval.io.tables import as_frame
+from pdeval.io.tables import Table, as_frame
 from pdeval.model.gold import IN_GOLD, Gold, Joined, join_gold
 from pdeval.model.result import Result, product
 from pdeval.model.scope import LabelledPairs, Scope, require_sources
 from pdeval.model.unmatched import IdJoin, Missing
+
+
+def as_gold(gold: Table) -> Table:
+    """Read a gold standard from any form of table, as cluster labels or as pairs."""
+    if is_pairs(gold := as_frame(gold)):
+        return gold
+    gold = as_result(gold, IN_GOLD)
+    if isinstance(gold, pd.DataFrame) and "cluster_id" not in gold:
+        raise DataError(
+            f"Its columns are not known by name: {list(gold.columns[:20])}",
+            "If it is cluster labels, convert it with pdeval.from_labels(table, id=, cluster=). "
+            "If it is labelled pairs, name its columns tuple_a, tuple_b and match.",
+        ).within(IN_GOLD)
+    return gold
 
 
 def is_pairs(gold: Any) -> bool:
@@ -28,7 +43,9 @@ def is_pairs(gold: Any) -> bool:
         return True
     if isinstance(gold, pd.DataFrame):
         has_labels = {"tuple_id", "cluster_id"} <= set(gold.columns)
-        return not has_labels and bool(known_columns(gold, names.LEFT) or gold.index.nlevels == 2)
+        # An index of two levels holds pairs, unless it is (source, id) beside cluster labels.
+        in_index = gold.index.nlevels == 2 and not known_columns(gold, names.CLUSTER)
+        return not has_labels and bool(known_columns(gold, names.LEFT) or in_index)
     if isinstance(gold, list):
         return bool(gold) and isinstance(gold[0], tuple)
     return isinstance(gold, PairTable | pd.MultiIndex)
@@ -75,7 +92,7 @@ def prepare(
     result: Result, gold: Gold | Result | PairTable, missing: Missing, link_only: bool
 ) -> Joined:
     """Join a result to its gold standard, and settle which pairs count."""
-    if is_pairs(gold := as_frame(gold)):
+    if is_pairs(gold := as_gold(gold)):
         joined = _join_labelled(result, gold, missing)
     else:
         assert not isinstance(gold, PairTable)

@@ -74,6 +74,8 @@ def read_pairs(
     if prob is False:
         return plain
     column = optional_column(table, (*names.PROBABILITY, *names.VERDICT), "prob", prob)
+    if column is None and names.PREDICTED in table and table[names.PREDICTED].isin([0, 1]).all():
+        return replace(plain, score=cells.numbers(table[names.PREDICTED]), column=names.PREDICTED)
     if column is None:
         _refuse_unknown_scores(table.drop(columns=used))
         return plain
@@ -183,7 +185,8 @@ def as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
     if isinstance(pairs, pd.MultiIndex):
         pairs = pd.DataFrame(index=pairs)
     elif isinstance(pairs, pd.Series):
-        pairs = pairs.to_frame(third)
+        predicted = third == "prob" and pairs.dtype.kind in "biu" and pairs.isin([0, 1]).all()
+        pairs = pairs.to_frame(names.PREDICTED if predicted else third)
     elif not hasattr(pairs, "__iter__"):
         raise DataError(
             f"Pairs must be a table, a MultiIndex or a list, not {type(pairs).__name__}"

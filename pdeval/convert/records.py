@@ -6,19 +6,18 @@ from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns, present_index_ids, record_ids
 from pdeval.errors import DataError
 from pdeval.io import names
-from pdeval.io.tables import as_frame
+from pdeval.io.cells import printable
 
 
 def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFrame:
     """Add the records' fields to a table of tuples, or side by side to a table of pairs."""
     if records is None:
         return table
-    records = as_frame(records)
+    sides = {"tuple_id": ""} if "tuple_id" in table else {"tuple_a": "_a", "tuple_b": "_b"}
+    wanted = ids.concat(*(ids.as_ids(table[side], side) for side in sides))
     id_columns = known_columns(records, names.ID)
     if len(id_columns) > 1:
         raise DataError(f"records has several id columns: {id_columns}", "Rename all but one.")
-    sides = {"tuple_id": ""} if "tuple_id" in table else {"tuple_a": "_a", "tuple_b": "_b"}
-    wanted = ids.concat(*(ids.as_ids(table[side], side) for side in sides))
     if id_columns:
         known = record_ids(records, qualified=ids.has_sources(wanted))
     else:
@@ -38,7 +37,7 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
                 offenders=absent,
             )
     fields = {
-        f"{name}{suffix}": values.array.take(rows[side])
+        f"{name}{suffix}": printable(values).array.take(rows[side])
         for name, values in records.drop(columns=id_columns).items()
         for side, suffix in sides.items()
     }

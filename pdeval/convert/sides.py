@@ -17,7 +17,7 @@ from pdeval.model.result import Result
 
 _ADD_SOURCES = "Add the columns source_dataset_l and source_dataset_r."
 # Names of sources that say which side is which.
-_LEFT_AND_RIGHT = {("a", "b"), ("l", "r"), ("left", "right"), ("ltable", "rtable")}
+LEFT_AND_RIGHT = {("a", "b"), ("l", "r"), ("left", "right"), ("ltable", "rtable")}
 
 
 def refuse_two_tables(table: PairTable, fix: str | None = None) -> None:
@@ -106,7 +106,7 @@ def with_sources(
     both = (a >= 0) & (b >= 0)
     joined = np.bincount(np.nonzero(both)[0], are_linked(a[both], b[both]), len(ways))
     # The names and the links each may speak for one way. They must not disagree.
-    favoured = {0} if tuple(sources) in _LEFT_AND_RIGHT else set()
+    favoured = {0} if tuple(sources) in LEFT_AND_RIGHT else set()
     if max(joined) >= 10 * min(joined) + 3:
         favoured.add(int(np.argmax(joined)))
     if len(favoured) == 1:

@@ -1,6 +1,7 @@
 """The subgroup of each record."""
 
-from collections.abc import Hashable
+import os
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ import pandas as pd
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
+from pdeval.convert.columns import known_columns, record_ids
 from pdeval.errors import DataError, Rule
+from pdeval.io import names
+from pdeval.io.tables import as_frame
 from pdeval.model.gold import index_ids
 
 _BY_ID = (
@@ -27,6 +31,35 @@ NO_GROUP = Rule(
 def not_by_id() -> DataError:
     """Word the error for a `by` that does not give each id one group."""
     return DataError("by must be a Series from tuple id to group, with each id once", _BY_ID)
+
+
+def as_subgroups(by: Any, records: pd.DataFrame | None = None) -> Any:
+    """Read `by` as a Series: from a column of `records`, a dict, or a table of ids and groups."""
+    if isinstance(by, str) and records is not None and (found := known_columns(records, [by])):
+        return _by_id(records, by if by in found else found[0])
+    if isinstance(by, str) and not os.path.exists(by):
+        if records is None:
+            raise not_by_id()
+        raise DataError(f"The records have no column {by!r}", f"They have {list(records)[:30]}.")
+    if isinstance(by, Mapping):
+        return pd.Series(by)
+    # Another library's bare column has no ids, and stays as it is, to be refused.
+    if not isinstance(table := as_frame(by), pd.DataFrame):
+        return by
+    others = [
+        name for name in table if name not in known_columns(table, (*names.ID, *names.SOURCE))
+    ]
+    if len(others) != 1:
+        raise DataError(
+            f"As a table, by needs the ids and one more column, not {others[:20]}", _BY_ID
+        )
+    return _by_id(table, others[0])
+
+
+def _by_id(table: pd.DataFrame, column: Hashable) -> pd.Series:
+    if not known_columns(table, names.ID):
+        return table[column]
+    return table[column].set_axis(pd.Index(ids.to_series(record_ids(table))))
 
 
 def read_subgroups(by: Any, tuple_ids: Ids) -> tuple[Ints, pd.Index]:

@@ -1,10 +1,12 @@
 """Parquet as a Dask frame with partitions of a size that workers can hold."""
 
 import uuid
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -12,9 +14,20 @@ import pyarrow.dataset as ds
 from pdeval import limits
 from pdeval.distributed.engine import keeping_objects
 from pdeval.errors import require
-from pdeval.io import parquet
+from pdeval.io import names, parquet
 from pdeval.io.cells import spell_usually
 from pdeval.io.files import FilePath, reading
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """Some rows of some row groups, with their part of any range index."""
+
+    file: ds.ParquetFileFragment
+    start: int
+    stop: int
+    index_name: str | None
+    index: range
 
 
 def scan_parquet(path: FilePath) -> Any:
@@ -49,7 +62,8 @@ def _scan(path: Path) -> Any:
     dataset = parquet.open_dataset(path.resolve())
     pieces = []
     for file in dataset.get_fragments():
-        rows, row_groups = 0, []
+        rows, row_groups, before = 0, [], 0
+        name, numbered = _range_index(file)
         for row_group in file.row_groups:
             row_groups.append(row_group.id)
             rows += row_group.num_rows
@@ -57,9 +71,14 @@ def _scan(path: Path) -> Any:
                 count = max(round(rows / limits.PARTITION_ROWS), 1)
                 edges = [rows * at // count for at in range(count + 1)]
                 subset = file.subset(row_group_ids=row_groups)
-                pieces += [(subset, *span) for span in pairwise(edges)]
-                rows, row_groups = 0, []
+                pieces += [
+                    _Piece(subset, start, stop, name, numbered[before + start : before + stop])
+                    for start, stop in pairwise(edges)
+                ]
+                rows, row_groups, before = 0, [], before + rows
     meta = _to_frame(dataset.schema.empty_table())
+    if pieces and pieces[0].index_name:
+        meta[pieces[0].index_name] = np.zeros(0, dtype=np.int64)
     with keeping_objects():
         if not pieces:
             return dd.from_pandas(meta, npartitions=1)
@@ -70,15 +89,23 @@ def _scan(path: Path) -> Any:
         )
 
 
-def _read(
-    piece: tuple[ds.ParquetFileFragment, int, int],
-    schema: pa.Schema,
-    columns: list[str] | None = None,
-) -> pd.DataFrame:
+def _range_index(file: ds.ParquetFileFragment) -> tuple[str | None, range]:
+    """Find ids that pandas stored as a named range, which is in the footer and in no column."""
+    schema = file.physical_schema
+    for index in (schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and (name := names.usual(index["name"])):
+            numbered = range(index["start"], index["stop"], index["step"])
+            # As for pandas, the range is void in a copy that has other rows.
+            if name not in spell_usually(schema.names) and len(numbered) == file.metadata.num_rows:
+                return name, numbered
+    return None, range(0)
+
+
+def _read(piece: _Piece, schema: pa.Schema, columns: list[str] | None = None) -> pd.DataFrame:
     """Read rows `start` to `stop` of some row groups, holding little else at a time."""
-    file, start, stop = piece
+    file, start, stop = piece.file, piece.start, piece.stop
     stored = dict(zip(spell_usually(schema.names), schema.names, strict=True))
-    wanted = None if columns is None else [stored[name] for name in columns]
+    wanted = None if columns is None else [stored[name] for name in columns if name in stored]
     with reading(file.path), parquet.undamaged():
         scanner = file.scanner(schema, columns=wanted, batch_readahead=1, use_threads=False)
         batches, seen = [], 0
@@ -90,11 +117,14 @@ def _read(
                 break
         if seen < stop:
             raise ValueError(f"{seen:,} rows where its footer says {stop:,}")
-        return _to_frame(pa.Table.from_batches(batches, scanner.projected_schema))
+        frame = _to_frame(pa.Table.from_batches(batches, scanner.projected_schema))
+    if piece.index_name:
+        frame[piece.index_name] = np.arange(piece.index.start, piece.index.stop, piece.index.step)
+    return frame if columns is None else frame[columns]
 
 
 def _to_frame(table: pa.Table) -> pd.DataFrame:
-    # A stored index means nothing to the long format, and is not read.
+    # An index without a name means nothing to the long format, and is not read.
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     unnamed = [name for name in table.column_names if name in index and name.startswith("__index")]
     table = table.drop_columns(unnamed).replace_schema_metadata()

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdeval.arrays.groups import Floats
+from pdeval.arrays.groups import Bools, Floats
 from pdeval.errors import DataError
 from pdeval.io import names
 
@@ -70,9 +70,7 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
     header = [name.strip() for name in cells.iloc[0]]
     columns = [pa.array(cells[at].iloc[1:], pa.large_string()) for at in cells]
     filled = [pc.not_equal(pc.utf8_trim_whitespace(column), "") for column in columns]
-    # Files that were joined end to end repeat their header.
-    repeats = [pc.equal(column, name) for column, name in zip(columns, cells.iloc[0], strict=True)]
-    rows = np.any(filled, axis=0) & ~np.all(repeats, axis=0)
+    rows = np.any(filled, axis=0) & ~_repeated_headers(cells, columns)
     kept = [at for at, name in enumerate(header) if name or pc.any(filled[at]).as_py()]
     header = spell_usually([header[at] or f"Unnamed: {at}" for at in kept])
     if len(set(header)) < len(header):
@@ -86,6 +84,17 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
     for name in (*names.LABELS, *names.SOURCE, "stratum"):
         _check_ids([name] if name in text else [], text)
     return pd.DataFrame({name: _typed_column(name, column) for name, column in text.items()})
+
+
+def _repeated_headers(cells: pd.DataFrame, columns: list[pa.Array]) -> Bools:
+    """Mark where files that were joined end to end repeat their header, unless it could be data."""
+    header = cells.iloc[0]
+    repeats = np.all([pc.equal(*pair) for pair in zip(columns, header, strict=True)], axis=0)
+    if not repeats.any() or any(map(names.usual, header)):
+        return repeats
+    # A draw may label the records 1, 2, 3 just so, and a and b may be ids as well as names.
+    among_data = cells.iloc[1:][~repeats].isin(set(header) - {""}).any(axis=None)
+    return repeats & (not among_data) & np.isnan(parse_numbers(header)).all()
 
 
 def _typed_column(name: str, column: pa.Array) -> pd.Series:
@@ -129,3 +138,15 @@ def _check_ids(columns: list[str], text: dict[str, pa.Array]) -> None:
                 noun="id",
                 offenders=alike.sort_values(key=lambda ids: ids.str.strip()),
             )
+
+
+def printable(column: pd.Series) -> pd.Series:
+    """Spell out lone surrogates, which stand for undecodable bytes and which no file can hold."""
+    if column.dtype != object and getattr(column.dtype, "storage", None) != "python":
+        return column
+
+    def spell(value: Any) -> Any:
+        is_odd = isinstance(value, str) and not value.isascii()
+        return value.encode(errors="backslashreplace").decode() if is_odd else value
+
+    return pd.Series([*map(spell, column)], column.index, column.dtype, column.name)

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -14,6 +15,15 @@ from pdeval.io.header import SEARCHED_ROWS, find_header
 
 # Excel keeps 15 digits of a number.
 EXACT_BELOW = 10**15
+# XML cannot hold control characters, so a workbook spells them as in _x0001_. Text that already
+# reads so has its first underscore spelled out. Other escapes are left alone: they may be ids.
+_ESCAPE = r"_x(00[01][0-9A-F]|FFF[EF]|005F)_"
+_TO_ESCAPE = re.compile(rf"[\x00-\x08\x0b-\x1f\ufffe\uffff]|(?={_ESCAPE})_")
+
+
+def escape(text: str) -> str:
+    """Spell text so that a cell can hold it."""
+    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def read_cells(path: Path, sheet: str | None) -> pd.DataFrame:
@@ -74,4 +84,6 @@ def _as_text(value: object) -> str:
         if abs(value) >= EXACT_BELOW:
             return f"{value:.14E}"
         return str(int(value) if value % 1 == 0 else value)
-    return "" if value is None else str(value)
+    return (
+        "" if value is None else re.sub(_ESCAPE, lambda found: chr(int(found[1], 16)), str(value))
+    )

@@ -22,6 +22,8 @@ PROBABILITY = ("match_probability", "prob", "probability")
 VERDICT = ("clerical_match_score", "match", "is_match", "correct")
 # Benchmarks call their answers "label", which elsewhere may mean anything.
 ANSWER = (*VERDICT, "label")
+# A classifier's 0 or 1, as recordlinkage names it. Unlike an answer, it may contradict others.
+PREDICTED = "classification"
 DRAW = ("draw", "iteration", "chain")
 LINKAGE = "linkageStructure"
 CORRESPONDENCE = ("entity1", "entity2", "relation")
@@ -46,7 +48,7 @@ _USUAL = {
     letters(name): name
     for name in (
         *(*IDENTIFIERS, *LABELS, *NUMBERS, *SOURCE, *VERDICT, *DRAW, *_SHEET, *_SSSOM),
-        *(SOURCE_LEFT, SOURCE_RIGHT, LINKAGE, "sampled"),
+        *(SOURCE_LEFT, SOURCE_RIGHT, LINKAGE, PREDICTED, "sampled"),
     )
 }
 

@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -18,7 +19,8 @@ import pyarrow.parquet as pq
 from pdeval import limits
 from pdeval.arrays import ids
 from pdeval.errors import DataError, refuse_above
-from pdeval.io import footer
+from pdeval.io import footer, names
+from pdeval.io.cells import parse_numbers
 from pdeval.io.files import FilePath, replacing
 from pdeval.model.rules import ID_COLUMNS
 
@@ -72,10 +74,15 @@ def _partition_keys(folder: Path, files: list[str], columns: set[str]) -> dict[s
             key, is_key, value = part.partition("=")
             if is_key and (key := unquote(key)) not in columns:
                 values.setdefault(key, []).append(value)
-    return {
-        key: pa.int64() if all(map(_INTEGER_OR_NULL.fullmatch, found)) else pa.string()
-        for key, found in values.items()
-    }
+    return {key: _partition_type(key, found) for key, found in values.items()}
+
+
+def _partition_type(key: str, values: list[str]) -> pa.DataType:
+    if names.usual(key) in names.NUMBERS and not np.isnan(parse_numbers(pd.Series(values))).any():
+        return pa.float64()
+    if key == "sampled" and {value.lower() for value in values} <= {"true", "false"}:
+        return pa.bool_()
+    return pa.int64() if all(map(_INTEGER_OR_NULL.fullmatch, values)) else pa.string()
 
 
 def count_rows(dataset: ds.FileSystemDataset) -> int:
@@ -154,10 +161,10 @@ def _to_arrow(frame: pd.DataFrame) -> pa.Table:
     frame = frame.assign(**{k: pd.Series(v, frame.index, dtype=object) for k, v in plain.items()})
     try:
         return pa.Table.from_pandas(frame)
-    except (pa.ArrowException, OverflowError) as error:
+    except (pa.ArrowException, OverflowError, UnicodeEncodeError) as error:
         raise DataError(
             f"A column cannot be stored in Parquet: {error.args[-1]}",
-            "Give it one type, or drop it.",
+            "Give it one type and valid text, or drop it.",
         ) from None
 
 

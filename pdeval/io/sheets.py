@@ -1,20 +1,26 @@
 """Writing review sheets."""
 
 import datetime
+import errno
+import io
 import numbers
-import re
+import tempfile
+import zipfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from lxml import etree
 
 from pdeval.errors import DataError, refuse_above, require
 from pdeval.io import names
-from pdeval.io.excel import EXACT_BELOW
+from pdeval.io.cells import printable
+from pdeval.io.excel import EXACT_BELOW, escape
 from pdeval.io.files import FilePath, replacing
-from pdeval.io.tables import read_table
+from pdeval.io.tables import Table, as_frame, read_table
 
 _INSTRUCTIONS = {
     "correct": "yes, no, or ? if you cannot tell. Answer all but the grey cells; delete no row.",
@@ -24,10 +30,9 @@ _INSTRUCTIONS = {
 _HEADER, _DIFFERENT, _ANSWER, _UNUSED = "DDE6F0", "FFE9B3", "EAF6EA", "D9D9D9"
 _WIDEST = 40
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
+def write_sheet(sheet: Table, path: FilePath) -> None:
     """Write a review sheet as an xlsx file, which `pdeval.read_table` reads back.
 
     Fields that differ within a pair are marked, answers have a drop-down, and the columns of the
@@ -55,6 +60,9 @@ def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
     openpyxl = require("openpyxl", "excel")
     if Path(path).suffix.lower() != ".xlsx":
         raise ValueError(f"A sheet is written as xlsx, where text stays text. Rename {path}.")
+    sheet = as_frame(sheet).copy()
+    for name in sheet:
+        sheet[name] = printable(sheet[name])
     refuse_above(_EXCEL_ROWS, len(sheet), "The sheet has {} rows", "Draw fewer.")
     _refuse_losing_answers(sheet, Path(path).expanduser())
     book, styles = openpyxl.Workbook(), openpyxl.styles
@@ -88,8 +96,21 @@ def write_sheet(sheet: pd.DataFrame, path: FilePath) -> None:
             page.add_data_validation(choices)
     # The filter spans the hidden columns, so that sorting moves them along.
     page.auto_filter.ref = page.dimensions
+    content = _as_bytes(book)
     with replacing(path) as file:
-        book.save(file)
+        file.write(content)
+
+
+def _as_bytes(book: Any) -> bytes:
+    """Pack a workbook. openpyxl drafts its sheet in a temporary file, and may not notice a loss."""
+    content = io.BytesIO()
+    with suppress(OSError, etree.SerialisationError):
+        book.save(content)
+        with zipfile.ZipFile(content) as archive:
+            if archive.read(book.active.path.lstrip("/")).rstrip().endswith(b"</worksheet>"):
+                return content.getvalue()
+    cause = "There is no room to draft the sheet. Free some, or set TMPDIR to another folder."
+    raise OSError(errno.ENOSPC, cause, tempfile.gettempdir())
 
 
 def _colours(sheet: pd.DataFrame, name: Any) -> list[str]:
@@ -115,8 +136,7 @@ def _put(cell: Any, value: Any, as_text: bool) -> None:
     if not as_text and _is_native(value):
         cell.value = value.item() if isinstance(value, np.generic) else value
         return
-    # XML cannot hold control characters; spreadsheets read this escape.
-    text = _CONTROL.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+    text = escape(str(value))
     what = f"The text for cell {cell.coordinate} has {{}} characters"
     refuse_above(_EXCEL_CHARACTERS, len(text), what, "Shorten or drop that column.")
     cell.value, cell.data_type, cell.number_format = text, "s", "@"

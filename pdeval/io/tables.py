@@ -1,9 +1,9 @@
 """One reader for tables in any supported file format."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping, ValuesView
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +11,9 @@ import pyarrow as pa
 from pdeval.errors import DataError
 from pdeval.io import cells, excel, names, parquet, text
 from pdeval.io.files import FilePath, reading
+
+# Whatever `as_frame` reads. Most of those types come from libraries that may not be installed.
+Table: TypeAlias = Any
 
 
 def is_parquet(path: Path) -> bool:
@@ -67,8 +70,8 @@ def read_table(
         return cells.typed(pd.concat(grids, ignore_index=True))
 
 
-def as_frame(table: Any) -> Any:
-    """Turn a path, another library's table, or a list of frames into a pandas frame.
+def as_frame(table: Table) -> Any:
+    """Turn a path, another library's table, or a list of tables into one pandas frame.
 
     Anything else is returned as it is. Nothing is imported for this: Arrow, Polars and DuckDB
     offer Arrow's stream interface, and Splink's frames a method.
@@ -77,9 +80,11 @@ def as_frame(table: Any) -> Any:
         return table
     if isinstance(table, str | os.PathLike):
         return read_table(table)
-    if isinstance(table, list) and table and all(isinstance(one, pd.DataFrame) for one in table):
-        return pd.concat(table)
-    if hasattr(table, "as_pandas_dataframe"):
+    if are_tables(table):
+        return pd.concat(map(as_frame, table))
+    if hasattr(type(table), "as_pyarrow_table"):
+        table = table.as_pyarrow_table()
+    elif hasattr(type(table), "as_pandas_dataframe"):
         return table.as_pandas_dataframe()
     if hasattr(type(table), "__arrow_c_stream__"):
         stream = pa.chunked_array(table)
@@ -87,6 +92,22 @@ def as_frame(table: Any) -> Any:
             return stream.to_pandas(integer_object_nulls=True)
         return parquet.to_pandas(pa.Table.from_struct_array(stream))
     return table
+
+
+def are_tables(values: Any) -> bool:
+    """Tell a list of tables from one of ids, which may be text, or of clusters or pairs."""
+    if not isinstance(values, list | tuple) or not values:
+        return False
+    return all(isinstance(one, os.PathLike) or hasattr(type(one), "columns") for one in values)
+
+
+def as_frames(tables: Any) -> list[Any]:
+    """Read one or several tables, in a list or a dict, and keep them apart."""
+    if isinstance(tables, Mapping):
+        tables = tables.values()
+    elif not isinstance(tables, list | tuple | Iterator | ValuesView):
+        tables = [tables]
+    return [as_frame(table) for table in tables]
 
 
 def read_matcher_output(path: FilePath, named: Collection[str | None]) -> pd.DataFrame:

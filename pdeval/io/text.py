@@ -3,13 +3,14 @@
 import csv
 import gzip
 import io
+import math
 import re
 import zlib
 from itertools import islice
 from pathlib import Path
 
+import charset_normalizer
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
 from pdeval import limits
 from pdeval.errors import DataError, TooLargeError
@@ -18,6 +19,8 @@ from pdeval.io.header import SEARCHED_ROWS, find_header
 
 _DELIMITERS = ",;\t|"
 _CHUNK_BYTES = 1 << 24
+# The first that fits is taken. Guessing among more would misread some files of these.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -50,14 +53,17 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             return content.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeDecodeError) as error:
             raise DataError(f"It cannot be read as {encoding} ({error})", "Name another.") from None
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup
-    if text is None or decoded.contains_replacement_characters or "\0" in text:
+    fitting = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    text = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if text is None or "\0" in str(text):
         raise DataError(
             "It is not text in UTF-8, UTF-16 or Windows-1252",
-            "Save it as CSV (UTF-8), as xlsx or as Parquet, under a name with that ending.",
+            "Save it as CSV (UTF-8), as xlsx or as Parquet, under a name with that ending. In "
+            "Python, pdeval.read_table also takes its encoding, as in encoding='cp850'.",
         )
-    return text
+    return str(text).removeprefix("\ufeff")
 
 
 def split_cells(text: str) -> pd.DataFrame:

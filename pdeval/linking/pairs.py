@@ -1,6 +1,5 @@
 """From pairs to a result."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -16,6 +15,7 @@ from pdeval.convert.pair_table import (
     Links,
     PairTable,
     Sources,
+    as_table,
     check_threshold,
     read_decisions,
     read_pairs,
@@ -23,8 +23,9 @@ from pdeval.convert.pair_table import (
     to_links,
 )
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
-from pdeval.errors import DataError, DataWarning, Option
-from pdeval.io.tables import as_frame
+from pdeval.convert.source_tables import one_table
+from pdeval.errors import DataError, DataWarning, Option, warn
+from pdeval.io import names
 from pdeval.linking import constraints
 from pdeval.linking.graph import SUREST, GroupGraph
 from pdeval.linking.link_model import worlds_of
@@ -62,8 +63,8 @@ def from_pairs(
             unique_id_l  unique_id_r  match_probability
                       1            2               0.98
 
-        or recordlinkage's MultiIndex of pairs, or a Series of scores on one, or a list of
-        ``(a, b)`` or ``(a, b, probability)``.
+        or recordlinkage's MultiIndex of pairs, or a Series of scores or of 0/1 predictions on one,
+        or a list of ``(a, b)`` or ``(a, b, probability)``.
     tuples : sequence or pandas.DataFrame, optional
         The ids of all records, so that those in no pair are part of the result.
     left, right, prob : str, optional
@@ -108,8 +109,12 @@ def from_pairs(
     4        c          1         0           0  1.00    False
     """
     _check_options(band, unscored, max_worlds)
-    table, answers, tuple_ids = read_inputs(pairs, (left, right, prob), decisions, tuples, sources)
+    table, answers, tuple_ids, _ = read_inputs(
+        pairs, (left, right, prob), decisions, tuples, sources
+    )
     links = to_links(table, tuple_ids)
+    if threshold is None and table.column == names.PREDICTED and prob is None:
+        threshold = 1
     if threshold is None:
         _check_probabilities(links, tuple_ids)
         links = replace(links, score=_log_odds(links.score, table))
@@ -166,12 +171,18 @@ def read_inputs(
     decisions: Any,
     tuples: Any,
     sources: Sources,
-) -> tuple[PairTable, PairTable | None, Ids]:
-    """Read the inputs, and every id once, in the order of their text: the same for 7 and "7"."""
-    tuples = as_frame(tuples)
+) -> tuple[PairTable, PairTable | None, Ids, Any]:
+    """Return the pairs, the decisions, every id once, and `tuples` with any source tables stacked.
+
+    The ids are in the order of their text, which is the same for 7 and "7".
+    """
+    pairs = as_table(pairs, columns[0])
+    table = read_pairs(pairs, *columns, sources)
+    tuples = one_table(tuples, ids.concat(table.left, table.right), sources)
     extra = None if tuples is None else read_tuples(tuples)
-    # An input that names one source keeps it, if another input has several.
-    table = read_pairs(pairs, *columns, sources, extra is not None and ids.has_sources(extra))
+    if table.origin == "sources" and extra is not None and ids.has_sources(extra):
+        # Pairs that name one source keep it, if the records have several.
+        table = table if ids.has_sources(table.left) else read_pairs(pairs, *columns, sources, True)
     refuse_two_tables(table)
     known = ids.concat(table.left, table.right).unique()
     if extra is not None:
@@ -183,7 +194,7 @@ def read_inputs(
         known = _add_ids(known, ids.concat(answers.left, answers.right), "decisions")
     if len(known) == 0:
         raise DataError("There are no pairs and no tuples", "Pass the records' ids as tuples=.")
-    return table, answers, known.take(ids.text_order(known))
+    return table, answers, known.take(ids.text_order(known)), tuples
 
 
 def _add_ids(known: Ids, extra: Ids, name: str) -> Ids:
@@ -215,4 +226,4 @@ def _suggest_one_to_one(table: PairTable) -> None:
             "If no source has duplicates of its own, pass {}.",
             [Option("one_to_one", True)],
         )
-        warnings.warn(advice, stacklevel=3)
+        warn(advice)

@@ -18,7 +18,8 @@ from pdeval.model.scope import Scope
 from pdeval.model.unmatched import IdJoin, Missing
 
 IN_GOLD = "In the gold standard"
-Gold: TypeAlias = pd.DataFrame | pd.Series | list[Any]
+# Cluster labels or labelled pairs, in any form of table.
+Gold: TypeAlias = Any
 
 
 @dataclass(frozen=True, eq=False)

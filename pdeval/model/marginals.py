@@ -1,6 +1,5 @@
 """What a result says about single pairs and clusters, and about itself."""
 
-import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -10,53 +9,52 @@ from pdeval import limits
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.arrays.split_sums import SplitProb
-from pdeval.errors import refuse_above
+from pdeval.errors import refuse_above, warn
 from pdeval.model import identical, pair_probabilities
+from pdeval.model.pair_keys import PairKeys
 from pdeval.model.result import Result, label_frame
 
 
-def pair_frame(result: Result, a: Ints, b: Ints, **columns: groups.Array) -> pd.DataFrame:
-    """Write pairs of tuples under their ids, the lower id first, in order."""
-    place = ids.rank(result.tuple_ids)
-    a, b = np.where(place[a] < place[b], (a, b), (b, a))
-    _, order = groups.sort_with_order(place[a] * result.n_tuples + place[b])
-    return pd.DataFrame(
-        {
-            "tuple_a": ids.to_series(result.tuple_ids.take(a[order])),
-            "tuple_b": ids.to_series(result.tuple_ids.take(b[order])),
-            **{name: values[order] for name, values in columns.items()},
-        }
-    )
-
-
-def list_pairs(
-    result: Result, wanted: Callable[[Floats, Floats], Bools]
-) -> tuple[Ints, Ints, Floats]:
+def _list_pairs(result: Result, wanted: Callable[[Floats, Floats], Bools]) -> pd.DataFrame:
     """List the pairs that some world joins and whose masses for and against are wanted."""
     leader = identical.first_inseparable_tuple(result)
     atoms = pair_probabilities.Atoms.of(result, leader)
     # Pairs within an atom are certain, so either all of them are wanted or none.
     inside = atoms.size * wanted(np.ones(1), np.zeros(1))
     between = atoms.count(wanted)
+    total = groups.choose2(inside).sum() + between.sum()
     refuse_above(
         limits.OUTPUT_ROWS,
-        groups.choose2(inside).sum() + between.sum(),
+        total,
         "This would list {} pairs",
         "Use clusters() or most_probable(), which list tuples, or certain_scores(gold) for counts.",
     )
-    _, members = groups.sort_with_order(leader)
+    coder, members = PairKeys(result.tuple_ids), groups.sort_with_order(leader)[1]
     start = groups.offsets(atoms.size)
-    a, b = groups.pairs_within(inside)
-    parts = [(a, b, np.ones(len(a)))]
-    for left, right, prob, against in atoms.pairs(between > 0):
-        # Two atoms stand for a rectangle of pairs of tuples.
-        width = atoms.size[right]
-        sizes = atoms.size[left] * width * wanted(prob, against)
-        pair = groups.owners(sizes)
-        row, column = np.divmod(groups.ranges(0, sizes), width[pair])
-        parts.append((start[left[pair]] + row, start[right[pair]] + column, prob[pair]))
-    a, b, prob = map(np.concatenate, zip(*parts, strict=True))
-    return members[a], members[b], prob
+
+    def parts() -> Iterator[tuple[Ints, Ints, Floats]]:
+        own = np.arange(inside.sum())
+        for a, b in groups.ranges_in_batches(own + 1, np.repeat(start[1:], inside) - own - 1):
+            yield a, b, np.ones(len(a))
+        for left, right, prob, against in atoms.pairs(between > 0):
+            # Two atoms stand for a rectangle of pairs: each member of one, with all of the other.
+            height = atoms.size[left] * wanted(prob, against)
+            for pair, a in groups.ranges_in_batches(start[left], height):
+                other = right[pair]
+                for row, b in groups.ranges_in_batches(start[other], atoms.size[other]):
+                    yield a[row], b, prob[pair[row]]
+
+    keys, prob, filled = np.empty(total, dtype=np.int64), np.empty(total), 0
+    for a, b, mass in parts():
+        rows = slice(filled, filled := filled + len(a))
+        if filled > len(keys):
+            # At the very edge of eps, counting and listing may round a pair to different sides.
+            keys, prob = np.resize(keys, filled), np.resize(prob, filled)
+        keys[rows], prob[rows] = coder.pack(members[a], members[b]), mass
+    keys, prob = keys[:filled], prob[:filled]
+    prob = prob[np.argsort(keys)]
+    keys.sort()
+    return pd.DataFrame({**coder.columns(keys), "prob": prob}, copy=False)
 
 
 def pairs(result: Result) -> pd.DataFrame:
@@ -83,8 +81,7 @@ def _pairs(
         # The atoms are then the answer, and no probability between them is needed.
         atom, _ = groups.dense_codes(identical.first_inseparable_tuple(result))
         result = Result.deterministic(result.tuple_ids, atom)
-    a, b, prob = list_pairs(result, wanted)
-    return pair_frame(result, a, b, prob=prob)
+    return _list_pairs(result, wanted)
 
 
 def pair_prob(result: Result, a: Ints, b: Ints) -> Floats:
@@ -178,7 +175,7 @@ def sample_note(sampled_factors: float) -> str:
     )
 
 
-def warn_of_sample(sampled_factors: float, stacklevel: int) -> None:
-    """Give that note as a warning, if it applies. `stacklevel` counts from the caller."""
+def warn_of_sample(sampled_factors: float) -> None:
+    """Give that note as a warning, if it applies."""
     if sampled_factors:
-        warnings.warn(sample_note(sampled_factors), stacklevel=stacklevel + 1)
+        warn(sample_note(sampled_factors))

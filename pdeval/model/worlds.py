@@ -1,6 +1,4 @@
-"""Overall worlds: listed, drawn, crossed, and conditioned on answers."""
-
-import warnings
+"""Overall worlds: listed, drawn, and conditioned on answers."""
 
 import numpy as np
 import pandas as pd
@@ -9,10 +7,9 @@ from pdeval import limits
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.arrays.ids import Ids
-from pdeval.errors import DataError, refuse_above
-from pdeval.model import marginals, ranking, rules
-from pdeval.model.encode import encode
-from pdeval.model.result import Result, product
+from pdeval.errors import DataError, refuse_above, warn
+from pdeval.model import marginals, ranking
+from pdeval.model.result import Result
 
 Seed = int | np.random.Generator | None
 _SAME_IDS = "Use the result that the sample was drawn from, and load ids with pdeval.read_table."
@@ -64,36 +61,6 @@ def sample(result: Result, n: int, rng: Seed) -> pd.DataFrame:
     return _one_factor(result, choices, np.full(n, 1 / n)).assign(sampled=True)
 
 
-def cross(*results: pd.DataFrame) -> pd.DataFrame:
-    """Combine independent results over different tuples, keeping their factors apart.
-
-    Parameters
-    ----------
-    *results : pandas.DataFrame
-        Results in the long format, deterministic or not, that share no tuple.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Their cross product. Factors are numbered anew, in the order given.
-
-    Examples
-    --------
-    >>> import pdeval
-    >>> result, _ = pdeval.datasets.paper_example()
-    >>> both = pdeval.cross(result, pdeval.from_labels([{11, 12}]))
-    >>> int(both.dedup.describe()["factors"])
-    5
-    """
-    if not results:
-        raise ValueError("cross needs at least one result.")
-    crossed = product(*map(encode, results))
-    codes, distinct = ids.encode(crossed.tuple_ids)
-    if len(distinct) < crossed.n_tuples:
-        raise rules.TWO_FACTORS.broken_by(distinct.filter(np.bincount(codes) > 1))
-    return crossed.to_frame()
-
-
 def locate(result: Result, named: Ids, fix: str = _SAME_IDS) -> Ints:
     """Return the tuples that reviewed pairs name."""
     tuples = ids.find(named, result.tuple_ids)
@@ -130,11 +97,10 @@ def condition(result: Result, left: Ids, right: Ids, is_match: Bools) -> Result:
         )
     thin = result.factor_sampled & (survivors < result.factor_worlds.clip(max=_FEW_SURVIVORS))
     if thin.any():
-        warnings.warn(
+        warn(
             f"In {thin.sum()} sampled factor(s) fewer than {_FEW_SURVIVORS} worlds agree with the "
             f"answers (the fewest: {survivors[thin].min()}), so their probabilities are rough. "
-            "pdeval.from_pairs(pairs, decisions=...) builds them anew.",
-            stacklevel=3,
+            "pdeval.from_pairs(pairs, decisions=...) builds them anew."
         )
     return result.with_prob(result.world_prob * ~refuted)
 

@@ -1,7 +1,6 @@
 """Judging a matcher from a few hundred reviewed pairs, with no gold standard."""
 
-import numbers
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import UNSURE, known_columns
 from pdeval.convert.pair_table import PairTable, Sources, as_table, check_threshold, read_answers
 from pdeval.convert.records import with_fields
-from pdeval.convert.subgroups import read_subgroups, stack
+from pdeval.convert.subgroups import as_subgroups, read_subgroups, stack
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.io import names
-from pdeval.io.tables import as_frame
+from pdeval.io.tables import Table, as_frame, as_frames
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.model.result import Result
 from pdeval.model.worlds import Seed
@@ -89,7 +88,7 @@ class Audit:
         results: Any = (),
         threshold: float = THRESHOLD,
         floor: float | None = FLOOR,
-        records: pd.DataFrame | None = None,
+        records: Table = None,
         one_to_one: bool = False,
         link_only: bool | None = None,
         left: Hashable = None,
@@ -97,11 +96,10 @@ class Audit:
         prob: Hashable = None,
         sources: Sources = None,
     ) -> None:
-        pairs, records = as_frame(pairs), as_frame(records)
-        is_series = isinstance(pairs, pd.Series)
-        self._pairs = pairs if is_series else as_table(pairs, left)
-        self._records, self._sides, self._sources = records, (left, right), sources
-        results = _as_list(results)
+        pairs = as_frame(pairs)
+        self._pairs = pairs if isinstance(pairs, pd.Series) else as_table(pairs, left)
+        self._sides, self._sources = (left, right), sources
+        results = as_frames(results)
         what = "There are {} results"
         refuse_above(limits.AUDIT_RESULTS, len(results), what, "Audit fewer at a time.")
         results = [read_result(result) for result in results]
@@ -116,7 +114,7 @@ class Audit:
             one_to_one,
             link_only,
         )
-        clusterings = job.with_results(results)[1]
+        self._records, clusterings = job.records, job.with_results(results)[1]
         self._candidates = Candidates.of(job.links, job.floor, job.tree, clusterings, job.source)
         self.n_candidates, self.link_only = self._candidates.count, job.source is not None
         if self.n_candidates == 0:
@@ -169,8 +167,10 @@ class Audit:
         if known is None:
             return sheet
         # A list of (a, b, answer) is one table, and a list of tables is several.
-        several = isinstance(known, list | tuple) and all(hasattr(one, "ndim") for one in known)
-        job, tables = self._job, known if several else [known]
+        of_rows = isinstance(known, list | tuple) and any(
+            isinstance(one, list | tuple) for one in known
+        )
+        job, tables = self._job, [known] if of_rows else as_frames(known)
         return Known(tables, job.tuple_ids, job.closed, self._answers).fill(sheet)
 
     def estimate(
@@ -178,7 +178,7 @@ class Audit:
         sheet: Any,
         result: Any,
         *,
-        by: pd.Series | None = None,
+        by: Any = None,
         confidence_level: float = 0.95,
     ) -> pd.DataFrame:
         """Estimate the quality of a threshold or a clustering.
@@ -190,8 +190,9 @@ class Audit:
         result : float, pandas.DataFrame or pandas.Series
             A threshold, or any clustering. Records that it leaves out are alone. Its pairs that
             are no candidates count as unsure answers: name it in ``results`` to have them sampled.
-        by : pandas.Series, optional
-            From id to subgroup. Half of each pair counts for the subgroup of each of its records.
+        by : pandas.Series or str, optional
+            From id to subgroup, or a column of ``records``. Half of each pair counts for the
+            subgroup of each of its records.
         confidence_level : float, default 0.95
 
         Returns
@@ -211,11 +212,11 @@ class Audit:
         precision           1.0  1.0   1.0
         candidate_recall    0.5  0.5   0.5
         """
-        level, (of_pairs, of_records) = Level(confidence_level), by_unit(_as_list(sheet))
+        level, (of_pairs, of_records) = Level(confidence_level), by_unit(as_frames(sheet))
         job, [clustering] = self._job.with_results([read_result(result)])
         group, keys = np.zeros(len(clustering), dtype=np.int64), None
         if by is not None:
-            group, keys = read_subgroups(by, job.tuple_ids)
+            group, keys = read_subgroups(as_subgroups(by, self._records), job.tuple_ids)
         tables = [pd.DataFrame(columns=cluster_estimates.COLUMNS, dtype=float)] * (group.max() + 1)
         if of_pairs or not of_records:
             sample, replicates = self._read(of_pairs, level)
@@ -267,7 +268,7 @@ class Audit:
         >>> audit.sweep(sheet)["precision"].to_dict()
         {0.5: 0.5, 0.9: 1.0}
         """
-        sample, replicates = self._read(by_unit(_as_list(sheet))[0], Level(confidence_level))
+        sample, replicates = self._read(by_unit(as_frames(sheet))[0], Level(confidence_level))
         cuts = (
             self._thresholds(sample) if thresholds is None else np.ravel(thresholds).astype(float)
         )
@@ -313,7 +314,7 @@ class Audit:
         >>> audit.compare(sheet, 0.9, 0.5)["better"].tolist()
         ['a', None, 'a']
         """
-        sample, replicates = self._read(by_unit(_as_list(sheet))[0], Level(confidence_level))
+        sample, replicates = self._read(by_unit(as_frames(sheet))[0], Level(confidence_level))
         job, [first, second] = self._job.with_results([read_result(a), read_result(b)])
         whole = np.zeros(len(first), dtype=np.int64)
         joins: tuple[list[Ints], ...] = [first], [second], [first, second], []
@@ -342,7 +343,7 @@ class Audit:
         >>> round(float(audit.calibrate(sheet)["prob"].mean()), 2)
         0.55
         """
-        sample, answer = self._sampler.read(_require_pairs(by_unit(_as_list(sheet))[0]))
+        sample, answer = self._sampler.read(_require_pairs(by_unit(as_frames(sheet))[0]))
         weight = sample.strata.size / np.bincount(sample.stratum)
         job, scored = self._job, ~np.isnan(sample.score)
         if not (scored & (answer != UNSURE)).any():
@@ -396,14 +397,6 @@ class Audit:
                 "Give the audit all of them with {}.",
                 [Option("records")],
             )
-
-
-def _as_list(values: Any) -> list[Any]:
-    """Take one table or number as a list of one."""
-    if isinstance(values, Mapping):
-        return list(values.values())
-    single = isinstance(values, pd.DataFrame | pd.Series | numbers.Real | str)
-    return [values] if single or not hasattr(values, "__iter__") else list(values)
 
 
 def _require_pairs(sheets: list[pd.DataFrame]) -> list[pd.DataFrame]:

@@ -23,7 +23,9 @@ from pdeval.convert.pair_table import (
 )
 from pdeval.convert.records import require_records
 from pdeval.convert.sides import all_cross_sources
+from pdeval.convert.source_tables import read_records
 from pdeval.errors import DataError, Option, renaming_columns
+from pdeval.io.tables import Table, as_frame
 from pdeval.linking import constraints
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.linking.pairs import read_inputs
@@ -46,11 +48,11 @@ class Job:
     """Scored pairs as codes. `score` has one entry for each row of `table`.
 
     `source` is each record's source if only pairs that cross sources count, and `bits` marks it
-    for a one-to-one job. `closed` says that `tuple_ids` are all the records that there are.
+    for a one-to-one job.
     """
 
     tuple_ids: Ids
-    closed: bool
+    records: pd.DataFrame | None
     table: PairTable
     score: Floats
     links: Links
@@ -67,7 +69,7 @@ class Job:
         pairs: Any,
         columns: tuple[Hashable, Hashable, Hashable],
         results: Sequence[Result | float],
-        records: pd.DataFrame | None,
+        records: Table,
         sources: Sources,
         threshold: float,
         floor: float | None,
@@ -75,9 +77,8 @@ class Job:
         link_only: bool | None,
     ) -> "Job":
         """Read and check the options of `Audit`."""
-        if records is not None and not isinstance(records, pd.DataFrame):
-            raise DataError("records must be a table", "Load a file with pdeval.read_table.")
-        table, _, tuple_ids = read_inputs(pairs, columns, None, records, sources)
+        table, _, tuple_ids, records = read_inputs(pairs, columns, None, records, sources)
+        records = read_records(records, tuple_ids)
         if table.score is None:
             raise DataError(
                 "An audit needs a score for each pair",
@@ -114,7 +115,7 @@ class Job:
         tree = MergeTree.of(constraints.accepted(links, threshold, bits), len(tuple_ids))
         return cls(
             tuple_ids,
-            records is not None,
+            records,
             table,
             table.score,
             links,
@@ -125,6 +126,11 @@ class Job:
             float(floor),
             tree,
         )
+
+    @property
+    def closed(self) -> bool:
+        """Whether `tuple_ids` are all the records that there are."""
+        return self.records is not None
 
     @property
     def options(self) -> str:
@@ -195,6 +201,7 @@ def read_result(result: Any) -> Result | float:
     """Read a threshold, or a clustering in any form: of an uncertain one, the likeliest."""
     if isinstance(result, numbers.Real):
         return float(result)
+    result = as_frame(result)
     if isinstance(result, pd.DataFrame) and {"tuple_id", "cluster_id"} <= set(result.columns):
         return most_probable_world(encode(result))
     with renaming_columns("In the result", "Convert it with pdeval.from_labels, or from_pairs."):

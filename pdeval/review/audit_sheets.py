@@ -95,8 +95,10 @@ class Sampler:
         if not isinstance(sheet, pd.DataFrame):
             raise DataError(
                 f"A sheet must be a table, not {type(sheet).__name__}",
-                "Load a file with pdeval.read_table.",
+                "Pass the filled sheet, or its path.",
             )
+        if sheet.empty:
+            raise DataError("The sheet has no rows", seal.RESTORE)
         seals = seal.read_seals(sheet)
         if seals.empty or (seals["kind"] != "audit").any():
             raise DataError(

@@ -71,8 +71,9 @@ def review_sheet(
     if strata is None:
         sheet = _uniform_sheet(world, generator.choice(total, min(n, total), replace=False), total)
         return in_order(with_fields(sheet, records))
-    a, b, _ = marginals.list_pairs(world, lambda prob, against: prob > 0)
-    pairs = marginals.pair_frame(world, a, b, prob=marginals.pair_prob(result, a, b))
+    pairs = marginals.pairs(world)
+    a, b = (locate(world, ids.as_ids(pairs[side], side)) for side in names.PAIRS[0])
+    pairs["prob"] = marginals.pair_prob(result, a, b)
     sheet = draw(
         pairs, n, strata=_bands(pairs["prob"], strata), allocation=allocation, rng=generator
     )

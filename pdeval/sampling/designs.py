@@ -11,6 +11,7 @@ from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import known_columns
 from pdeval.errors import DataError
 from pdeval.io import cells, names
+from pdeval.io.tables import as_frame
 from pdeval.model.worlds import Seed
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import check_choice
@@ -77,7 +78,7 @@ def draw(
 
 def as_items(items: Any) -> pd.DataFrame:
     """Turn items in any form into a table."""
-    if isinstance(items, pd.DataFrame):
+    if isinstance(items := as_frame(items), pd.DataFrame):
         return items
     if isinstance(items, pd.MultiIndex):
         return items.to_frame(index=False)

@@ -11,8 +11,11 @@ from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns
 from pdeval.convert.pair_table import read_pairs
 from pdeval.convert.records import with_fields
+from pdeval.convert.results import as_result
+from pdeval.convert.source_tables import read_records
 from pdeval.errors import DataError
 from pdeval.io import names
+from pdeval.io.tables import Table
 from pdeval.model import marginals
 from pdeval.model.encode import encode
 from pdeval.model.most_probable import most_probable_world
@@ -28,7 +31,7 @@ _STRATA = pd.Index(["only_a", "only_b", "shared"])
 
 
 def draw_difference(
-    a: Any, b: Any, n: int, *, records: pd.DataFrame | None = None, rng: Seed = None
+    a: Any, b: Any, n: int, *, records: Table = None, rng: Seed = None
 ) -> pd.DataFrame:
     """Draw one sheet that compares two systems' precision.
 
@@ -69,6 +72,8 @@ def draw_difference(
     both = pd.concat([first, second], ignore_index=True)
     if tuple(both.columns) == names.PAIRS[0]:
         both = _unordered(both)
+        named = ids.concat(*(ids.as_ids(both[side], side) for side in both))
+        records = read_records(records, named)
     elif records is not None:
         raise DataError("records is for pairs, and these items are not", "Leave it out.")
     item = both.groupby(list(both.columns), sort=False, dropna=False, observed=True).ngroup()
@@ -85,7 +90,7 @@ def draw_difference(
 
 
 def estimate_difference(
-    sheet: pd.DataFrame, *, confidence_level: float = 0.95, alternative: Alternative = "two-sided"
+    sheet: Table, *, confidence_level: float = 0.95, alternative: Alternative = "two-sided"
 ) -> Comparison:
     """Estimate a's precision minus b's from a filled sheet of `draw_difference`.
 
@@ -136,7 +141,7 @@ def _coefficients(sizes: np.ndarray) -> np.ndarray:
 
 def _items(found: Any) -> pd.DataFrame:
     """Return just the columns that identify an item."""
-    table = as_items(found)
+    table = as_items(found := as_result(found))
     if "cluster_id" in table.columns and "tuple_id" in table.columns:
         return marginals.pairs(most_probable_world(encode(table))).drop(columns="prob")
     if isinstance(found, pd.MultiIndex) or known_columns(table, names.LEFT):

@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pdeval.io.tables import Table
 from pdeval.sampling.intervals import stratified_limits, with_limits
 from pdeval.sampling.results import Alternative, Estimate, Level
 from pdeval.sampling.strata import read_strata
 
 
 def estimate(
-    sheet: pd.DataFrame, *, confidence_level: float = 0.95, alternative: Alternative = "two-sided"
+    sheet: Table, *, confidence_level: float = 0.95, alternative: Alternative = "two-sided"
 ) -> Estimate:
     """Estimate the share of correct items from a filled sheet.
 
@@ -44,7 +45,7 @@ def estimate(
 
 
 def estimate_by_stratum(
-    sheet: pd.DataFrame, *, confidence_level: float = 0.95, alternative: Alternative = "two-sided"
+    sheet: Table, *, confidence_level: float = 0.95, alternative: Alternative = "two-sided"
 ) -> pd.DataFrame:
     """Estimate the share of correct items in each stratum of a filled sheet.
 

@@ -10,6 +10,7 @@ from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import UNSURE, cell_text, known_columns, verdicts
 from pdeval.errors import DataError, Option
 from pdeval.io import cells, names
+from pdeval.io.tables import Table, as_frame
 from pdeval.sampling import seal
 from pdeval.sampling.results import StratumCounts
 
@@ -40,8 +41,10 @@ class Strata:
         return tuple(map(tuple, table.tolist()))
 
 
-def read_strata(sheet: pd.DataFrame, complete: bool = True) -> Strata:
+def read_strata(sheet: Table, complete: bool = True) -> Strata:
     """Read the design and the answers. Unless `complete`, whole strata may be missing."""
+    if not isinstance(sheet := as_frame(sheet), pd.DataFrame):
+        raise DataError(f"A sheet must be a table or a path, not {type(sheet).__name__}")
     refuse_audit(sheet)
     stratum, size, correct = (_column(sheet, n) for n in ("stratum", "stratum_size", "correct"))
     if sheet.empty:

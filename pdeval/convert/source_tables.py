@@ -1,0 +1,95 @@
+"""The records as one table, when the user has one for each source."""
+
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdeval.arrays import ids
+from pdeval.arrays.ids import Ids
+from pdeval.convert.columns import known_columns, record_ids
+from pdeval.convert.sides import LEFT_AND_RIGHT
+from pdeval.errors import DataError, Option, renaming_columns
+from pdeval.io import names
+from pdeval.io.tables import Table, are_tables, as_frame
+
+_MOST_UNNAMED = 6
+
+
+def read_records(records: Table, named: Ids, sides: Any = None) -> pd.DataFrame | None:
+    """Read the records with their fields, if there are any. See `one_table`."""
+    table = one_table(records, named, sides)
+    if table is not None and not isinstance(table, pd.DataFrame):
+        raise DataError(
+            f"records must be a table, a path or a list of tables, not {type(table).__name__}",
+            "Give several files as pathlib.Path objects.",
+        )
+    return table
+
+
+def one_table(records: Table, named: Ids, sides: Any = None) -> Any:
+    """Read a table, or stack a list or dict of source tables. Anything else is left as it is.
+
+    A table with no source column gets the source that its records have among the ids `named`.
+    `sides` are the sources' names in order, if the user gave any.
+    """
+    given = list(records.values()) if isinstance(records, Mapping) else records
+    if not are_tables(given):
+        return as_frame(records)
+    tables, qualified = [as_frame(table) for table in given], ids.has_sources(named)
+    with renaming_columns("In the records", "Keep one id column in each, and name it unique_id."):
+        if all(known_columns(table, names.SOURCE) for table in tables):
+            return _stack(tables)
+        own = [record_ids(table) for table in tables]
+    if qualified and not all(map(ids.has_sources, own)):
+        # Splink's own frames know their source.
+        hints = [sides or [], [getattr(table, "dataset_display_name", None) for table in given]]
+        sources = list(records) if isinstance(records, Mapping) else _sources(own, named, hints)
+        own = [
+            ids.qualify(pa.repeat(str(source), len(one)), one)
+            for source, one in zip(sources, own, strict=True)
+        ]
+    tuples = ids.to_series(ids.concat(*(one.unique() for one in own)))
+    if len(shared := tuples[tuples.duplicated()]):
+        raise DataError(
+            "The tables of records share ids, so the pairs must say which table each is of",
+            "Give the pairs source_dataset_l and source_dataset_r, or read them with {}.",
+            [Option("sources", ("a", "b"))],
+            noun="id",
+            offenders=shared,
+        )
+    keys = (*names.ID, *names.SOURCE)
+    fields = _stack([table.drop(columns=known_columns(table, keys)) for table in tables])
+    return fields.assign(tuple_id=ids.to_series(ids.concat(*own)).array)
+
+
+def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    if any(set(table) != set(tables[0]) for table in tables):
+        # The gaps would turn a column of integers into floats.
+        tables = [table.astype(object) for table in tables]
+    return pd.concat(tables)
+
+
+def _sources(tables: list[Ids], named: Ids, hints: list[Sequence[Any]]) -> Sequence[str]:
+    """Give each table a source whose ids it holds. Where several ways fit, the names decide."""
+    found = ids.sources(named)
+    assert found is not None
+    (source, sources), plain = found, ids.without_sources(named)
+    lacks = [np.bincount(source, ids.find(plain, table.unique()) < 0) for table in tables]
+    ways = [
+        [sources[at] for at in way]
+        for way in (permutations(range(len(sources))) if len(sources) <= _MOST_UNNAMED else [])
+        if len(way) == len(tables) and not any(lacks[table][at] for table, at in enumerate(way))
+    ]
+    in_order = tuple(sources) in LEFT_AND_RIGHT or sources[0].startswith("__splink__input_table")
+    for hint in (*hints, sources if in_order else [], ways[0] if len(ways) == 1 else []):
+        if (way := [*map(str, hint)]) in ways:
+            return way
+    raise DataError(
+        f"It is not clear which table of records is which of the sources {sources}",
+        "Each must hold all records of its source. Give each a column source_dataset with its "
+        "name; in Python, a dict from each name to its table will do too.",
+    )
