@@ -128,6 +128,24 @@ def exact_f1(result, gold):
     assert result.dedup.score_distribution(gold).method == "exact"
 
 
+def report(result, gold, **options):
+    return result.dedup.report(gold, **options).html
+
+
+def report_at(pairs, gold, threshold):
+    return report(pdeval.from_pairs(pairs, tuples=gold, threshold=threshold), gold, pairs=pairs)
+
+
+def strangers(size, probs):
+    """Records of no common entity, which the first world joins and any second keeps apart."""
+    tuples = np.arange(size)
+    worlds = [
+        pd.DataFrame({"tuple_id": tuples, "world_id": at, "cluster_id": at * tuples, "prob": prob})
+        for at, prob in enumerate(probs)
+    ]
+    return pd.concat(worlds), pd.Series(tuples)
+
+
 TASKS = {
     "historical_50k, file to table": (file_to_table, tuple),
     "historical_50k, all thresholds": (pdeval.threshold_sweep, historical),
@@ -143,6 +161,10 @@ TASKS = {
         exact_f1,
         lambda: workloads.small_decisions(100_000),
     ),
+    "historical_50k, a report at threshold 0.01": (report_at, lambda: (*historical(), 0.01)),
+    "historical_50k, a report on the uncertain result": (report_at, lambda: (*historical(), None)),
+    "a report on one cluster of 9,000 strangers": (report, lambda: strangers(9_000, [1])),
+    "the same, if the result doubts that cluster": (report, lambda: strangers(9_000, [0.7, 0.3])),
     "all measures, 1M tuples": (
         lambda result, gold: result.dedup.evaluate(gold, measures="all"),
         lambda: workloads.deterministic(1_000_000),

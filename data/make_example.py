@@ -5,6 +5,7 @@ Run it from the project's root to rewrite the example files: python data/make_ex
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,13 +48,35 @@ def make_people(entities: int = 600, seed: int = 0) -> pd.DataFrame:
     return records.assign(entity_id=entity)
 
 
-def match(records: pd.DataFrame) -> pd.DataFrame:
-    """Train Splink without labels, and return its pairs of probability 0.01 and up."""
+def make_two_tables(entities: int = 1000, seed: int = 2) -> dict[str, pd.DataFrame]:
+    """Return a census and a register that share most people. Tenants are harder to link."""
+    rng = np.random.default_rng(seed)
+    people = make_people(3 * entities, seed)
+    twice = people[people.duplicated("entity_id", keep=False)].groupby("entity_id")
+    is_tenant = rng.random(3 * entities) < 0.3
+    tables = {}
+    for place, name in enumerate(["census", "register"]):
+        table = twice.nth(place).sort_values("entity_id").head(entities)
+        table = table.sample(frac=0.9, random_state=rng, ignore_index=True)
+        tenant = is_tenant[table["entity_id"]]
+        moved = tenant & (rng.random(len(table)) < 0.5)
+        tables[name] = table.assign(
+            unique_id=np.arange(1, len(table) + 1),
+            town=table["town"].mask(moved, rng.permutation(table["town"].to_numpy(dtype=object))),
+            born=table["born"].mask(tenant & (rng.random(len(table)) < 0.15)),
+            tenure=np.where(tenant, "tenant", "owner"),
+        )
+    return tables
+
+
+def match(records: pd.DataFrame | dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Train Splink on one table or several, without labels, and return its pairs from 0.01 up."""
     import splink.comparison_library as cl
     from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 
+    tables = records if isinstance(records, dict) else {"records": records}
     settings = SettingsCreator(
-        link_type="dedupe_only",
+        link_type="dedupe_only" if len(tables) == 1 else "link_only",
         comparisons=[
             cl.LevenshteinAtThresholds("first_name", 1),
             cl.LevenshteinAtThresholds("surname", 1),
@@ -66,7 +89,9 @@ def match(records: pd.DataFrame) -> pd.DataFrame:
             block_on("born"),
         ],
     )
-    linker = Linker(DuckDBAPI().register(records), settings, log_level=logging.ERROR)
+    api = DuckDBAPI()
+    inputs = [api.register(table, dataset_display_name=name) for name, table in tables.items()]
+    linker = Linker(inputs, settings, log_level=logging.ERROR)
     linker.training.estimate_probability_two_random_records_match(
         [block_on("first_name", "surname", "born")], recall=0.25
     )
@@ -74,17 +99,49 @@ def match(records: pd.DataFrame) -> pd.DataFrame:
     for column in ("born", "surname"):
         linker.training.estimate_parameters_using_expectation_maximisation(block_on(column))
     pairs = linker.inference.predict(threshold_match_probability=0.01).as_pandas_dataframe()
-    pairs = pairs[["unique_id_l", "unique_id_r", "match_probability"]]
-    return pairs.sort_values(["unique_id_l", "unique_id_r"], ignore_index=True)
+    keys = list(pairs.filter(regex="^(source_dataset|unique_id)_[lr]$"))
+    return pairs[[*keys, "match_probability"]].sort_values(keys, ignore_index=True)
 
 
-if __name__ == "__main__":
+def write_reviewed(folder: Path, records: Any, **options: Any) -> None:
+    """Fill in an audit's sheet from the generator's truth, in the place of a reviewer."""
     import pdeval
 
-    folder = Path(__file__).parent
+    truth = pdeval.from_labels(folder / "gold.csv").set_index("tuple_id")["cluster_id"]
+    sheet = pdeval.Audit(folder / "predictions.csv", records=records, **options).sheet(300)
+    same = sheet["tuple_a"].map(truth) == sheet["tuple_b"].map(truth)
+    (folder / "reviewed.xlsx").unlink(missing_ok=True)
+    filled = sheet.assign(correct=np.where(same, "yes", "no"))
+    pdeval.sampling.write_sheet(filled, folder / "reviewed.xlsx")
+
+
+def write_one_table(folder: Path) -> None:
+    """Write the example of removing duplicates."""
     labelled = make_people()
     labelled[["unique_id", "entity_id"]].to_csv(folder / "gold.csv", index=False)
     unlabelled = labelled.drop(columns="entity_id")
     unlabelled.to_csv(folder / "records.csv", index=False)
     match(unlabelled).to_csv(folder / "predictions.csv", index=False, float_format="%.8g")
-    pdeval.datasets.paper_example()[0].dedup.to_parquet(folder / "paper_example.parquet")
+    write_reviewed(folder, folder / "records.csv")
+
+
+def write_two_tables(folder: Path) -> None:
+    """Write the example of linking two tables."""
+    folder.mkdir(exist_ok=True)
+    labelled = make_two_tables()
+    gold = pd.concat(table.assign(source_dataset=name) for name, table in labelled.items())
+    gold[["source_dataset", "unique_id", "entity_id"]].to_csv(folder / "gold.csv", index=False)
+    tables = {name: table.drop(columns="entity_id") for name, table in labelled.items()}
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    match(tables).to_csv(folder / "predictions.csv", index=False, float_format="%.8g")
+    write_reviewed(folder, tables, one_to_one=True, threshold=0.01)
+
+
+if __name__ == "__main__":
+    import pdeval
+
+    here = Path(__file__).parent
+    write_one_table(here)
+    write_two_tables(here / "two_tables")
+    pdeval.datasets.paper_example()[0].dedup.to_parquet(here / "paper_example.parquet")

@@ -16,6 +16,7 @@ from pdeval.distributed.scan import scan_parquet
 from pdeval.errors import DataError, TooLargeError
 from pdeval.io.tables import read_table
 from pdeval.linking.pairs import from_pairs
+from pdeval.report.page import Report
 from pdeval.review.audit import Audit
 from pdeval.scoring.distribution import ScoreDistribution
 from pdeval.version import __version__
@@ -28,6 +29,7 @@ __all__ = [
     "DaskDedupAccessor",
     "DataError",
     "DedupAccessor",
+    "Report",
     "ScoreDistribution",
     "TooLargeError",
     "__version__",

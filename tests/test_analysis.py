@@ -1,8 +1,7 @@
-"""Errors, sweeps, calibration, subgroups and the report."""
+"""Errors, sweeps, calibration and subgroups."""
 
 import itertools
 
-import lxml.html
 import numpy as np
 import oracle
 import pandas as pd
@@ -175,26 +174,6 @@ def test_compare_results(paper):
     pd.testing.assert_frame_equal(table.loc["z"], result.dedup.evaluate(gold))
     with pytest.raises(DataError, match="For the result 'short'"):
         pdeval.compare_results({"short": gold[1:]}, gold)
-
-
-@pytest.mark.parametrize("deterministic", [False, True])
-def test_report_is_self_contained_and_keeps_text_as_text(paper, tmp_path, deterministic):
-    markup = '<b id="mine">{{ 1 + 1 }}</b>'
-    result, gold = (side.assign(tuple_id=markup + side["tuple_id"].astype(str)) for side in paper)
-    result = result.dedup.most_probable() if deterministic else result
-    records = gold[["tuple_id"]].assign(**{markup: markup})
-    result.dedup.report(gold, tmp_path / "report.html", records=records, title=markup)
-    page = lxml.html.parse(tmp_path / "report.html").getroot()
-    assert not page.xpath("//*[@id='mine'] | //script | //link")
-    assert page.findtext(".//h1") == markup and f"{markup}3" in page.text_content()
-    assert ("0.8000" if deterministic else "0.5919") in page.text_content()
-    headline = [part.text for part in page.findall(".//strong")]
-    assert headline == (
-        ["100.0%", "66.7%", "0.800"] if deterministic else ["83.3%", "66.7%", "0.733"]
-    )
-    sources = page.xpath("//@src")
-    assert len(sources) == (1 if deterministic else 6)
-    assert all(source.startswith("data:image/png") for source in sources)
 
 
 def test_result_objects_display_in_a_notebook(paper):

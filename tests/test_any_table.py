@@ -128,3 +128,60 @@ class TestSourceTables:
             self.sheet([self.Y, self.X])
         with pytest.raises(DataError, match=r"share ids.*sources="):
             pdeval.from_pairs([(1, 2)], tuples=[self.X, self.Y])
+
+    def test_paths_and_columns_of_ids(self, tmp_path):
+        paths = [str(tmp_path / f"{name}.csv") for name in "yx"]
+        for table, path in zip((self.Y, self.X[:1]), paths, strict=True):
+            table.to_csv(path, index=False)
+        for tuples in (
+            paths,
+            dict(zip("yx", paths, strict=True)),
+            [self.Y["rec_id"], self.X["id"][:1]],
+        ):
+            found = pdeval.from_pairs(self.LINKS, tuples=tuples, threshold=0.5)
+            assert found["tuple_id"].tolist() == ["x-__-1", "y-__-1", "y-__-2"]
+        assert len(pdeval.from_pairs([("a.csv", "b.csv")], tuples=["a.csv", "c.csv"])) == 3
+
+    def test_a_table_that_names_its_source_keeps_it(self):
+        more = pd.DataFrame({"id": [1, 2, 3], "source_dataset": "y"})
+        found = pdeval.from_pairs(self.LINKS, tuples=[more, self.X], threshold=0.5)
+        assert found["tuple_id"].str[0].tolist() == list("xxyyy")
+
+    def test_other_names_for_the_sources_add_no_records(self):
+        with pytest.raises(DataError, match=r"spell their ids differently.*\('X', 'Y'\)"):
+            pdeval.from_pairs(self.LINKS, tuples={"X": self.X, "Y": self.Y})
+
+
+def test_labels_of_the_long_format_hold_only_within_their_factor():
+    gold = pdeval.cross(pdeval.from_labels([{1, 2}]), pdeval.from_labels([{3, 4}]))
+    assert pdeval.from_labels(gold)["cluster_id"].tolist() == [0, 0, 1, 1]
+    with pytest.raises(DataError, match="several worlds"):
+        pdeval.from_labels(RESULT)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pdeval.from_pairs([1, 2]), "list of pairs"),
+        (lambda: pdeval.from_pairs(PAIRS, sources=True), "two names"),
+        (lambda: pdeval.from_pairs(PAIRS, tuples={"a": [1], "b": [2]}), "dict of tables"),
+        (lambda: RESULT.dedup.condition(ANSWERS.set_axis(["a", "b", "match"], axis=1)), "tuple_a"),
+        (
+            lambda: AUDIT.sheet(2, known=ANSWERS.set_axis(["a", "b", "match"], axis=1)),
+            "known.*tuple_a",
+        ),
+        (lambda: pdeval.threshold_sweep(PAIRS, PAIRS.assign(prob=[1, 0])), "rename the column"),
+    ],
+)
+def test_advice_fits_the_call(call, message):
+    with pytest.raises(DataError, match=message):
+        call()
+
+
+def test_plain_containers():
+    wanted = pdeval.from_pairs(PAIRS, tuples=RECORDS)
+    for pairs, tuples in (
+        (PAIRS.to_dict("records"), RECORDS.to_dict("list")),
+        (pl.from_pandas(PAIRS).lazy(), pa.array([1, 2, 3, 4])),
+    ):
+        pd.testing.assert_frame_equal(pdeval.from_pairs(pairs, tuples=tuples), wanted)

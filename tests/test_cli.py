@@ -47,7 +47,7 @@ def run(tmp_path, monkeypatch, capsys, paper):
 
 def test_table_and_json(run, paper):
     lines = run("evaluate long.parquet --gold gold.csv --eps 0.2").splitlines()
-    assert lines[0] == "10 records in 4 factors, 3 of them uncertain: 12 possible clusterings."
+    assert lines[0].startswith("10 records in 4 independent parts. 3 of those")
     assert lines[5].split() == ["f1", "0.7333", "0.8000", "0.2857", "0.5919", "0.8000", "0"]
     found = run("evaluate long.parquet --gold gold.csv --format json --measures all")
     wanted = paper[0].dedup.evaluate(paper[1], measures="all")
@@ -236,11 +236,6 @@ def test_a_sheet_of_two_systems_gives_their_difference(run):
     assert_close(run("estimate filled.csv --format json")["precision_a_minus_b"]["value"], 3 / 8)
 
 
-def test_report(run, tmp_path):
-    assert run("report pairs.csv --gold gold.csv --records records.csv") == "Wrote report.html\n"
-    assert "n10" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize(
     ("module", "command", "extra"),
     [
@@ -289,3 +284,24 @@ sys.exit(pdeval.cli.main(["sample", "long.parquet"]))
     done = subprocess.run([sys.executable, "-B", "-c", program], capture_output=True, text=True)
     [line] = done.stderr.splitlines()
     assert done.returncode == 2 and ("TMPDIR" if room == 500 else "review.xlsx: File too") in line
+
+
+@pytest.mark.parametrize("extra", ["", "--dask"])
+def test_a_gold_standard_in_several_factors_scores_itself_perfectly(run, extra):
+    pdeval.cross(*(pdeval.from_labels([one]) for one in ({1, 2}, {3, 4}))).to_parquet("x.parquet")
+    assert run(f"evaluate x.parquet --gold x.parquet --format json {extra}")["f1"]["expected"] == 1
+
+
+def test_advice_does_not_go_round_in_a_circle(run, tmp_path):
+    (tmp_path / "found.csv").write_text("id,cluster\n1,-1\n2,-1\n3,5\n4,5")
+    (tmp_path / "truth.csv").write_text("id,cluster\n1,NA\n2,NA\n3,7\n4,7")
+    marks = "--unassigned=-1 --unassigned NA"
+    assert run(f"evaluate found.csv --gold truth.csv {marks} --format json")["f1"]["min"] == 1
+    (tmp_path / "people.csv").write_text("person,name\n1,a\n2,b\n3,c\n4,d")
+    run(f"sample found.csv --records people.csv --id person {marks}")
+    assert "pdeval sample" in run("audit true_pairs.csv", 2)
+    (tmp_path / "split.csv").write_text("id1,id2,prob\n1,4,1\n7,8,0")
+    assert (
+        run("evaluate pairs.csv --gold split.csv --format json")["precision"]["most_probable"]
+        == 0.5
+    )

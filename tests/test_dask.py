@@ -215,4 +215,4 @@ def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
         client.wait_for_workers(2)
         paths = [str(tmp_path / "result.parquet"), "--gold", str(tmp_path / "gold.parquet")]
         assert main(["evaluate", *paths, "--scheduler", cluster.scheduler_address]) == 0
-        assert "6,000 records in 3,000 factors" in capsys.readouterr().out
+        assert "6,000 records in 3,000 independent parts" in capsys.readouterr().out

@@ -14,7 +14,7 @@ from pdeval.cli import main
 from pdeval.scoring.measures import MEASURES
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def read(name):
@@ -43,8 +43,12 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
                 printed = capsys.readouterr().out
         elif kind == "output":
             assert printed.split() == block.split()
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", read(page)):
-        assert (page.parent / target).exists()
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(page)):
+        file = page.parent / target if target else page
+        assert file.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", read(file).lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
 
 def test_the_manual_names_every_measure_limit_and_public_name():
@@ -53,7 +57,7 @@ def test_the_manual_names_every_measure_limit_and_public_name():
     for name, value in vars(pdeval.limits).items():
         assert not name.isupper() or f"| `{name}` | {value:,} |" in read("docs/scale.md")
     public = [*pdeval.__all__, *pdeval.sampling.__all__, *pdeval.alignments.__all__]
-    for accessor in (pdeval.Audit, pdeval.DedupAccessor, pdeval.plot.PlotAccessor):
+    for accessor in (pdeval.Audit, pdeval.Report, pdeval.DedupAccessor, pdeval.plot.PlotAccessor):
         methods = inspect.getmembers(accessor, inspect.isfunction)
         methods = {name: method for name, method in methods if not name.startswith("_")}
         assert all(">>>" in method.__doc__ for method in methods.values())

@@ -226,3 +226,19 @@ def test_ids_in_a_range_index(tmp_path, monkeypatch):
     assert pdeval.read_parquet(path).to_dict("list") == scan.compute().to_dict("list") == wanted
     assert scan["tuple_id"].compute().tolist() == wanted["tuple_id"]
     assert scan.dedup.evaluate(table["cluster_id"]).loc["f1", "expected"] == 1
+
+
+def test_the_parts_of_a_folder_are_not_cast_to_the_first(tmp_path):
+    def folder(first, second):
+        for name, columns in (("a", first), ("b", second)):
+            pq.write_table(pa.table(columns), tmp_path / f"{name}.parquet")
+        return pdeval.read_table(tmp_path).to_dict("list")
+
+    assert folder({"prob": [1]}, {"prob": [0.5]}) == {"prob": [1, 0.5]}
+    assert folder({"id": []}, {"id": ["x"]}) == {"id": ["x"]}
+    assert folder({"id": pa.array(["x"]).dictionary_encode()}, {"id": ["y"]}) == {"id": ["x", "y"]}
+    with pytest.raises(DataError, match=r"b\.parquet has other types.*id"):
+        folder({"id": [7]}, {"id": ["007"]})
+    (tmp_path / "README.md").write_text("Notes")
+    with pytest.raises(DataError, match=r"README\.md is no Parquet file"):
+        pdeval.read_table(tmp_path)

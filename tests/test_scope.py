@@ -237,7 +237,7 @@ def test_every_plot_and_the_report_take_a_scope(tmp_path):
             assert getattr(case.result.dedup.plot, name)(case.given, **case.options).has_data()
         case.result.dedup.report(case.given, tmp_path / "report.html", **case.options)
         counted = case.result.dedup.evaluate(case.given, **case.options).attrs["pairs"]
-        assert f"Counted: {counted}." in (tmp_path / "report.html").read_text(encoding="utf-8")
+        assert f"<dd>{counted}</dd>" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_pairs_within_a_source_and_true_negatives():

@@ -111,6 +111,7 @@ def test_long_format_from_csv(tmp_path, paper):
         ("a.csv", b"id1,id2,prob\n1,2,0,5\n", "do not fit its header"),
         ("a.csv", b'id,cluster\n1,"2\n3,4\n', "close every quote"),
         ("a.csv", b'id,name,cluster\n1,"Bo,1\n2,Al,1\n3,Cy",2\n', "swallow whole rows"),
+        ("a.csv", b'id,name,cluster\n1,"Bo,1\n\n2,Al,1\n3,Cy",2\n', "swallow whole rows"),
         ("a.csv", b"id,cluster,cluster\n1,2,3\n", "Several columns are named 'cluster'"),
         ("a.csv", b"id,cluster\n1,1.23457E+19\n", "scientific notation"),
         ("a.csv", b"id,cluster\n1,a\n2,a \n", "only in the spaces"),
@@ -140,7 +141,10 @@ def test_a_row_like_the_header_is_kept_if_it_could_be_data(tmp_path, content, ro
     assert len(pdeval.read_table(tmp_path / "a.csv")) == rows
 
 
-@pytest.mark.parametrize("content", ["1,2,0.9\n3,4,0.8\n", "rec-1,rec-2\nrec-3,rec-14\n"])
+@pytest.mark.parametrize(
+    "content",
+    ["1,2,0.9\n3,4,0.8\n", "3fa85f64,9b1deb4d\nc0ffee12,77aa01bc\n", "rec-1,rec-2\nrec-3,rec-14\n"],
+)
 def test_pairs_without_a_header_are_refused(tmp_path, content):
     (tmp_path / "a.csv").write_text(content)
     left, right = content.split()[0].split(",")[:2]
@@ -224,3 +228,25 @@ def test_random_damage_never_ends_in_a_traceback(tmp_path, name):
         except DataError:
             refused += 1
     assert refused > 20
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "rows"),
+    [
+        ('unique_id,notes\n1,hello\n2,"first\nid, entity, address"\n3,x\n', "unique_id notes", 3),
+        ("a,b,verdict,\n1,2,no,\n3,4,match,x\n5,6,no,\n", "a b verdict Unnamed:", 3),
+        ("person,name\n1,a\n2,b|id|c\n3,d\n", "person name", 3),
+        ("person,name\n1,a\n2,b|id|cluster\n3,d\n", "person name", 3),
+        ("person,country\np1,ID\np2,FR\n", "person country", 2),
+        ("person,group\n1,a\nid,cluster\n2,b\n", "person group", 3),
+        ("Cluster,run 7\nunique_id,cluster_id\n1,2\n", "unique_id cluster_id", 1),
+        ("Run 7, Monday\nBy us, for you\nid;prob\n1;0,5\n2;0,7\n", "id prob", 2),
+        ("Run 7, Monday\nid,name,town\n1,a,b\n2,c,d\n", "id name town", 2),
+        ('unique_id,address\n1,"Flat 2\n12, High St"\n2,x\n', "unique_id address", 2),
+        ("\ufeffid_l,id_r\n1,2\n\ufeffid_l,id_r\n3,4\n", "id_l id_r", 2),
+    ],
+)
+def test_every_row_of_data_is_kept(tmp_path, content, columns, rows):
+    (tmp_path / "a.csv").write_text(content, encoding="utf-8")
+    table = pdeval.read_table(tmp_path / "a.csv")
+    assert ([name.split()[0] for name in table], len(table)) == (columns.split(), rows)

@@ -9,6 +9,7 @@ import pandas as pd
 from pdeval.accessor import validation
 from pdeval.accessor.semantics import Semantics
 from pdeval.analysis import calibration, diff, errors, match_rates, subgroups
+from pdeval.analysis.matcher_scores import read_scored
 from pdeval.arrays.ids import has_sources
 from pdeval.convert.gold import prepare
 from pdeval.convert.pair_table import read_decisions
@@ -16,6 +17,7 @@ from pdeval.convert.records import with_fields
 from pdeval.convert.results import as_result
 from pdeval.convert.source_tables import read_records
 from pdeval.convert.subgroups import as_subgroups
+from pdeval.io import origin
 from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
 from pdeval.io.tables import Table, as_frame
@@ -29,7 +31,9 @@ from pdeval.model.scope import Scope, require_sources
 from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
 from pdeval.plot import PlotAccessor
-from pdeval.report.page import TITLE, write_report
+from pdeval.report import against_gold
+from pdeval.report.page import TITLE, Report, check_path
+from pdeval.report.sections import Options
 from pdeval.review import sheets
 from pdeval.sampling.designs import Allocation
 from pdeval.scoring import by_world
@@ -488,36 +492,65 @@ class DedupAccessor(Semantics):
     def report(
         self,
         gold: Gold,
-        path: FilePath,
+        path: FilePath | None = None,
         *,
         records: Table = None,
+        pairs: Table = None,
+        by: Any = None,
         title: str = TITLE,
+        hide_records: bool = False,
         measures: Measures = None,
         eps: float = 0,
         missing: Missing = "raise",
         link_only: bool = False,
-    ) -> None:
-        """Write one self-contained HTML file: the scores, their meaning, plots and worst errors.
+    ) -> Report:
+        """Make one web page on the result's quality, for a reader who knows nothing of matching.
 
         Parameters
         ----------
         gold, measures, eps, missing, link_only
             As for `evaluate`.
-        path : str or path-like
+        path : str or path-like, optional
+            Where to write the page. It is one file, and loads nothing.
         records : pandas.DataFrame, optional
-            As for `errors`. The fields of the records in the worst errors go into the file.
+            As for `errors`. The fields of the records in the worst errors go into the page.
+        pairs : pandas.DataFrame, optional
+            The matcher's scored pairs. They add the scores against the threshold, and each error's
+            cause.
+        by : pandas.Series, str or list of them, optional
+            From id to subgroup, or a column of `records`. Each adds a table of its subgroups.
         title : str, optional
+        hide_records : bool, default False
+            Leave out every id and field of a record, and the names of subgroups with fewer than 10.
+
+        Returns
+        -------
+        Report
+            A notebook shows it as the page.
 
         Examples
         --------
-        >>> import pathlib, tempfile
-        >>> result, gold = pdeval.datasets.paper_example()
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     result.dedup.report(gold, pathlib.Path(folder, "report.html"))
+        >>> gold = pdeval.read_table("data/gold.csv")
+        >>> result = pdeval.from_pairs("data/predictions.csv", tuples=gold, threshold=0.8)
+        >>> print(result.dedup.report(gold))
+        A program, the matcher, grouped 1,042 records into 646 clusters...
+        Precision     99.7%  the share of the links that are right
+        ...
         """
+        check_path(path)
+        made = origin.recall(self._frame)
+        given = {"Scored pairs": pairs, "Gold standard": gold, "Records": records}
+        inputs = {"Result": f"built from {made['pairs']}" if made else origin.describe(self._frame)}
+        inputs |= origin.describe_inputs(given)
         joined = self._join(gold, missing, link_only)
-        records = read_records(records, joined.result.tuple_ids)
-        write_report(joined, path, records=records, title=title, measures=measures, eps=eps)
+        options = Options(title, read_records(records, joined.result.tuple_ids), by, hide_records)
+        gold_is_whole = joined.scope.labelled is None and not origin.lacks_unpaired(gold)
+        is_whole = gold_is_whole or not origin.lacks_unpaired(self._frame)
+        scored = None if pairs is None else read_scored(joined.result, pairs, made.get("score"))
+        report = against_gold.report(joined, scored, made, inputs, options, measures, eps, is_whole)
+        if path is not None:
+            report.save(path)
+        return report
 
     def review_sheet(
         self,

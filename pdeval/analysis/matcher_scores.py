@@ -6,11 +6,12 @@ import numpy as np
 
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
-from pdeval.convert.pair_table import Links, PairTable, read_pairs, to_links
+from pdeval.convert.pair_table import Links, PairTable, as_table, read_pairs, to_links
 from pdeval.convert.sides import in_terms_of
 from pdeval.errors import renaming_columns
 from pdeval.io.tables import Table
-from pdeval.linking.merge_tree import MergeTree
+from pdeval.linking import constraints
+from pdeval.linking.merge_tree import MergeTree, shortest_thresholds
 from pdeval.model.result import Result
 from pdeval.model.unmatched import IdJoin
 
@@ -23,10 +24,15 @@ CAUSES = (
 )
 
 
-def read_scored(result: Result, pairs: Table) -> PairTable:
-    """Read the pairs that a result was built from, with their ids spelled as its own."""
+def read_scored(result: Result, pairs: Table, score: str | None = None) -> PairTable:
+    """Read the pairs that a result was built from, by their column `score` if they have it."""
+    pairs = as_table(pairs, None)
     with renaming_columns("In pairs", "Name the columns tuple_a, tuple_b and prob, on any scale."):
-        table = read_pairs(pairs, qualified=ids.has_sources(result.tuple_ids))
+        table = read_pairs(
+            pairs,
+            prob=score if score in pairs else None,
+            qualified=ids.has_sources(result.tuple_ids),
+        )
     return in_terms_of(result, table)
 
 
@@ -63,3 +69,23 @@ class MatcherScores:
         score = np.where(found, np.append(self.links.score, np.nan)[at], np.nan)
         high = score >= self.weakest
         return score, np.select([is_false & high, is_false, ~found, high], [0, 1, 2, 3], 4)
+
+    def threshold_of(self, world: Result) -> tuple[float, bool] | None:
+        """Find a threshold whose closure is just this world, and whether that takes one-to-one."""
+        if not np.isfinite(self.weakest):
+            return None
+        options = {False: np.zeros(self.n_tuples, dtype=np.int64)}
+        source = constraints.named_sources(world.tuple_ids)
+        if source is not None and source.max() <= constraints.MOST_SOURCES:
+            options[True] = 1 << source
+        for one_to_one, bits in options.items():
+            links = constraints.accepted(self.links, self.weakest, bits)
+            closure = groups.components(links.a, links.b, self.n_tuples)
+            joint = groups.joint_codes([closure, world.row_cluster])
+            if joint.max() == closure.max() == world.row_cluster.max():
+                # Any threshold above the next link that would join two clusters does the same.
+                apart = closure[self.links.a] != closure[self.links.b]
+                below = self.links.score[apart & (self.links.score < self.weakest)]
+                below = np.array([below.max() if len(below) else self.weakest - 0.01])
+                return float(shortest_thresholds(np.array([self.weakest]), below)[0]), one_to_one
+        return None

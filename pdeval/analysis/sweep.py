@@ -257,6 +257,8 @@ def _read_gold_pairs(
         table = read_pairs(gold, left, right, None, sources, qualified)
         if table.score is not None:
             raise DataError(
-                "Gold pairs must be sure, and these have probabilities", "Drop that column."
+                f"Gold pairs must be sure, and these have scores in {table.column!r}",
+                "If those are answers, rename the column to match. Drop it only if every pair is "
+                "a true match.",
             )
     return table

@@ -4,17 +4,29 @@ from argparse import Namespace
 from contextlib import nullcontext
 
 from pdeval.analysis import sweep as thresholds
+from pdeval.analysis.matcher_scores import read_scored
 from pdeval.arrays import ids
-from pdeval.cli.inputs import link_only, load_gold, load_joined, load_records, note, read_result
+from pdeval.cli.inputs import (
+    check_subgroups,
+    link_only,
+    load_gold,
+    load_joined,
+    load_records,
+    note,
+    read_result,
+)
 from pdeval.cli.large import needs_dask, summarize_on_dask
 from pdeval.cli.output import print_sweep, print_table, refuse_overwriting_input
 from pdeval.convert.pair_table import read_pairs
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
-from pdeval.errors import require
+from pdeval.errors import DataError, Option, require
 from pdeval.io.files import reading
+from pdeval.io.origin import describe_inputs
+from pdeval.io.tables import read_matcher_output
 from pdeval.model import marginals
-from pdeval.report import wording
-from pdeval.report.page import write_report
+from pdeval.report import against_gold, wording
+from pdeval.report.page import TITLE, check_path
+from pdeval.report.sections import Options
 from pdeval.scoring import tables
 
 
@@ -27,12 +39,17 @@ def evaluate(options: Namespace) -> None:
         scores = tables.evaluation_table(statistics, request)
     else:
         table = read_result(options)
-        joined = load_joined(options, table, load_records(options, table))
+        joined, _ = load_joined(options, table, load_records(options, table))
         rows = len(joined.given.row_cluster)
         note(f"Scoring {rows:,} rows", rows // 10)
         scores = tables.evaluate(joined, options.measures, options.eps)
         described, complete = marginals.describe(joined.given), joined.has_all_records
-    notes = wording.caveats(described, scores, options.missing, complete)
+    notes = (
+        [wording.legend(scores)]
+        if options.format == "table" and described["uncertain_factors"]
+        else []
+    )
+    notes += wording.caveats(described, scores, options.missing, complete)
     print_table(scores, options, wording.size_line(described), notes)
 
 
@@ -59,18 +76,33 @@ def sweep(options: Namespace) -> None:
 
 
 def report(options: Namespace) -> None:
-    """Write the HTML report."""
+    """Write the report, and print its answer."""
     refuse_overwriting_input(options)
-    require("matplotlib", "plot")
+    check_path(options.output)
     table = read_result(options)
     records = load_records(options, table)
-    joined = load_joined(options, table, records)
+    check_subgroups(options)
+    joined, loaded = load_joined(options, table, records)
+    pairs = loaded.pairs
+    if options.pairs is not None:
+        if pairs is not None:
+            rule = f"{options.result} holds the scored pairs already"
+            raise DataError(rule, "Leave out {}.", [Option("pairs")])
+        pairs = read_scored(joined.result, read_matcher_output(options.pairs, ()))
     note("Scoring and drawing", len(joined.given.row_cluster))
-    write_report(
-        joined,
-        options.output,
-        records=records,
-        measures=options.measures,
-        eps=options.eps,
+    inputs = describe_inputs(
+        {
+            "Result" if loaded.pairs is None else "Scored pairs": options.result,
+            **({"Scored pairs": options.pairs} if options.pairs else {}),
+            "Gold standard": options.gold,
+            "Records": options.records,
+        }
     )
-    print(f"Wrote {options.output}")
+    is_labelled = joined.scope.labelled is not None
+    is_whole = joined.has_all_records and not (is_labelled and loaded.pairs is not None)
+    layout = Options(options.title or TITLE, records, options.by, options.hide_records)
+    page = against_gold.report(
+        joined, pairs, loaded.made, inputs, layout, options.measures, options.eps, is_whole
+    )
+    page.save(options.output)
+    print(f"{page}\n\nWrote {options.output}")

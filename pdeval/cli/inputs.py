@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +24,7 @@ from pdeval.convert.results import is_long
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.convert.source_tables import read_records
 from pdeval.errors import COLUMN_OPTIONS, DataError, Option
-from pdeval.io import names
+from pdeval.io import names, origin
 from pdeval.io.files import reading
 from pdeval.io.tables import read_matcher_output, read_table
 from pdeval.linking.pairs import from_pairs
@@ -55,11 +55,16 @@ class Truth(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    """A result. If it was pairs, `crosses` says whether they all cross sources."""
+    """A result. If it was `pairs`, `made` holds the options that built it."""
 
     result: Result
-    from_pairs: bool = False
-    crosses: bool = False
+    pairs: PairTable | None = None
+    made: Mapping[str, str] = {}
+
+    @property
+    def crosses(self) -> bool:
+        """Whether it was pairs that all cross sources."""
+        return self.pairs is not None and all_cross_sources(self.pairs)
 
 
 def read_result(options: Namespace) -> pd.DataFrame:
@@ -82,12 +87,14 @@ def _with_source(table: pd.DataFrame, name: str | None, flag: str) -> pd.DataFra
     return table.drop(columns=set(others) - set(found)).rename(columns=found)
 
 
-def load_joined(options: Namespace, table: pd.DataFrame, records: pd.DataFrame | None) -> Joined:
+def load_joined(
+    options: Namespace, table: pd.DataFrame, records: pd.DataFrame | None
+) -> tuple[Joined, Loaded]:
     """Load the result and the gold standard: each is validated once, and they are joined once."""
     truth = load_gold(options, records, table)
     loaded = load_result(options, truth.tuples or records, table)
     joined = prepare(loaded.result, truth.gold, options.missing, link_only(options, loaded.crosses))
-    return replace(joined, has_all_records=has_all_records(loaded, truth, records))
+    return replace(joined, has_all_records=has_all_records(loaded, truth, records)), loaded
 
 
 def link_only(options: Namespace, crosses: bool) -> bool:
@@ -97,7 +104,7 @@ def link_only(options: Namespace, crosses: bool) -> bool:
 
 def has_all_records(loaded: Loaded, truth: Truth, records: pd.DataFrame | None) -> bool:
     """Tell whether some input names the records that are in no pair."""
-    return not loaded.from_pairs or truth.matches is None or records is not None
+    return loaded.pairs is None or truth.matches is None or records is not None
 
 
 def load_gold(
@@ -127,14 +134,13 @@ def _gold_pairs(
     columns = options.gold_left, options.gold_right, options.gold_prob
     if options.gold_prob or (options.gold_prob is None and has_answers(table, options.gold_left)):
         pairs = read_labelled(table, columns, options.sources, qualified)
-        assert pairs.score is not None
-        if not pairs.score.all() and options.missing != "singleton":
-            return Truth(pairs)
     else:
         pairs = read_pairs(table, *columns, options.sources, qualified)
         if pairs.score is not None and not np.isin(pairs.score, [0, 1]).all():
             raise DataError("A gold standard's pairs must be sure", "Label each 0 or 1.")
     if options.missing != "singleton":
+        if pairs.score is not None and not pairs.score.all():
+            return Truth(replace(pairs, labelled=True))
         raise DataError(
             "It lists pairs, none of them a non-match, so it names only some records",
             "Pass {} to say that it lists every duplicate. For a labelled sample, see {}.",
@@ -184,7 +190,13 @@ def load_result(
         has_draws = known_columns(table, [*names.DRAW, names.LINKAGE])
         if has_draws and not known_columns(table, names.CLUSTER):
             return Loaded(encode(from_draws(table, burn_in=options.burn_in)))
-        return Loaded(_labels(table, options.id, options.cluster, options))
+        return Loaded(_labels(table, result_id(options, table), options.cluster, options))
+
+
+def result_id(options: Namespace, table: pd.DataFrame) -> str | None:
+    """Return --id, unless it is a column of the records alone."""
+    of_records = options.records and options.id and not known_columns(table, [options.id])
+    return None if of_records and known_columns(table, names.ID) else options.id
 
 
 def is_pair_table(options: Namespace, table: pd.DataFrame) -> bool:
@@ -197,10 +209,11 @@ def _labels(table: pd.DataFrame, id: str | None, cluster: str | None, options: N
         raise DataError(
             f"Its columns are not known by name: {list(table.columns[:30])}",
             "If each row is a record with its cluster, name the columns with {} and {}. If each "
-            "row is a pair, name them with {} and {}, and any score or answer with {}.",
+            "row is a pair, name them with {} and {}, and any score or answer with {}. If each "
+            "row is a draw, add a column named draw. If those names are data, add a header.",
             [*map(Option, COLUMN_OPTIONS)],
         )
-    unassigned = [] if options.unassigned == "[]" else options.unassigned
+    unassigned = options.unassigned and [mark for mark in options.unassigned if mark != "[]"]
     return encode_labels(*read_labels(table, id, cluster, unassigned))
 
 
@@ -214,15 +227,15 @@ def pair_options(options: Namespace) -> dict[str, Any]:
 def _from_pairs(table: pd.DataFrame, tuples: Any, options: Namespace) -> Loaded:
     is_gold = tuples is not None and not isinstance(tuples, pd.DataFrame)
     qualified = is_gold and ids.has_sources(tuples)
-    pairs = read_pairs(table, options.left, options.right, False, options.sources, qualified)
+    pairs = read_pairs(table, options.left, options.right, options.prob, options.sources, qualified)
     if is_gold:
         refuse_two_tables(pairs)
         # Adding the gold standard's records would hide that the two share no id.
         IdJoin.of(ids.concat(pairs.left, pairs.right).unique(), tuples, "drop").enforce()
         tuples = ids.to_series(tuples).rename("tuple_id")
     note(f"Building clusterings from {len(table):,} pairs", len(table))
-    result = encode(from_pairs(table, tuples=tuples, **pair_options(options)))
-    return Loaded(result, from_pairs=True, crosses=all_cross_sources(pairs))
+    result = from_pairs(table, tuples=tuples, **pair_options(options))
+    return Loaded(encode(result), pairs, origin.recall(result))
 
 
 def load_records(options: Namespace, result: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -236,7 +249,7 @@ def load_records(options: Namespace, result: pd.DataFrame | None) -> pd.DataFram
             pairs = read_pairs(result, options.left, options.right, False, options.sources)
             named = ids.concat(pairs.left, pairs.right)
         else:
-            named = record_ids(result, options.id)
+            named = record_ids(result, result_id(options, result))
     return read_records(tables, named, options.sources or [Path(x).stem for x in options.records])
 
 
@@ -251,3 +264,11 @@ def _read_records(path: str, options: Namespace) -> pd.DataFrame:
         rule = f"{path} has no id column such as unique_id"
         raise DataError(rule, "Name yours with {}.", [Option("id")])
     return records
+
+
+def check_subgroups(options: Namespace) -> None:
+    """Refuse subgroups without the table that holds them."""
+    if options.by and not options.records:
+        raise DataError(
+            "--by names a column of the records", "Pass them with {}.", [Option("records")]
+        )

@@ -63,6 +63,8 @@ def summarize_on_dask(options: Namespace) -> tuple[Statistics, ScoreRequest, pd.
         if options.gold_source
         else _scan(options.gold, options.gold_id, options.gold_cluster, options)
     )
+    # The labels of the long format hold only within a factor, so they are converted in memory.
+    gold = None if gold is None or is_long(gold._meta) else gold
     truth = load_gold(options, records, table) if gold is None else None
     crosses, complete = False, True
     if table is not None:
@@ -102,7 +104,7 @@ def _scan(path: str, id: str | None, cluster: str | None, options: Namespace) ->
     if is_long(head):
         return frame
     converted = (*names.LEFT, *names.SOURCE, *names.DRAW, names.LINKAGE)
-    has_ids = id is not None or known_columns(head, names.ID)
+    has_ids = known_columns(head, [id] if id else names.ID)
     has_labels = cluster is not None or known_columns(head, names.CLUSTER)
     if (
         known_columns(head, converted)

@@ -15,8 +15,11 @@ def build_parser() -> ArgumentParser:
     """Build the parser."""
     parser = ArgumentParser(
         "pdeval",
-        description="Score duplicate detection, uncertainty included.",
-        epilog="example:\n  pdeval evaluate data/predictions.csv --gold data/gold.csv",
+        description="Find out how good duplicate detection or record linkage is.",
+        epilog="with a gold standard:\n"
+        "  pdeval report data/predictions.csv --gold data/gold.csv --threshold 0.8\n"
+        "with a budget for review:\n"
+        "  pdeval audit data/predictions.csv --records data/records.csv",
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -33,7 +36,7 @@ def build_parser() -> ArgumentParser:
     sweep = command(
         commands.sweep, "score a matcher's pairs against a gold standard at every threshold"
     )
-    report = command(commands.report, "write the scores, plots and worst errors as one web page")
+    report = command(commands.report, "write a web page on a result's quality, for any reader")
     audit = command(reviews.audit, "choose and judge a threshold from a few hundred reviewed pairs")
     sample = command(reviews.sample, "draw a sheet for the review of one clustering")
     estimate = command(reviews.estimate, "estimate scores from such a sheet")
@@ -49,11 +52,14 @@ def build_parser() -> ArgumentParser:
         "--thresholds", type=float, nargs="+", metavar="T", help="default: every score"
     )
     sweep.add_argument("--id", metavar="COLUMN", help=_RECORDS_ID)
-    sweep.add_argument("--unassigned", metavar="LABEL", help="the gold label that means 'alone'")
+    sweep.add_argument(
+        "--unassigned", action="append", metavar="LABEL", help="a gold label that means 'alone'"
+    )
     _add_pair_columns(sweep.add_argument)
     evaluate.add_argument("--dask", action="store_true", help="work through the input in parts")
     evaluate.add_argument("--scheduler", metavar="ADDRESS", help="do that on this Dask cluster")
     report.add_argument("-o", "--output", default="report.html", help="default: report.html")
+    report.add_argument("--pairs", metavar="FILE", help="the scored pairs, if RESULT is clusters")
 
     sample.add_argument("-n", type=int, default=200, help="how many to draw (default: 200)")
     sample.add_argument("-o", "--output", default="review.xlsx", help="default: review.xlsx")
@@ -78,6 +84,8 @@ def build_parser() -> ArgumentParser:
     estimate.add_argument("--design", choices=["size", "uniform"], help="how clusters were drawn")
 
     _add_audit(audit)
+    for sub in (report, audit):
+        _add_report(sub)
     for sub in (audit, estimate):
         sub.add_argument("--confidence-level", type=float, default=0.95, help="default: 0.95")
     for sub in (evaluate, sweep, audit, estimate):
@@ -103,7 +111,7 @@ def _add_audit(parser: ArgumentParser) -> None:
     parser.add_argument("result", metavar="PREDICTIONS", help=_PREDICTIONS)
     add = parser.add_argument_group("to draw a sheet").add_argument
     add("-n", type=int, help="how many to draw (default: 300)")
-    add("-o", "--output", help="default: review.xlsx")
+    add("-o", "--output", help="default: review.xlsx; with --answers, a report to write, as .html")
     add("--unit", choices=["pairs", "records"], help="records measure recall and need --records")
     add("--known", nargs="+", action="extend", metavar="SHEET", help="earlier answers to fill in")
     add("--seed", type=int, help="default: 0; keep it, so that later sheets reuse the answers")
@@ -116,6 +124,15 @@ def _add_audit(parser: ArgumentParser) -> None:
     add("--id", metavar="COLUMN", help=_RECORDS_ID)
     _add_pair_columns(add)
     _add_link_only(add)
+
+
+def _add_report(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the report").add_argument
+    add(
+        "--by", action="append", metavar="COLUMN", help="subgroups, from --records; may be repeated"
+    )
+    add("--title", help="its heading")
+    add("--hide-records", action="store_true", help="leave out every id and field of a record")
 
 
 def _add_scoring(parser: ArgumentParser) -> None:
@@ -157,7 +174,12 @@ def _add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("if the result is labels or draws").add_argument
     add("--id", metavar="COLUMN", help="its id column, if the name is not known")
     add("--cluster", metavar="COLUMN", help="its label column, likewise")
-    add("--unassigned", metavar="LABEL", help="the label that means 'alone', in the gold too")
+    add(
+        "--unassigned",
+        action="append",
+        metavar="LABEL",
+        help="a label that means 'alone', in the gold too; may be repeated",
+    )
     add("--burn-in", type=int, default=0, metavar="N", help="draws to leave out of each chain")
     add = parser.add_argument_group("if the result is pairs").add_argument
     _add_pair_columns(add)

@@ -1,25 +1,34 @@
 """The subcommands that draw a sheet for review, and read it back."""
 
 from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
-from pdeval.cli.inputs import is_pair_table, load_records, load_result, read_result
+from pdeval.cli.inputs import check_subgroups, is_pair_table, load_records, load_result, read_result
 from pdeval.cli.output import print_table, refuse_overwriting_input
 from pdeval.convert.columns import known_columns
 from pdeval.errors import DataError, Option
 from pdeval.io import names
 from pdeval.io.files import reading
+from pdeval.io.origin import describe_inputs
 from pdeval.io.sheets import write_sheet
 from pdeval.io.tables import read_table
 from pdeval.model.result import Result
+from pdeval.report.page import TITLE, check_path
 from pdeval.review import sheets
 from pdeval.review.audit import Audit
+from pdeval.review.audit_job import THRESHOLD
 from pdeval.review.searches import is_record_sheet
 from pdeval.sampling import difference, estimates, seal
 
 _TICK = "Fill the column 'correct' with yes, no or ?"
 _LIST = "'duplicates' with the ids of each record's{} duplicates (; between them), none or ?"
+_LOWEST = (
+    "That is the lowest threshold of this audit, so a lower one may be better still. To see, draw "
+    "a sheet with a lower --threshold, and with --known to reuse these answers."
+)
 _NOT_RECALL = (
     "candidate_recall counts only the true pairs among the {:,} candidates. Those that blocking "
     "lost, or that scored below the floor, are not seen, so recall may be lower. To measure it, "
@@ -29,17 +38,7 @@ _NOT_RECALL = (
 
 def audit(options: Namespace) -> None:
     """Draw an audit's sheet, or print the best threshold and its figures from filled ones."""
-    drawing = [
-        name for name in ("n", "output", "known", "unit", "seed") if vars(options)[name] is not None
-    ]
-    if options.answers and drawing:
-        raise DataError(
-            "--answers reads filled sheets, and draws none",
-            "Leave out {}. To reuse answers in a new sheet, pass them with {}.",
-            [Option(drawing[0]), Option("known")],
-        )
-    if options.at is not None and not options.answers:
-        raise DataError("--at needs a filled sheet", "Pass it with {}.", [Option("answers")])
+    _check_flags(options)
     pairs = read_result(options)
     records = load_records(options, pairs)
     keys = ("threshold", "floor", "one_to_one", "link_only", "left", "right", "prob", "sources")
@@ -47,6 +46,35 @@ def audit(options: Namespace) -> None:
     with reading(options.result):
         job = Audit(pairs, records=records, **given)
     (_read_audit if options.answers else _draw_audit)(job, options)
+
+
+def _check_flags(options: Namespace) -> None:
+    def given(*flags: str) -> list[Option]:
+        return [
+            Option(flag)
+            for flag in flags
+            if vars(options)[flag] is not None and vars(options)[flag] is not False
+        ]
+
+    is_page = Path(options.output or "").suffix.lower() in (".html", ".htm")
+    drawing = given("n", "known", "unit", "seed", *([] if is_page else ["output"]))
+    if options.answers and drawing:
+        raise DataError(
+            "--answers reads filled sheets, and draws none",
+            "Leave out {}. A report goes to a file that ends in .html. To draw a new sheet that "
+            "reuses the answers, pass them with {} in place of --answers.",
+            [drawing[0], Option("known")],
+        )
+    if not options.answers and (is_page or options.at is not None):
+        rule = f"{'A report' if is_page else '--at'} needs a filled sheet"
+        raise DataError(rule, "Pass it with {}.", [Option("answers")])
+    if (layout := given("by", "title", "hide_records")) and not is_page:
+        fix = "Leave out {}, or write a report from filled sheets with {}."
+        raise DataError("No report is being written", fix, [layout[0], Option("o", "report.html")])
+    check_subgroups(options)
+    if is_page:
+        refuse_overwriting_input(options)
+        check_path(options.output)
 
 
 def _draw_audit(job: Audit, options: Namespace) -> None:
@@ -74,9 +102,25 @@ def _read_audit(job: Audit, options: Namespace) -> None:
     which = "The best threshold, by candidate_f1, is" if options.at is None else "At threshold"
     heading = f"{which} {threshold}. Its figures, with {100 * level:g}% intervals:"
     notes = ["Only pairs that cross sources count."] if job.link_only else []
+    if options.at is None and threshold == (
+        THRESHOLD if options.threshold is None else options.threshold
+    ):
+        notes.append(_LOWEST)
     if "recall" not in table.index:
         notes.append(_NOT_RECALL.format(job.n_candidates))
-    print_table(table, options, heading, notes + _explain(table), threshold=threshold)
+    notes += _explain(table)
+    if options.output:
+        layout = {
+            "by": options.by,
+            "title": options.title or TITLE,
+            "hide_records": options.hide_records,
+        }
+        page = job.report(filled, threshold, confidence_level=level, **layout)
+        files = {"Scored pairs": options.result, "Records": options.records}
+        inputs = describe_inputs(files | {"Reviewed sheets": options.answers})
+        replace(page, inputs=inputs).save(options.output)
+        notes.append(f"Wrote {options.output}")
+    print_table(table, options, heading, notes, threshold=threshold)
 
 
 def sample(options: Namespace) -> None:

@@ -41,7 +41,7 @@ def _say(kind: str, message: object) -> None:
 def as_flag(option: Option) -> str:
     """Spell an option as it is typed."""
     flag, value = ("--" if option.name[1:] else "-") + option.name.replace("_", "-"), option.value
-    if option.name in ("estimate", "audit"):
+    if option.name in ("estimate", "audit", "sample"):
         return f"pdeval {option.name}"
     if option == Option("sources", False):
         return "--one-table"

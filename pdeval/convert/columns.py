@@ -67,7 +67,11 @@ def _refuse_data_as_header(table: pd.DataFrame, column: Hashable) -> None:
     name, *below = shapes(pd.Series([column, *values], dtype=object))
     # The letters must agree too: a column called id3 may well hold r1 and r2.
     prefix = re.split(r"[0-9]", column)[0]
-    if below.count(name) > len(below) / 2 and values.astype(str).str.startswith(prefix).any():
+    text = pd.Series([column, *values], dtype=object).astype(str)
+    alike = below.count(name) > len(below) / 2 and text[1:].str.startswith(prefix).any()
+    if alike or (
+        len(values) and text.str.fullmatch(f"[0-9a-fA-F-]{{{max(len(column), 6)}}}").all()
+    ):
         raise DataError(
             f"It seems to have no header: its first row, {list(table.columns[:5])}, looks like "
             "data",

@@ -11,7 +11,14 @@ from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
 from pdeval.convert import zingg
 from pdeval.convert.columns import UNSURE, known_columns
-from pdeval.convert.pair_table import PairTable, Sources, as_table, read_answers, to_links
+from pdeval.convert.pair_table import (
+    NAME_ANSWERS,
+    PairTable,
+    Sources,
+    as_table,
+    read_answers,
+    to_links,
+)
 from pdeval.convert.results import as_result
 from pdeval.convert.sides import in_terms_of, refuse_two_tables
 from pdeval.errors import DataError, renaming_columns
@@ -105,15 +112,16 @@ def prepare(
 
 
 def _join_labelled(result: Result, labels: Any, missing: Missing) -> Joined:
-    with renaming_columns(IN_GOLD, "Name its columns tuple_a, tuple_b and match."):
+    with renaming_columns(IN_GOLD, NAME_ANSWERS):
         if not isinstance(labels, PairTable):
             labels = read_labelled(labels, qualified=ids.has_sources(result.tuple_ids))
         table = in_terms_of(result, labels)
         if table.origin == "two tables":
             refuse_two_tables(
                 table,
-                "If so, build the result with sources=('a', 'b'). If both columns are ids of one "
-                "table, rename them to id_l and id_r.",
+                "If so, the result must name its sources: give it source_dataset columns, or build "
+                "it from pairs with sources=('a', 'b'). If both columns are ids of one table, "
+                "rename them to id_l and id_r.",
             )
         named = ids.concat(table.left, table.right).unique()
         # Labels are not meant to cover the result, so no id of it is ever missing from them.

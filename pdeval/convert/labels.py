@@ -49,7 +49,7 @@ def from_labels(
     -------
     pandas.DataFrame
         Columns ``tuple_id`` and ``cluster_id``, in the order given. Labels are kept, unless
-        `unassigned` is passed: then the clusters are numbered anew.
+        `unassigned` is passed, or several factors use one: then the clusters are numbered anew.
 
     Examples
     --------
@@ -94,7 +94,8 @@ def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
         )
     if isinstance(data, pd.DataFrame):
         column = required_column(data, names.CLUSTER, "cluster", cluster)
-        return record_ids(data, id), ids.as_ids(data[column], str(column))
+        tuples, labels = record_ids(data, id), ids.as_ids(data[column], str(column))
+        return tuples, _across_factors(data, tuples, labels) if column == "cluster_id" else labels
     if not hasattr(data, "__iter__"):
         raise DataError(f"Labels must be a table, a Series or a list, not {type(data).__name__}")
     if not isinstance(data, pd.Series | Mapping | np.ndarray):
@@ -109,6 +110,22 @@ def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
     series = pd.Series(data)
     tuples = present_index_ids(series.index)
     return tuples, ids.as_ids(series, "cluster_id")
+
+
+def _across_factors(table: pd.DataFrame, tuples: Ids, labels: Ids) -> Ids:
+    """Keep the clusters of the long format apart: there, each factor has labels of its own."""
+    if "world_id" in table and len(tuples.unique()) < len(tuples):
+        raise DataError(
+            "Labels must be one clustering, and this is an uncertain result with several worlds",
+            "If it is meant as the result, swap the arguments. To use its likeliest clustering, "
+            "take its .dedup.most_probable() in Python.",
+        )
+    if "factor_id" not in table or labels.null_count or not len(labels):
+        return labels
+    factor = ids.encode(present_ids(table["factor_id"], "factor_id"))[0]
+    label, distinct = ids.encode(labels)
+    joint = groups.joint_codes([factor, label])
+    return labels if joint.max() < len(distinct) else ids.as_ids(joint, "cluster_id")
 
 
 def _members(group: Any) -> Any:

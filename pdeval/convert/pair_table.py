@@ -19,6 +19,7 @@ from pdeval.io.tables import as_frame
 from pdeval.model.gold import index_ids
 
 Sources = tuple[str, str] | Literal[False] | None
+NAME_ANSWERS = "Name its columns tuple_a, tuple_b and match."
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +124,9 @@ def read_decisions(decisions: Any, sources: Sources = None, qualified: bool = Fa
     if {"tuple_b", "duplicates"} <= set(table.columns):
         # Among a record's candidates, the row for the search is no pair.
         table = table[table["tuple_b"].notna()]
-    plain, _ = _read_ids(table, None, None, sources, qualified)
-    answers = columns.verdicts(table[columns.required_column(table, names.VERDICT, None)])
+    with renaming_columns("In the decisions", NAME_ANSWERS):
+        plain, _ = _read_ids(table, None, None, sources, qualified)
+        answers = columns.verdicts(table[columns.required_column(table, names.VERDICT, None)])
     sure = answers != UNSURE
     return PairTable(
         plain.left.filter(sure), plain.right.filter(sure), answers[sure], labelled=True
@@ -141,6 +143,11 @@ def read_tuples(tuples: Any, qualified: bool = False) -> Ids:
             "tuples looks like a Series from id to label",
             "Pass its .index, or .to_numpy() if its values are the ids.",
         )
+    if not hasattr(tuples, "__iter__") or (
+        isinstance(tuples, Mapping)
+        and any(isinstance(one, list | set | range) for one in tuples.values())
+    ):
+        raise DataError("tuples must be the records' ids, a table, or a list or dict of tables")
     if isinstance(tuples, pd.Index):
         tuples = ids.to_series(index_ids(tuples))
     return present_ids(tuples if hasattr(tuples, "dtype") else list(tuples), "An id in tuples")
@@ -192,7 +199,7 @@ def as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
             f"Pairs must be a table, a MultiIndex or a list, not {type(pairs).__name__}"
         )
     elif not isinstance(pairs, pd.DataFrame):
-        entries = map(tuple, pairs.items() if isinstance(pairs, Mapping) else pairs)
+        entries = pairs.items() if isinstance(pairs, Mapping) else pairs
         rows = [row for entry in entries for row in _rows_of(entry)]
         widths = {len(row) for row in rows} or {3}
         if widths not in ({2}, {3}):
@@ -203,8 +210,9 @@ def as_table(pairs: Any, left: Hashable, third: str = "prob") -> pd.DataFrame:
     return pairs
 
 
-def _rows_of(entry: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+def _rows_of(entry: Any) -> list[tuple[Any, ...]]:
     """Flatten dedupe's ((a, b), score), and its gazetteer's (a, ((b, score), ...))."""
+    entry = tuple(entry) if hasattr(entry, "__iter__") else (entry,)
     if len(entry) == 2 and pd.api.types.is_list_like(entry[0]):
         return [(*entry[0], entry[1])]
     nested = len(entry) == 2 and pd.api.types.is_list_like(entry[1])
@@ -217,6 +225,8 @@ def _read_ids(
     table: pd.DataFrame, left: Hashable, right: Hashable, sources: Sources, qualified: bool
 ) -> tuple[PairTable, list[Hashable]]:
     """Return the pairs without scores, and the columns that they came from."""
+    if sources is not None and sources is not False and np.shape(sources) != (2,):
+        raise DataError(f"sources must be two names or False, not {sources!r}")
     used = [
         columns.required_column(table, names.LEFT, "left", left),
         columns.required_column(table, names.RIGHT, "right", right),
@@ -281,7 +291,7 @@ def check_threshold(threshold: Any, table: PairTable, name: str = "threshold") -
     if len(beyond) and has_probabilities(table):
         raise DataError(
             f"The scores are probabilities, so a {name} of {beyond[0]:g} is on another scale",
-            "Use one from 0 to 1. If it is a match weight, pass {}.",
+            "Use one from 0 to 1. If it is a match weight, and the pairs have those, pass {}.",
             [Option("prob", "match_weight")],
         )
 

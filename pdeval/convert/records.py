@@ -4,7 +4,7 @@ import pandas as pd
 
 from pdeval.arrays import ids
 from pdeval.convert.columns import known_columns, present_index_ids, record_ids
-from pdeval.errors import DataError
+from pdeval.errors import DataError, Option
 from pdeval.io import names
 from pdeval.io.cells import printable
 
@@ -62,8 +62,24 @@ def _refuse_unnamed_ids(records: pd.DataFrame, wanted: ids.Ids) -> None:
             )
 
 
+def require_same_sources(named: ids.Ids, records: ids.Ids) -> None:
+    """Refuse records whose sources are not those of the pairs, which would pass for others."""
+    if not len(named) or not len(records):
+        return
+    ours, theirs = ((ids.sources(side) or (None, []))[1] for side in (named, records))
+    if (ours or theirs) and set(ours).isdisjoint(theirs):
+        raise DataError(
+            "The pairs and the records spell their ids differently: the pairs have "
+            f"{named[0].as_py()!r}, the records {records[0].as_py()!r}",
+            "Give both their source columns, with the same names. For pairs that have none, name "
+            "the source of their left and of their right side, as in {}.",
+            [Option("sources", tuple(theirs) if len(theirs) == 2 else ("a", "b"))],
+        )
+
+
 def require_records(named: ids.Ids, records: ids.Ids) -> None:
     """Refuse ids that are not among what is said to be all records."""
+    require_same_sources(named, records)
     if len(unknown := named.filter(ids.find(named, records.unique()) < 0)):
         raise DataError(
             "The records need a row for every record that the other inputs name",

@@ -15,7 +15,7 @@ from pdeval.errors import DataError, Option
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
 
-_ADD_SOURCES = "Add the columns source_dataset_l and source_dataset_r."
+_ADD_SOURCES = "Give the pairs that lack them the columns source_dataset_l and source_dataset_r."
 # Names of sources that say which side is which.
 LEFT_AND_RIGHT = {("a", "b"), ("l", "r"), ("left", "right"), ("ltable", "rtable")}
 
@@ -112,7 +112,8 @@ def with_sources(
     if len(favoured) == 1:
         return ways[favoured.pop()]
     raise DataError(
-        f"It is not clear which side of these pairs is which of {sources}", _ADD_SOURCES
+        f"It is not clear which side of the pairs without sources is which of {sources}",
+        _ADD_SOURCES,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import permutations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from pdeval.convert.columns import known_columns, record_ids
 from pdeval.convert.sides import LEFT_AND_RIGHT
 from pdeval.errors import DataError, Option, renaming_columns
 from pdeval.io import names
-from pdeval.io.tables import Table, are_tables, as_frame
+from pdeval.io.tables import SUFFIXES, Table, are_tables, as_frame
 
-_MOST_UNNAMED = 6
+_MOST_UNNAMED, _MOST_FILES = 6, 1000
 
 
 def read_records(records: Table, named: Ids, sides: Any = None) -> pd.DataFrame | None:
@@ -25,7 +26,6 @@ def read_records(records: Table, named: Ids, sides: Any = None) -> pd.DataFrame 
     if table is not None and not isinstance(table, pd.DataFrame):
         raise DataError(
             f"records must be a table, a path or a list of tables, not {type(table).__name__}",
-            "Give several files as pathlib.Path objects.",
         )
     return table
 
@@ -36,34 +36,50 @@ def one_table(records: Table, named: Ids, sides: Any = None) -> Any:
     A table with no source column gets the source that its records have among the ids `named`.
     `sides` are the sources' names in order, if the user gave any.
     """
-    given = list(records.values()) if isinstance(records, Mapping) else records
-    if not are_tables(given):
+    given = _source_tables(records, named)
+    if given is None:
         return as_frame(records)
-    tables, qualified = [as_frame(table) for table in given], ids.has_sources(named)
+    tables = [*map(as_frame, given)]
     with renaming_columns("In the records", "Keep one id column in each, and name it unique_id."):
         if all(known_columns(table, names.SOURCE) for table in tables):
             return _stack(tables)
-        own = [record_ids(table) for table in tables]
-    if qualified and not all(map(ids.has_sources, own)):
+        own = [record_ids(table, qualified=ids.has_sources(named)) for table in tables]
+    keys = [*map(str, records)] if isinstance(records, Mapping) else []
+    if ids.has_sources(named) and not all(map(ids.has_sources, own)):
         # Splink's own frames know their source.
         hints = [sides or [], [getattr(table, "dataset_display_name", None) for table in given]]
-        sources = list(records) if isinstance(records, Mapping) else _sources(own, named, hints)
         own = [
-            ids.qualify(pa.repeat(str(source), len(one)), one)
-            for source, one in zip(sources, own, strict=True)
+            one if ids.has_sources(one) else ids.qualify(pa.repeat(source, len(one)), one)
+            for source, one in zip(keys or _sources(own, named, hints), own, strict=True)
         ]
     tuples = ids.to_series(ids.concat(*(one.unique() for one in own)))
     if len(shared := tuples[tuples.duplicated()]):
         raise DataError(
-            "The tables of records share ids, so the pairs must say which table each is of",
-            "Give the pairs source_dataset_l and source_dataset_r, or read them with {}.",
-            [Option("sources", ("a", "b"))],
+            "The tables of records share ids, so the result must say which table each is of",
+            "Give labels a column source_dataset. Give pairs source_dataset_l and "
+            "source_dataset_r, or name the table of their left and their right side, as in {}.",
+            [Option("sources", tuple(keys) if len(keys) == 2 else ("a", "b"))],
             noun="id",
             offenders=shared,
         )
-    keys = (*names.ID, *names.SOURCE)
-    fields = _stack([table.drop(columns=known_columns(table, keys)) for table in tables])
+    unwanted = (*names.ID, *names.SOURCE)
+    fields = _stack([table.drop(columns=known_columns(table, unwanted)) for table in tables])
     return fields.assign(tuple_id=ids.to_series(ids.concat(*own)).array)
+
+
+def _source_tables(records: Table, named: Ids) -> list[Table] | None:
+    """Return the members of a list or dict of tables, paths or columns of ids; else None."""
+    members = list(records.values()) if isinstance(records, Mapping) else records
+    if not isinstance(members, list | tuple) or not members:
+        return None
+    if all(isinstance(one, pd.Series) for one in members):
+        return [one.to_frame("tuple_id").reset_index(drop=True) for one in members]
+    if len(members) <= _MOST_FILES and all(isinstance(one, str) for one in members):
+        # Ids may be the names of files too, but then some of them are in a pair.
+        are_ids = (ids.find(ids.as_ids(members, "tuples"), named.unique()) >= 0).any()
+        are_files = all(Path(one).suffix.lower() in SUFFIXES for one in members)
+        return list(members) if are_files and not are_ids else None
+    return list(members) if are_tables(members) else None
 
 
 def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
@@ -78,7 +94,12 @@ def _sources(tables: list[Ids], named: Ids, hints: list[Sequence[Any]]) -> Seque
     found = ids.sources(named)
     assert found is not None
     (source, sources), plain = found, ids.without_sources(named)
-    lacks = [np.bincount(source, ids.find(plain, table.unique()) < 0) for table in tables]
+    lacks = [
+        np.bincount(
+            source, ids.find(named if ids.has_sources(table) else plain, table.unique()) < 0
+        )
+        for table in tables
+    ]
     ways = [
         [sources[at] for at in way]
         for way in (permutations(range(len(sources))) if len(sources) <= _MOST_UNNAMED else [])

@@ -36,7 +36,9 @@ def not_by_id() -> DataError:
 def as_subgroups(by: Any, records: pd.DataFrame | None = None) -> Any:
     """Read `by` as a Series: from a column of `records`, a dict, or a table of ids and groups."""
     if isinstance(by, str) and records is not None and (found := known_columns(records, [by])):
-        return _by_id(records, by if by in found else found[0])
+        values = _by_id(records, by if by in found else found[0])
+        # Records that lack a field are often the ones that are linked worst.
+        return values.astype(object).where(values.notna(), "(blank)") if values.hasnans else values
     if isinstance(by, str) and not os.path.exists(by):
         if records is None:
             raise not_by_id()

@@ -209,7 +209,7 @@ def _as_dask(gold: Any) -> Any:
         with keeping_objects():
             gold = dd.from_pandas(table, chunksize=limits.PARTITION_ROWS)
     if "prob" in format_columns(gold.columns):
-        raise DataError("On Dask it must be one clustering: keep only tuple_id and cluster_id")
+        raise DataError("On Dask it must be plain labels", "Convert it with pdeval.from_labels.")
     return gold
 
 

@@ -48,7 +48,7 @@ def read_cells(path: Path, sheet: str | None) -> pd.DataFrame:
         # Damage surfaces as almost any error of zipfile, zlib, the XML parser or openpyxl.
         raise DataError(f"It is not a whole xlsx file ({error})", "Save it again.") from None
     headers = {name: find_header(rows[:SEARCHED_ROWS]) for name, rows in pages.items() if rows}
-    tables = [name for name, (_, known) in headers.items() if known] or list(headers)
+    tables = [name for name, header in headers.items() if header.known] or list(headers)
     if not tables:
         raise DataError(f"It has no sheet {f'named {sheet!r} ' if sheet else ''}with any cells")
     if len(tables) > 1:
@@ -56,7 +56,7 @@ def read_cells(path: Path, sheet: str | None) -> pd.DataFrame:
             f"It has several sheets with tables: {tables}",
             "Keep one, or name it with pdeval.read_table(path, sheet=...).",
         )
-    rows = pages[tables[0]][headers[tables[0]][0] :]
+    rows = pages[tables[0]][headers[tables[0]].row :]
     width = max(map(len, rows))
     return pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
 

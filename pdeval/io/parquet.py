@@ -27,6 +27,7 @@ from pdeval.model.rules import ID_COLUMNS
 FORMAT_VERSION = 1
 _KEY = b"pdeval"
 _INTEGER_OR_NULL = re.compile(r"0|-?[1-9][0-9]{0,17}|__HIVE_DEFAULT_PARTITION__")
+_NOT_PARQUET = (".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".log")
 _FORMAT = ds.ParquetFileFormat(
     default_fragment_scan_options=ds.ParquetFragmentScanOptions(page_checksum_verification=True)
 )
@@ -49,21 +50,56 @@ def undamaged() -> Iterator[None]:
 def open_dataset(path: Path) -> ds.FileSystemDataset:
     """Open a file or folder, and check each file's format version."""
     with undamaged():
-        dataset = ds.dataset(path, format=_FORMAT)
-        if not dataset.files:
+        # With a schema given, Arrow only lists the files.
+        listed = ds.dataset(path, pa.schema([]), format=_FORMAT)
+        if not listed.files:
             raise DataError("The folder holds no file")
-        columns = set(next(dataset.get_fragments()).physical_schema.names)
-        for file in dataset.get_fragments():
-            _check_footer(file.path, file.metadata.metadata or {})
-            if set(file.physical_schema.names) != columns:
-                raise DataError(
-                    f"{file.path} has other columns than {dataset.files[0]}",
-                    "Keep the files of one table in a folder.",
-                )
-        if path.is_dir() and (keys := _partition_keys(path, dataset.files, columns)):
-            folders = ds.partitioning(pa.schema(keys), flavor="hive")
-            return ds.dataset(path, format=_FORMAT, partitioning=folders)
-    return dataset
+        if not path.is_dir():
+            dataset = ds.dataset(path, format=_FORMAT)
+            _check_footer(str(path), next(dataset.get_fragments()).metadata.metadata or {})
+            # A damaged name fails only once it is decoded.
+            _ = dataset.schema.names
+            return dataset
+        schema = _shared_schema(list(listed.get_fragments()))
+        keys = pa.schema(_partition_keys(path, listed.files, set(schema.names)))
+        folders = ds.partitioning(keys, flavor="hive") if keys else None
+        whole = pa.schema([*schema, *keys], schema.metadata)
+        return ds.dataset(path, whole, format=_FORMAT, partitioning=folders)
+
+
+def _shared_schema(files: list[ds.ParquetFileFragment]) -> pa.Schema:
+    """Find types that hold every file's values. Arrow would cast them all to those of the first."""
+    for file in files:
+        if Path(file.path).suffix.lower() in _NOT_PARQUET:
+            fix = "Move it out of the folder, or start its name with an underscore."
+            raise DataError(f"{file.path} is no Parquet file", fix)
+        _check_footer(file.path, file.metadata.metadata or {})
+    schema = files[0].physical_schema
+    for file in files[1:]:
+        if set(file.physical_schema.names) != set(schema.names):
+            raise DataError(
+                f"{file.path} has other columns than {files[0].path}",
+                "Keep the files of one table in a folder.",
+            )
+        if file.physical_schema.equals(schema):
+            continue
+        try:
+            both = [_plain(one) for one in (schema, file.physical_schema)]
+            schema = pa.unify_schemas(both, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise DataError(
+                f"{file.path} has other types than {files[0].path} ({error})",
+                "Write each column with one type.",
+            ) from None
+    return schema
+
+
+def _plain(schema: pa.Schema) -> pa.Schema:
+    """Drop how a file encodes its values, and what pandas noted of its types."""
+    return pa.schema(
+        (field.name, field.type.value_type if pa.types.is_dictionary(field.type) else field.type)
+        for field in schema
+    )
 
 
 def _partition_keys(folder: Path, files: list[str], columns: set[str]) -> dict[str, pa.DataType]:

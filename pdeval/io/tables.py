@@ -14,6 +14,8 @@ from pdeval.io.files import FilePath, reading
 
 # Whatever `as_frame` reads. Most of those types come from libraries that may not be installed.
 Table: TypeAlias = Any
+SUFFIXES = (".csv", ".tsv", ".gz", ".xlsx", ".xlsm", ".parquet", ".parq", ".pq")
+_MOST_COLUMNS = 10_000
 
 
 def is_parquet(path: Path) -> bool:
@@ -25,7 +27,10 @@ def is_parquet(path: Path) -> bool:
 
 def _csv_parts(path: Path) -> list[Path]:
     """Return the files of a folder of CSV, as Spark writes it."""
-    return sorted([*path.glob("part-*.csv"), *path.glob("part-*.csv.gz")]) if path.is_dir() else []
+    if not path.is_dir() or any(path.glob("*.parquet")):
+        return []
+    files = [*path.glob("*.csv"), *path.glob("*.csv.gz")]
+    return sorted(file for file in files if not file.name.startswith(("_", ".")))
 
 
 def read_table(
@@ -42,7 +47,7 @@ def read_table(
     path : str or path-like
         The format follows from the ending: ``.parquet`` (or a folder), ``.xlsx``, and otherwise
         text that is delimited by commas, semicolons, tabs or bars, and may end in ``.gz``. A
-        folder of ``part-*.csv``, as Spark writes it, is one table.
+        folder of CSV files, as Spark writes it, is one table.
     sheet : str, optional
         The sheet of a workbook that has several tables.
     encoding : str, optional
@@ -66,7 +71,10 @@ def read_table(
         contents = [text.read_text(part, encoding) for part in _csv_parts(file) or [file]]
         grids = [text.split_cells(one) for one in [*filter(str.strip, contents)] or [""]]
         if any(not grid.iloc[0].equals(grids[0].iloc[0]) for grid in grids):
-            raise DataError("Its parts start with different rows", "Write each with the header.")
+            raise DataError(
+                "Its parts start with different rows",
+                "Keep one table in a folder, with the header in each file.",
+            )
         return cells.typed(pd.concat(grids, ignore_index=True))
 
 
@@ -82,7 +90,13 @@ def as_frame(table: Table) -> Any:
         return read_table(table)
     if are_tables(table):
         return pd.concat(map(as_frame, table))
-    if hasattr(type(table), "as_pyarrow_table"):
+    if _is_plain_table(table):
+        return pd.DataFrame(table)
+    if isinstance(table, pa.Array):
+        table = pa.chunked_array([table])
+    elif hasattr(type(table), "collect_schema") and hasattr(type(table), "collect"):
+        table = table.collect()  # A lazy frame of Polars.
+    elif hasattr(type(table), "as_pyarrow_table"):
         table = table.as_pyarrow_table()
     elif hasattr(type(table), "as_pandas_dataframe"):
         return table.as_pandas_dataframe()
@@ -94,6 +108,16 @@ def as_frame(table: Table) -> Any:
     return table
 
 
+def _is_plain_table(table: Any) -> bool:
+    """Tell a list of rows as dicts, or a dict of columns, by a key that names ids."""
+    is_rows = isinstance(table, list) and bool(table) and isinstance(table[0], Mapping)
+    first = table[0] if is_rows else table
+    if not isinstance(first, Mapping) or len(first) > _MOST_COLUMNS:
+        return False
+    named = [key for key in first if names.usual(key) in names.IDENTIFIERS]
+    return is_rows or (bool(named) and pd.api.types.is_list_like(first[named[0]]))
+
+
 def are_tables(values: Any) -> bool:
     """Tell a list of tables from one of ids, which may be text, or of clusters or pairs."""
     if not isinstance(values, list | tuple) or not values:
@@ -103,7 +127,7 @@ def are_tables(values: Any) -> bool:
 
 def as_frames(tables: Any) -> list[Any]:
     """Read one or several tables, in a list or a dict, and keep them apart."""
-    if isinstance(tables, Mapping):
+    if isinstance(tables, Mapping) and not _is_plain_table(tables):
         tables = tables.values()
     elif not isinstance(tables, list | tuple | Iterator | ValuesView):
         tables = [tables]

@@ -6,6 +6,7 @@ import io
 import math
 import re
 import zlib
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -70,8 +71,11 @@ def split_cells(text: str) -> pd.DataFrame:
     """Cut text into a grid of cells that starts at the header."""
     if not text.strip():
         raise DataError("It is empty", "It needs a header and rows.")
+    # Files that were joined end to end each bring their byte order mark.
+    text = text.replace("\n\ufeff", "\n")
     lines = list(islice(io.StringIO(text[: 1 << 24], newline=""), SEARCHED_ROWS))
     _, at, delimiter = max((_try(lines, one) for one in _DELIMITERS), key=lambda found: found[0])
+    is_spaced = f"{delimiter} " in lines[at]
     try:
         cells = pd.read_csv(
             # Blank lines in place of the titles keep the line numbers in errors true.
@@ -80,30 +84,36 @@ def split_cells(text: str) -> pd.DataFrame:
             header=None,
             dtype=str,
             na_filter=False,
-            skipinitialspace=f"{delimiter} " in lines[at],
+            skipinitialspace=is_spaced,
         )
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise DataError(
             f"Its rows do not fit its header: {cause}",
-            f"Quote the cells that hold {delimiter!r}, and close every quote.",
+            f"Quote the cells that hold {delimiter!r}, and close every quote. Give each column a "
+            "name in the header, and remove any title above it.",
         ) from None
     if '"' in text:
-        _refuse_swallowed_rows(cells, delimiter)
+        _refuse_swallowed_rows(cells, delimiter, is_spaced)
     return cells
 
 
-def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str) -> None:
-    """Refuse a cell that holds whole rows, as it does between two stray quotes."""
+def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str, is_spaced: bool) -> None:
+    """Refuse a cell that holds whole rows, as it does between two stray quotes.
+
+    Such a cell has as many delimiters as its lines need, and its second line starts as rows do. A
+    comma with a space after it is prose, unless the file puts one after every comma.
+    """
+    mark = re.escape(delimiter)
     for _, column in cells.items():
-        long = column[column.str.contains("\n", regex=False, na=False)]
+        long = column[column.str.contains("\n", regex=False, na=False)].astype(object)
+        long = long.str.replace(r"\s*\n", "\n", regex=True)
         rows = long.str.count("\n") * (cells.shape[1] - 1)
-        fitting = long[long.str.count(re.escape(delimiter)) == rows]
+        fitting = long[long.str.count(mark if is_spaced else f"{mark}(?! )") == rows]
         if fitting.empty:
             continue
-        # An address may fit too, but its second line does not start as the rows do.
-        starts = shapes(fitting.str.extract(rf"\n([^\n{re.escape(delimiter)}]*)")[0])
-        firsts = cells[0].iloc[1:].str.extract(rf"^([^\n{re.escape(delimiter)}]*)")[0]
+        starts = shapes(fitting.str.extract(rf"\n([^\n{mark}]*)")[0])
+        firsts = cells[0].iloc[1:].str.extract(rf"^([^\n{mark}]*)")[0]
         if len(swallowed := fitting[starts.isin(shapes(firsts))]):
             raise DataError(
                 f"A quote seems to swallow whole rows, from {swallowed.iloc[0][:60]!r} on",
@@ -111,11 +121,14 @@ def _refuse_swallowed_rows(cells: pd.DataFrame, delimiter: str) -> None:
             )
 
 
-def _try(lines: list[str], delimiter: str) -> tuple[tuple[int, bool, int], int, str]:
-    """Rate a delimiter, and find the header's line under it."""
-    try:
-        rows = [next(csv.reader([line], delimiter=delimiter), []) for line in lines]
-    except csv.Error:
-        return (-1, False, 0), 0, delimiter
-    at, known = find_header(rows)
-    return (known, len(rows[at]) > 1, -at), at, delimiter
+def _try(lines: list[str], delimiter: str) -> tuple[tuple[int, ...], int, str]:
+    """Find the header's line under a delimiter, and rate that by how many rows fit the header."""
+    reader, rows, starts = csv.reader(lines, delimiter=delimiter), [], [0]
+    # A cell past the reader's size limit ends the search.
+    with suppress(csv.Error):
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num)
+    at, known, is_sure = find_header(rows or [[]])
+    fitting = sum(len(row) == len(rows[at]) > 1 for row in rows[at:])
+    return (is_sure, fitting, known, -at), starts[at], delimiter

@@ -8,7 +8,7 @@ from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import Links, PairTable
 from pdeval.errors import DataError, Option
 
-_MOST_SOURCES = 62
+MOST_SOURCES = 62
 
 
 def named_sources(tuple_ids: Ids) -> Ints | None:
@@ -40,9 +40,9 @@ def source_bits(tuple_ids: Ids, table: PairTable, one_to_one: bool) -> Ints:
     if not one_to_one:
         return np.zeros(len(tuple_ids), dtype=np.int64)
     source = sources_of(tuple_ids, table).clip(min=0)
-    if source.max() > _MOST_SOURCES:
+    if source.max() > MOST_SOURCES:
         raise DataError(
-            f"A one-to-one job handles {_MOST_SOURCES + 1} sources, and there are "
+            f"A one-to-one job handles {MOST_SOURCES + 1} sources, and there are "
             f"{source.max() + 1}",
             "Leave out {}, and give the pairs within a source as non-matches in {}.",
             [Option("one_to_one", True), Option("decisions")],

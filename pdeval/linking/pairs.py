@@ -22,10 +22,11 @@ from pdeval.convert.pair_table import (
     read_tuples,
     to_links,
 )
+from pdeval.convert.records import require_same_sources
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.convert.source_tables import one_table
 from pdeval.errors import DataError, DataWarning, Option, warn
-from pdeval.io import names
+from pdeval.io import names, origin
 from pdeval.linking import constraints
 from pdeval.linking.graph import SUREST, GroupGraph
 from pdeval.linking.link_model import worlds_of
@@ -95,7 +96,7 @@ def from_pairs(
     Returns
     -------
     pandas.DataFrame
-        A result in the long format.
+        A result in the long format. Its ``attrs`` note the input and the options, for the report.
 
     Examples
     --------
@@ -112,6 +113,14 @@ def from_pairs(
     table, answers, tuple_ids, _ = read_inputs(
         pairs, (left, right, prob), decisions, tuples, sources
     )
+    made = {
+        "pairs": origin.describe(pairs),
+        "tuples": None if tuples is None else "given",
+        "score": table.column,
+        "threshold": threshold,
+        "one_to_one": one_to_one or None,
+        "decisions": None if answers is None else len(answers.left),
+    }
     links = to_links(table, tuple_ids)
     if threshold is None and table.column == names.PREDICTED and prob is None:
         threshold = 1
@@ -135,9 +144,10 @@ def from_pairs(
     forced = constraints.forced_groups(links, bits, tuple_ids)
     if threshold is not None:
         links = constraints.accepted(links, threshold, bits)
-        return label_frame(tuple_ids, groups.components(links.a, links.b, len(tuple_ids)))
+        clusters = groups.components(links.a, links.b, len(tuple_ids))
+        return origin.stamp(label_frame(tuple_ids, clusters), made)
     if not scored:
-        return label_frame(tuple_ids, forced)
+        return origin.stamp(label_frame(tuple_ids, forced), made)
     if not one_to_one:
         _suggest_one_to_one(table)
     bottom, top, default = logit([*band, unscored])
@@ -145,7 +155,8 @@ def from_pairs(
     graph = GroupGraph(size, bits, links.a, links.b, excess, links.score, default, bottom)
     result = worlds_of(tuple_ids, graph, forced, top, int(max_worlds))
     frame = result.to_frame()
-    return frame if "sampled" in frame else frame.assign(sampled=False)
+    made |= {"band": tuple(map(float, band)), "unscored": unscored, "max_worlds": max_worlds}
+    return origin.stamp(frame if "sampled" in frame else frame.assign(sampled=False), made)
 
 
 def _log_odds(prob: Floats, table: PairTable) -> Floats:
@@ -187,21 +198,23 @@ def read_inputs(
     known = ids.concat(table.left, table.right).unique()
     if extra is not None:
         lacks_source = isinstance(tuples, pd.DataFrame) and ids.has_sources(known)
-        known = _add_ids(known, read_tuples(tuples, True) if lacks_source else extra, "tuples")
+        extra = read_tuples(tuples, True) if lacks_source else extra
+        require_same_sources(known, extra)
+        known = ids.concat(known, extra).unique()
     answers = None
     if decisions is not None:
         answers = read_decisions(decisions, sources, ids.has_sources(known))
-        known = _add_ids(known, ids.concat(answers.left, answers.right), "decisions")
+        known = _add_decided(known, ids.concat(answers.left, answers.right))
     if len(known) == 0:
         raise DataError("There are no pairs and no tuples", "Pass the records' ids as tuples=.")
     return table, answers, known.take(ids.text_order(known)), tuples
 
 
-def _add_ids(known: Ids, extra: Ids, name: str) -> Ids:
+def _add_decided(known: Ids, extra: Ids) -> Ids:
     if len(known) and len(extra) and ids.has_sources(known) != ids.has_sources(extra):
         raise DataError(
-            f"The pairs and {name} spell their ids differently: the pairs have "
-            f"{known[0].as_py()!r}, {name} {extra[0].as_py()!r}",
+            "The pairs and decisions spell their ids differently: the pairs have "
+            f"{known[0].as_py()!r}, decisions {extra[0].as_py()!r}",
             "With several sources, give both their source columns, or ids that read "
             f"'source{ids.SOURCE_SEPARATOR}id'.",
         )

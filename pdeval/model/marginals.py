@@ -167,15 +167,10 @@ def describe(result: Result) -> pd.Series:
     )
 
 
-def sample_note(sampled_factors: float) -> str:
-    """Say what it means for the scores that some factors have only some of their worlds."""
-    return (
-        f"In {sampled_factors:,.0f} factor(s) the worlds are only some of the possible ones: min, "
-        "max and certain hold for those, and error does not cover the rest."
-    )
-
-
 def warn_of_sample(sampled_factors: float) -> None:
-    """Give that note as a warning, if it applies."""
+    """Say what it means for the scores, if some factors have only some of their worlds."""
     if sampled_factors:
-        warn(sample_note(sampled_factors))
+        warn(
+            f"In {sampled_factors:,.0f} factor(s) the worlds are only some of the possible ones: "
+            "min, max and certain hold for those, and error does not cover the rest."
+        )

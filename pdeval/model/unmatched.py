@@ -117,6 +117,7 @@ def nothing_shared(result_id: Any, gold_id: Any) -> DataError:
     return DataError(
         f"The result and the gold standard share no id: the result has {result_id!r}, the gold "
         f"standard {gold_id!r}",
-        "Spell the ids alike on both sides; with several sources they read "
-        f"'source{ids.SOURCE_SEPARATOR}id'.",
+        "Spell the ids alike on both sides. With several sources, give both their source "
+        "columns, or name the left and the right source of pairs that have none with {}.",
+        [Option("sources")],
     )

@@ -124,25 +124,46 @@ def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     if audited:
         names = ["candidate_f1", "precision", "candidate_recall"]
     _require(table, names, "pdeval.threshold_sweep or Audit.sweep")
-    ax, table = axes(ax), table.sort_index()
-    x = pd.Series(table.index, table.index)
-    # An audit's thresholds lie where its pairs do, and those crowd toward a probability of 1.
-    if audited and x.iloc[0] > 0 and x.iloc[-1] <= 1 and x.median() > 0.9:
-        x = x.clip(upper=1 - np.finfo(float).epsneg)
-        _stretch_near_one(ax, x.iloc[0], x.iloc[-1])
-    for name, (line, _, colour) in zip(names, _LINES, strict=False):
-        label = "f1 of links alone" if name == "link_f1" else name
-        ax.plot(x, table[name], linestyle=line, color=colour, drawstyle="steps-pre", label=label)
-        if audited:
-            low, high = table[f"{name}_low"], table[f"{name}_high"]
-            ax.fill_between(x, low, high, step="pre", color=colour, alpha=0.15, linewidth=0)
+    table = table.sort_index()
     best = table[names[0]].idxmax()
     below = table.index[table.index < best].to_numpy().max(initial=best - 0.01)
     # An audit lists only some thresholds, so rounding one could link other pairs.
     [shown] = [best] if audited else shortest_thresholds(np.array([best]), np.array([below]))
+    labels = {name: "f1 of links alone" if name == "link_f1" else name for name in names}
+    # An audit's thresholds lie where its pairs do, and those crowd toward a probability of 1.
+    ax, x = _curves(table, labels, audited and np.median(table.index) > 0.9, ax)
     top = table[names[0]].max()
     ax.plot(x[[best]].iloc[0], top, "*", color="black", ms=11, label=f"best, at {shown}")
     return _finish(ax, "threshold", "score of the clusters")
+
+
+def trade_off(
+    table: pd.DataFrame, labels: dict[str, str], chosen: float | None, ax: "Axes | None"
+) -> "Axes":
+    """Draw some columns of a sweep as percentages, and mark the chosen threshold."""
+    crowded = np.median(table.index) > 0.9 or (chosen or 0) > 0.95
+    ax, x = _curves(table, labels, crowded, ax)
+    if chosen is not None:
+        place = x[[chosen]].iloc[0]
+        ax.axvline(place, color=GREY, linewidth=2, zorder=1.5, label=f"chosen: {chosen}")
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    return _finish(ax, "threshold: the lowest score that is accepted", "")
+
+
+def _curves(
+    table: pd.DataFrame, labels: dict[str, str], crowded: bool, ax: "Axes | None"
+) -> tuple["Axes", pd.Series]:
+    """Draw columns against their sorted thresholds, with any bands. Return where each one lies."""
+    ax, x = axes(ax), pd.Series(table.index, table.index)
+    if crowded and 0 < x.iloc[0] <= 0.99 <= x.iloc[-1] <= 1:
+        x = x.clip(upper=1 - np.finfo(float).epsneg)
+        _stretch_near_one(ax, x.iloc[0], x.iloc[-1])
+    for (name, label), (line, _, colour) in zip(labels.items(), _LINES, strict=False):
+        ax.plot(x, table[name], linestyle=line, color=colour, drawstyle="steps-pre", label=label)
+        if f"{name}_low" in table:
+            low, high = table[f"{name}_low"], table[f"{name}_high"]
+            ax.fill_between(x, low, high, step="pre", color=colour, alpha=0.15, linewidth=0)
+    return ax, x
 
 
 def _stretch_near_one(ax: "Axes", lowest: float, highest: float) -> None:

@@ -20,7 +20,7 @@ from pdeval.scoring.statistics import summarize
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COVERAGES = ("pair_coverage", "tuple_coverage")
+COVERAGES = ("pair_coverage", "tuple_coverage")
 TOLERANCES = (0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.49)
 
 
@@ -28,7 +28,7 @@ def semantics(
     joined: Joined, ax: "Axes | None", measures: Measures = None, eps: float = 0
 ) -> "Axes":
     """Draw the semantics side by side."""
-    usual = [name for name in measure_names(None, choice_for(joined)) if name not in _COVERAGES]
+    usual = [name for name in measure_names(None, choice_for(joined)) if name not in COVERAGES]
     return charts.semantics(tables.evaluate(joined, measures or usual, eps), ax)
 
 
@@ -49,9 +49,7 @@ def certain(
 ) -> "Axes":
     """Draw a certain score and both coverages against eps."""
     choice = choice_for(joined)
-    names = list(
-        dict.fromkeys([measure, *(name for name in _COVERAGES if name in choice.measures)])
-    )
+    names = list(dict.fromkeys([measure, *(name for name in COVERAGES if name in choice.measures)]))
     request = tables.certain_request(names, eps, basis, choice)
     return charts.certain(tables.certain_table(summarize(joined, request), request)[names], ax)
 

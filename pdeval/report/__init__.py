@@ -1,1 +1,1 @@
-"""A result and its scores in plain words, and as one web page."""
+"""Scores in plain words, and the web page that holds them."""

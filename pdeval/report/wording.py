@@ -4,42 +4,81 @@ import math
 
 import pandas as pd
 
-from pdeval.model.marginals import sample_note
 from pdeval.model.scope import ALL_PAIRS
 from pdeval.scoring.measures import COUNTS
 
-_MISSING = {
+_SHOWN_CHARACTERS = 200
+MISSING = {
     "drop": "Only the records that both the result and the gold standard have are scored.",
     "singleton": "A record that one side leaves out counts there as having no duplicate.",
 }
+SEMANTICS = {
+    "most_probable": "the score of the likeliest clustering; the mean, if several tie",
+    "certain": "the score of just the decisions that the result is sure of",
+    "min": "the score of the worst possible clustering, however unlikely",
+    "expected": "the mean score, with each clustering weighted by its probability",
+    "max": "the score of the best possible clustering, however unlikely",
+    "error": "how far the arithmetic in that row can be off; 0 means exact",
+}
+
+
+def percent(share: float) -> str:
+    """Write a share with one decimal, or with as many as keep it apart from 0% and 100%."""
+    if math.isnan(share):
+        return "n/a"
+    gap = 100 * min(share, 1 - share)
+    if gap < 1e-13:
+        return f"{share:.0%}"
+    if gap >= 0.1:
+        return f"{share:.1%}"
+    return f"{share:.{-math.floor(math.log10(gap) + 1e-3)}%}"
+
+
+def count(number: float, noun: str = "") -> str:
+    """Write a count, with its noun in the singular or plural. None but 0 is rounded to 0."""
+    text = "n/a" if math.isnan(number) else f"{number:,.0f}"
+    text = "under 1" if 1e-9 < number <= 0.5 else "any number" if math.isinf(number) else text
+    return f"{text} {noun}{'' if text == '1' else 's'}" if noun else text
 
 
 def size_line(described: pd.Series) -> str:
     """Say how large and how uncertain a result is."""
-    tuples = f"{described['tuples']:,.0f} records"
+    records = count(described["tuples"], "record")
     if not described["uncertain_factors"]:
-        return f"{tuples} in {described['max_clusters']:,.0f} clusters, with no uncertainty."
-    digits = described["log10_worlds"]
-    worlds = f"{10**digits:,.0f}" if digits < 9 else f"about 10^{digits:,.0f}"
+        return f"{records} in {count(described['max_clusters'], 'cluster')}, with no uncertainty."
     return (
-        f"{tuples} in {described['factors']:,.0f} factors, {described['uncertain_factors']:,.0f} "
-        f"of them uncertain: {worlds} possible clusterings."
+        f"{records} in {count(described['factors'], 'independent part')}. "
+        f"{described['uncertain_factors']:,.0f} of those can be clustered in several ways."
     )
 
 
 def caveats(
     described: pd.Series, scores: pd.DataFrame, missing: str, has_all_records: bool
 ) -> list[str]:
-    """Say what a reader of the scores must know."""
+    """Say what a reader of a table of scores must know."""
     notes = [] if scores.attrs["pairs"] == ALL_PAIRS else [f"Counted: {scores.attrs['pairs']}."]
-    notes += [_MISSING[missing]] if missing in _MISSING else []
+    notes += [MISSING[missing]] if missing in MISSING else []
     if not has_all_records:
         notes.append(
             "The records that are in no pair are not known, so measures that need them are left "
             "out."
         )
+    return notes + exactness(described, scores)
+
+
+def legend(scores: pd.DataFrame) -> str:
+    """Explain the columns of a table of scores."""
+    return "\n".join(f"{name}: {SEMANTICS[name]}" for name in scores)
+
+
+def exactness(described: pd.Series, scores: pd.DataFrame) -> list[str]:
+    """Say where the scores of an uncertain result are less than exact."""
+    notes = []
     if sampled := described["sampled_factors"]:
-        notes.append(sample_note(sampled))
+        notes.append(
+            f"For {count(sampled, 'part')}, the result holds a sample: only some of the possible "
+            "clusterings. min, max and certain hold for those, and error does not cover the rest."
+        )
     if scores["error"].any():
         notes.append("Where error is above 0, the figures in that row can be off by that much.")
     if scores["certain"].hasnans:
@@ -66,3 +105,13 @@ def _spell(value: float) -> str:
     # Two digits of the distance from 1, which is where specificity has all its information.
     digits = 1 - math.floor(math.log10(1 - value)) if 0.99995 <= value < 1 - 1e-9 else 4
     return f"{value:,.{digits}f}"
+
+
+def shortened(text: str) -> str:
+    """Cut a user's text that is too long for a page."""
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+def source_name(name: str) -> str:
+    """Name a source. Splink numbers those that the user did not name."""
+    return shortened(name.replace("__splink__input_table_", "table "))

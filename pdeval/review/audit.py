@@ -1,5 +1,6 @@
 """Judging a matcher from a few hundred reviewed pairs, with no gold standard."""
 
+import numbers
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,16 +12,32 @@ from pdeval import limits
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import UNSURE, known_columns
-from pdeval.convert.pair_table import PairTable, Sources, as_table, check_threshold, read_answers
+from pdeval.convert.pair_table import (
+    NAME_ANSWERS,
+    PairTable,
+    Sources,
+    as_table,
+    check_threshold,
+    read_answers,
+)
 from pdeval.convert.records import with_fields
 from pdeval.convert.subgroups import as_subgroups, read_subgroups, stack
-from pdeval.errors import DataError, Option, refuse_above
-from pdeval.io import names
+from pdeval.errors import DataError, Option, refuse_above, renaming_columns
+from pdeval.io import names, origin
+from pdeval.io.files import FilePath
 from pdeval.io.tables import Table, as_frame, as_frames
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.model.result import Result
 from pdeval.model.worlds import Seed
-from pdeval.review import cluster_estimates, pair_estimates, recalibration, true_clusters
+from pdeval.report.page import TITLE, Report, check_path
+from pdeval.report.sections import Options
+from pdeval.review import (
+    audit_report,
+    cluster_estimates,
+    pair_estimates,
+    recalibration,
+    true_clusters,
+)
 from pdeval.review.audit_design import Sample
 from pdeval.review.audit_job import FLOOR, THRESHOLD, Job, read_result
 from pdeval.review.audit_sheets import Sampler
@@ -96,6 +113,7 @@ class Audit:
         prob: Hashable = None,
         sources: Sources = None,
     ) -> None:
+        self._inputs = origin.describe_inputs({"Scored pairs": pairs, "Records": records})
         pairs = as_frame(pairs)
         self._pairs = pairs if isinstance(pairs, pd.Series) else as_table(pairs, left)
         self._sides, self._sources = (left, right), sources
@@ -359,6 +377,86 @@ class Audit:
             table[column] = prob
         return table
 
+    def report(
+        self,
+        sheet: Any,
+        result: Any,
+        path: FilePath | None = None,
+        *,
+        by: Any = None,
+        title: str = TITLE,
+        hide_records: bool = False,
+        confidence_level: float = 0.95,
+    ) -> Report:
+        """Make one web page on the quality of a threshold or a clustering, for any reader.
+
+        Parameters
+        ----------
+        sheet, result, confidence_level
+            As for `estimate`.
+        path : str or path-like, optional
+            Where to write the page.
+        by, title, hide_records : optional
+            As for ``df.dedup.report``. Match rates, and `by`, need the audit's ``records``.
+
+        Returns
+        -------
+        Report
+            A notebook shows it as the page.
+
+        Examples
+        --------
+        >>> audit = pdeval.Audit([(1, 2, 0.9), (3, 4, 0.6)])
+        >>> sheet = audit.sheet(2, known=[(1, 2, "yes"), (3, 4, "no")])
+        >>> "Candidate recall is not recall" in audit.report(sheet, 0.5).html
+        True
+        """
+        check_path(path)
+        inputs = self._inputs | {"Reviewed sheets": origin.describe(sheet)}
+        if not isinstance(result, numbers.Real):
+            inputs["Clusters"] = origin.describe(result)
+        if by is not None and self._records is None:
+            rule = "The subgroups of a report count all records, those in no pair included"
+            raise DataError(rule, "Give the audit all of them with {}.", [Option("records")])
+        sheets, result = as_frames(sheet), as_frame(result)
+        threshold = float(result) if isinstance(result, numbers.Real) else None
+        job, [clustering] = self._job.with_results([read_result(result)])
+        (of_pairs, of_records), reviewed = by_unit(sheets), None
+        if of_pairs or not of_records:
+            reviewed = self._reviewed(of_pairs, job, clustering, threshold, confidence_level)
+        found = audit_report.Findings(
+            job,
+            Result.deterministic(job.tuple_ids, clustering),
+            threshold,
+            lambda by: self.estimate(sheets, result, by=by, confidence_level=confidence_level),
+            reviewed,
+            of_pairs,
+            of_records,
+            confidence_level,
+        )
+        report = audit_report.report(found, inputs, Options(title, self._records, by, hide_records))
+        if path is not None:
+            report.save(path)
+        return report
+
+    def _reviewed(
+        self,
+        sheets: list[pd.DataFrame],
+        job: Job,
+        clustering: Ints,
+        chosen: float | None,
+        level: float,
+    ) -> audit_report.Reviewed:
+        sample, replicates = self._read(sheets, Level(level))
+        inside = sample.within([clustering], job.source, np.zeros_like(clustering))
+        missed = pair_estimates.missed(replicates, inside, sample.everything())
+        cuts = self._thresholds(sample)
+        if chosen is not None and job.threshold <= chosen < np.inf:
+            cuts = np.union1d(cuts, chosen)
+        sweep = self.sweep(sheets, thresholds=cuts, confidence_level=level)
+        unseen = inside.outside.item()
+        return audit_report.Reviewed(sample, self._sampler.read(sheets)[1], missed, unseen, sweep)
+
     def _read(self, sheets: list[pd.DataFrame], level: Level) -> tuple[Sample, Replicates]:
         sample, answer = self._sampler.read(_require_pairs(sheets))
         strata = sample.strata
@@ -367,7 +465,9 @@ class Audit:
     def _answers(self, table: Any) -> PairTable:
         own = isinstance(table, pd.DataFrame) and all(side in table for side in self._sides)
         left, right = self._sides if own else (None, None)
-        return read_answers(table, left, right, self._sources, ids.has_sources(self._job.tuple_ids))
+        qualified = ids.has_sources(self._job.tuple_ids)
+        with renaming_columns("In the known answers", NAME_ANSWERS):
+            return read_answers(table, left, right, self._sources, qualified)
 
     def _thresholds(self, sample: Sample) -> Floats:
         """Return the levels of the labelled pairs, each written with as few digits as will do."""

@@ -82,8 +82,8 @@ class Job:
         if table.score is None:
             raise DataError(
                 "An audit needs a score for each pair",
-                "Name its column with {}. For pairs without one, use review_sheet on their result.",
-                [Option("prob")],
+                "Name its column with {}. For pairs without one, draw a sheet with {}.",
+                [Option("prob"), Option("sample", call="review_sheet() of their result")],
             )
         if records is not None:
             require_records(tuple_ids, read_tuples(records, ids.has_sources(tuple_ids)))

@@ -52,3 +52,8 @@ def compare(
     # Rounding must not name a winner where the difference is known to be 0.
     better = ["a" if low > 1e-12 else "b" if high < -1e-12 else None for _, low, high in rows]
     return table.assign(better=pd.Series(better, index, dtype=object))
+
+
+def missed(replicates: Replicates, inside: Domains, candidates: Domains) -> Floats:
+    """Return the value and limits of the number of true candidates that one result lacks."""
+    return replicates.interval(lambda fn: fn, [replicates.true_count(candidates - inside)])[:, 0]

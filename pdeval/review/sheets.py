@@ -11,7 +11,7 @@ from pdeval.arrays import groups, ids
 from pdeval.convert.columns import known_columns
 from pdeval.convert.pair_table import read_pairs
 from pdeval.convert.records import with_fields
-from pdeval.errors import DataError, Option, refuse_above
+from pdeval.errors import DataError, Option, refuse_above, renaming_columns
 from pdeval.io import names
 from pdeval.model import marginals
 from pdeval.model.factorize import joinable
@@ -96,7 +96,8 @@ def estimate_result(
         index = pd.Index(["precision"], name="measure")
         return pd.DataFrame([[share.value, share.low, share.high]], index, COLUMNS)
     else:
-        found = true_clusters.from_labelled(world, labelled, design)
+        with renaming_columns("In the labels", "Name its columns tuple_id and cluster_id."):
+            found = true_clusters.from_labelled(world, labelled, design)
     return estimate_scores(world.row_cluster, found, level)
 
 

@@ -1,0 +1,70 @@
+"""Where a table came from, in words that let a reader find the same input again."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pdeval.arrays import groups
+from pdeval.io.tables import Table
+
+_KEY = "pdeval"
+_CHUNK_BYTES = 1 << 22
+
+
+def describe_inputs(inputs: Mapping[str, Table]) -> dict[str, str]:
+    """Describe those of some named inputs that were given."""
+    return {name: describe(source) for name, source in inputs.items() if source is not None}
+
+
+def describe(source: Table) -> str:
+    """Name a file with its checksum, but not its folder; or else say what kind of object it is."""
+    parts = list(source.values()) if isinstance(source, Mapping) else source
+    if isinstance(parts, list | tuple) and parts and all(map(_is_input, parts)):
+        return "; ".join(map(describe, parts))
+    if not isinstance(source, str | os.PathLike):
+        rows = f" of {len(source):,} rows" if hasattr(type(source), "iloc") else ""
+        return f"a {type(source).__name__}{rows} in memory"
+    path, digest = Path(source).expanduser(), hashlib.sha256()
+    for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
+        with part.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                digest.update(chunk)
+    name = os.fsencode(path.absolute().name).decode(errors="backslashreplace")
+    return f"{name} (SHA-256 {digest.hexdigest()[:16]}...)"
+
+
+def _is_input(value: object) -> bool:
+    is_file = isinstance(value, str | os.PathLike) and os.path.exists(value)
+    return is_file or hasattr(type(value), "columns")
+
+
+def stamp(result: pd.DataFrame, options: Mapping[str, object]) -> pd.DataFrame:
+    """Note in a result's attrs how it was made. Options that are None are left out."""
+    made = {name: str(value) for name, value in options.items() if value is not None}
+    result.attrs[_KEY] = {**made, "check": _check(result)}
+    return result
+
+
+def recall(result: pd.DataFrame) -> dict[str, str]:
+    """Return what `stamp` noted, unless the frame has changed since: pandas keeps attrs even so."""
+    made = dict(result.attrs.get(_KEY, {}))
+    return made if made and made.pop("check", None) == _check(result) else {}
+
+
+def lacks_unpaired(result: Table) -> bool:
+    """Tell whether a frame is known to come from pairs alone, without the other records."""
+    made = recall(result) if isinstance(result, pd.DataFrame) else {}
+    return bool(made) and "tuples" not in made
+
+
+def _check(result: pd.DataFrame) -> str:
+    """Hash the clusters and probabilities, whatever the order of the rows."""
+    total = np.zeros(len(result), dtype=np.uint64)
+    for name in ("cluster_id", "prob"):
+        if name in result and (values := result[name].to_numpy()).dtype in (np.int64, np.float64):
+            total = groups.scramble(total + values.view(np.uint64))
+    return f"{len(result)}:{total.sum():x}"

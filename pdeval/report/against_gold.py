@@ -1,0 +1,214 @@
+"""The report on a result that is judged by a gold standard, or by labelled pairs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pdeval.analysis.match_rates import match_rates
+from pdeval.analysis.matcher_scores import MatcherScores
+from pdeval.analysis.subgroups import by_subgroup
+from pdeval.analysis.sweep import sweep
+from pdeval.analysis.worst import worst_errors
+from pdeval.arrays import ids
+from pdeval.convert.columns import record_ids
+from pdeval.convert.pair_table import PairTable
+from pdeval.linking.merge_tree import shortest_thresholds
+from pdeval.model.gold import Joined
+from pdeval.model.result import Result, product
+from pdeval.model.scope import require_sources
+from pdeval.model.unmatched import Missing
+from pdeval.report import sections, wording
+from pdeval.report.blocks import Figure, Section
+from pdeval.report.doubt import measures_section
+from pdeval.report.examples import SHOWN_ERRORS, errors_section
+from pdeval.report.page import Report
+from pdeval.report.sections import Options
+from pdeval.report.wording import count, percent
+from pdeval.scoring import tables
+from pdeval.scoring.measures import Measures, choice_for
+
+_COUNTS = ["tp", "fp", "fn"]
+
+
+def report(
+    joined: Joined,
+    pairs: PairTable | None,
+    made: Mapping[str, str],
+    inputs: Mapping[str, str],
+    options: Options,
+    measures: Measures,
+    eps: float,
+    is_whole: bool,
+) -> Report:
+    """Report on the most probable world.
+
+    `made` is what `from_pairs` noted of its options, and `is_whole` says that `joined` has the
+    records that are in no pair too.
+    """
+    # Every figure and example is of this one clustering, even where others tie with it.
+    shipped = replace(joined, result=joined.most_probable)
+    if not is_whole and options.records is not None:
+        shipped, is_whole = _with_unpaired(shipped, options.records), True
+    world, scope = shipped.result, shipped.scope
+    tp, fp, fn = tables.evaluate(shipped, _COUNTS, 0)["expected"]
+    scores = None if pairs is None or pairs.score is None else MatcherScores.of(world, pairs)
+    threshold, one_to_one, method = _how_linked(world, joined.result.is_certain, made, scores)
+    is_labelled = scope.labelled is not None
+
+    parts = []
+    if pairs is not None and scores is not None and len(np.unique(scores.links.score)) > 1:
+        parts.append(_thresholds(joined, pairs, threshold, one_to_one, "decisions" in made))
+    if is_whole:
+        rates = partial(match_rates, world, scope, joined=None if is_labelled else shipped)
+        parts.append(sections.rates_section(world, options, rates, partial(_quality, shipped)))
+    worst = worst_errors(shipped, scores, SHOWN_ERRORS)
+    parts += [
+        sections.sizes_section(world, None if is_labelled else shipped.gold_size, is_whole),
+        errors_section(worst, [fp, fn], " among the labelled pairs" * is_labelled, options),
+        measures_section(joined, measures, eps, options.hide_records),
+    ]
+    subject = sections.subject(world, scope.source, threshold, is_whole)
+    if not joined.result.is_certain:
+        subject += " The matcher was unsure of some clusters, and these are its likeliest."
+    subject += (
+        f" The links were checked against {scope.describe()}."
+        if is_labelled
+        else " The links were checked against a gold standard: a list of the true clusters."
+    )
+    method["Pairs counted"] = scope.describe()
+    figures = _figures(tp, fp, fn, "labelled " * is_labelled)
+    limits = _limits(joined, tp, fp, fn) + ([] if is_whole else [sections.NO_RECORDS])
+    return Report(options.title, subject, figures, limits, parts, inputs, method)
+
+
+def _with_unpaired(joined: Joined, records: pd.DataFrame) -> Joined:
+    """Add the records that neither side names. Each is alone, so no count of pairs changes."""
+    known = joined.result.tuple_ids
+    everyone = record_ids(records, qualified=ids.has_sources(known)).unique()
+    if not len(rest := everyone.filter(ids.find(everyone, known) < 0)):
+        return joined
+    alone = np.arange(len(rest))
+    world = product(joined.result, Result.deterministic(rest, alone))
+    source = None if joined.scope.source is None else require_sources(world.tuple_ids)
+    return replace(
+        joined,
+        result=Result.deterministic(world.tuple_ids, world.row_cluster),
+        tuple_gold=np.append(joined.tuple_gold, len(joined.gold_size) + alone),
+        scope=replace(joined.scope, source=source),
+    )
+
+
+def _figures(tp: float, fp: float, fn: float, labelled: str) -> list[Figure]:
+    precision = f"the share of the {labelled}links that are right"
+    recall = f"the share of the {labelled}true pairs that were linked"
+    return [
+        Figure(
+            "Precision", _share(tp, fp), precision if tp + fp else f"there is no {labelled}link"
+        ),
+        Figure("Recall", _share(tp, fn), recall if tp + fn else f"there is no {labelled}true pair"),
+        Figure("False links", count(fp), f"{labelled}links between different entities"),
+        Figure(
+            "Missed links", count(fn), f"{labelled}pairs of the same entity that were not linked"
+        ),
+    ]
+
+
+def _share(right: float, wrong: float) -> str:
+    return percent(right / (right + wrong) if right + wrong else np.nan)
+
+
+def _limits(joined: Joined, tp: float, fp: float, fn: float) -> list[str]:
+    labelled = joined.scope.labelled
+    if labelled is None:
+        limits = [
+            "The gold standard is taken to be right and complete. A true link that it lacks counts "
+            "as false here.",
+            "The figures hold for these records. Other data may be matched better or worse, the "
+            "more so if the matcher or its threshold was tuned on this gold standard.",
+        ]
+    else:
+        limits = [
+            "Only the labelled pairs count, and their labels are taken to be right. The figures "
+            "describe those pairs, and are no estimate for the other links: that takes a random "
+            "sample, as in an audit."
+        ]
+        if labelled.is_match.all():
+            limits.append("No pair is labelled as a non-match, so no false link could show.")
+    if joined.scope.source is not None:
+        limits.append(sections.WITHIN_SOURCES)
+    if joined.missing in wording.MISSING:
+        limits.append(f"{wording.MISSING[joined.missing][:-1]} (missing={joined.missing}).")
+    if not joined.result.is_certain:
+        tied = tables.evaluate(joined, ["precision", "recall", *_COUNTS], 0)["most_probable"]
+        if not np.allclose(tied[_COUNTS], [tp, fp, fn], rtol=1e-9):
+            limits.append(
+                "Several clusterings are equally likely, and the figures are those of the one with "
+                f"the fewest links. Averaged over them, precision is {percent(tied['precision'])} "
+                f"and recall {percent(tied['recall'])}."
+            )
+    return limits
+
+
+def _how_linked(
+    world: Result, is_certain: bool, made: Mapping[str, str], scores: MatcherScores | None
+) -> tuple[float | None, bool, dict[str, str]]:
+    """Return the threshold, whether the job is one-to-one, and the options in words."""
+    threshold = float(made["threshold"]) if "threshold" in made else None
+    one_to_one, said = "one_to_one" in made, str(threshold)
+    if "band" in made:
+        said = "none: the probabilities of all pairs were weighed together"
+    elif threshold is None:
+        found = scores and is_certain and scores.threshold_of(world)
+        said = "not known"
+        if found:
+            threshold, one_to_one = found
+            said = f"{threshold}, worked out from the scores: it gives exactly these clusters"
+    others = {
+        name: value for name, value in made.items() if name not in ("pairs", "tuples", "threshold")
+    }
+    others |= {"one_to_one": "True"} if one_to_one else {}
+    options = ", ".join(f"{name}={value}" for name, value in others.items())
+    return threshold, one_to_one, {"Threshold": said} | ({"Options": options} if options else {})
+
+
+def _thresholds(
+    joined: Joined, pairs: PairTable, chosen: float | None, one_to_one: bool, has_decisions: bool
+) -> Section:
+    tuple_ids, scope = joined.result.tuple_ids, joined.scope
+    truth: Result | PairTable = Result.deterministic(tuple_ids, joined.tuple_gold)
+    if scope.labelled is not None:
+        a, b, is_match = scope.labelled
+        truth = PairTable(
+            tuple_ids.take(a), tuple_ids.take(b), 1.0 * is_match, True, origin="sources"
+        )
+    assert pairs.score is not None
+    cuts = np.unique(np.append(pairs.score, [] if chosen is None else chosen))
+    cuts = cuts[np.isfinite(cuts)]
+    chosen = chosen if chosen in cuts else None
+    missing: Missing = "drop" if scope.labelled is None else "singleton"
+    table = sweep(pairs, truth, cuts, missing, one_to_one, scope.source is not None, None)
+    at = int(table["f1"].argmax())
+    [best] = shortest_thresholds(cuts[[at]], cuts[[at - 1]] if at else cuts[:1] - 0.01)
+    remark = f"F1 is highest at a threshold of {best}, where it is {percent(table['f1'].max())}."
+    if chosen is None:
+        remark += " None is marked, as no threshold is known to give the clusters of this report."
+    else:
+        remark += f" At the chosen one it is {percent(table.loc[chosen, 'f1'])}."
+    if has_decisions:
+        remark += " The curves are the matcher's alone, without the reviewed decisions."
+    labels = {"precision": "precision", "recall": "recall", "f1": "F1"}
+    return sections.threshold_section(table, labels, chosen, remark)
+
+
+def _quality(shipped: Joined, by: pd.Series) -> dict[str, list[str]]:
+    """Give each subgroup's precision and recall. Under labelled pairs, some may have none."""
+    request = tables.evaluation_request(_COUNTS, 0, choice_for(shipped))
+    counts = by_subgroup(shipped, by, request)["expected"].unstack()
+    counts = counts.reindex(range(by.max() + 1), fill_value=0)
+    return {
+        "Precision": [*map(_share, counts["tp"], counts["fp"])],
+        "Recall": [*map(_share, counts["tp"], counts["fn"])],
+    }

@@ -1,0 +1,118 @@
+"""The worst errors in a report: each pair's two records, one above the other."""
+
+import decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.analysis.matcher_scores import CAUSES
+from pdeval.arrays import ids
+from pdeval.convert.records import with_fields
+from pdeval.io.names import SOURCE, usual
+from pdeval.report.blocks import Block, Example, Section, Text
+from pdeval.report.sections import Options
+from pdeval.report.wording import count, shortened, source_name
+
+SHOWN_ERRORS = 5
+_SHOWN_FIELDS = 30
+_CAUSES = dict(
+    zip(
+        CAUSES,
+        (
+            "The matcher gave this pair {}, enough to link it.",
+            "The matcher gave this pair {}, but a chain of other links joins the two.",
+            "This pair has no score: the matcher did not compare the two, or kept no score.",
+            "The matcher gave this pair {}, but other evidence prevailed.",
+            "The matcher gave this pair {}, too little to link it.",
+        ),
+        strict=True,
+    )
+)
+
+
+def errors_section(
+    worst: list[pd.DataFrame], totals: list[int], among: str, options: Options
+) -> Section:
+    """Show the worst false and missed links. `totals` count those that are known, `among` where."""
+    if options.hide_records:
+        text = "This copy leaves out the examples, so that it holds no id or field of any record."
+        return Section("The worst errors", [Text(text)])
+    blocks: list[Block] = []
+    for table, total, kind in zip(worst, totals, ("false", "missed"), strict=True):
+        heading = f"{kind.capitalize()} links"
+        if table.empty:
+            blocks.append(Text(f"There are none{among}.", heading))
+            continue
+        text = f"There {'is' if total == 1 else 'are'} {count(total, f'{kind} link')}{among}."
+        if len(table) < total and "wrong_pairs" in table:
+            whole = "cluster" if kind == "false" else "entity"
+            text += f" One is shown for each {whole}, starting with the {whole} that has the most."
+        elif len(table) < total:
+            text += f" Here are {len(table)}."
+        if options.records is not None:
+            text += " Fields that differ are marked."
+        blocks += [Text(text, heading), *_examples(table, kind, options.records)]
+    return Section("The worst errors", blocks)
+
+
+def _examples(table: pd.DataFrame, kind: str, records: pd.DataFrame | None) -> list[Example]:
+    pairs = with_fields(table[["tuple_a", "tuple_b"]], records)
+    names = [name.removesuffix("_a") for name in pairs.columns[2::2]]
+    qualified = ids.has_sources(ids.as_ids(pairs["tuple_a"], "tuple_a"))
+    examples = []
+    for row, cells in zip(table.to_dict("records"), pairs.astype(object).to_numpy(), strict=True):
+        a, b, *values = map(_as_text, cells)
+        keys = [("id", a, b, False)]
+        if qualified:
+            (source_a, a), (source_b, b) = (key.split(ids.SOURCE_SEPARATOR, 1) for key in (a, b))
+            keys = [
+                ("source", source_name(source_a), source_name(source_b), False),
+                ("id", a, b, False),
+            ]
+        fields = [
+            (name, first, second, first != second)
+            for name, first, second in zip(names, values[::2], values[1::2], strict=True)
+            if not (qualified and usual(name) in SOURCE)
+        ]
+        caption = _caption(row, kind)
+        if len(fields) > _SHOWN_FIELDS:
+            caption += f" Shown are the first {_SHOWN_FIELDS} of {len(fields):,} fields."
+        shown = [
+            (shortened(name), shortened(first), shortened(second), differs)
+            for name, first, second, differs in (*keys, *fields[:_SHOWN_FIELDS])
+        ]
+        examples.append(Example(caption, shown))
+    return examples
+
+
+def _caption(row: dict[str, Any], kind: str) -> str:
+    sentences = []
+    if "cause" in row:
+        score = "no score" if np.isnan(row["score"]) else f"a score of {_score(row['score'])}"
+        sentences.append(_CAUSES[CAUSES[row["cause"]]].format(score))
+    if row.get("wrong_pairs", 1) > 1:
+        story = (
+            "Their cluster of {} mixes {:,} entities"
+            if kind == "false"
+            else "Their entity's {} lie in {:,} clusters"
+        )
+        story = story.format(count(row["size"], "record"), row["parts"])
+        sentences.append(f"{story}, which makes {count(row['wrong_pairs'], f'{kind} link')}.")
+    usual_story = "These are different entities." if kind == "false" else "These are one entity."
+    return " ".join(sentences) or usual_story
+
+
+def _score(score: float) -> str:
+    """Round a score down, so that it never seems to reach 1, or a threshold that it missed."""
+    if not 1e-6 < abs(score) < 1e6:
+        return f"{score:.3g}"
+    digits = 2 - int(np.log10(1 - score)) if 0.99 < score < 1 else 3
+    rounding = decimal.Context(max(digits, len(f"{score:.0f}")), decimal.ROUND_FLOOR)
+    return f"{rounding.create_decimal(str(score)).normalize():f}"
+
+
+def _as_text(value: object) -> str:
+    return (
+        "(blank)" if (pd.api.types.is_scalar(value) and pd.isna(value)) else str(value) or "(blank)"
+    )

@@ -1,0 +1,153 @@
+"""The parts of a report that a gold standard and an audit have in common."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Ints
+from pdeval.convert.subgroups import as_subgroups, read_subgroups
+from pdeval.model.result import Result
+from pdeval.model.scope import Scope
+from pdeval.plot import charts
+from pdeval.report.blocks import Block, Grid, Picture, Section, Text
+from pdeval.report.wording import count, percent, shortened, source_name
+
+WITHIN_SOURCES = (
+    "Only pairs from different sources count, so duplicates within a source are not judged."
+)
+NO_RECORDS = (
+    "The records that are in no pair were not given, so the share of records that were linked is "
+    "not known."
+)
+_SHOWN_SUBGROUPS, _LARGEST_LISTED, _LOWEST_DRAWN = 20, 6, 0.001
+# With the records hidden, a smaller subgroup could give one of them away by its name.
+_SMALLEST_NAMED = 10
+_RATES = {
+    "records": "Records",
+    "linked": "Linked",
+    "match_rate": "Match rate",
+    "falsely_linked": "With a false link",
+    "missed": "Wrongly unlinked",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user chose for either kind of report. `by` is as it was given."""
+
+    title: str
+    records: pd.DataFrame | None
+    by: Any
+    hide_records: bool
+
+
+def subject(world: Result, source: Ints | None, threshold: float | None, is_whole: bool) -> str:
+    """Say what was scored, and what a link is. `is_whole` says that no record is left out."""
+    links = Scope(source).pairs_within(world.row_cluster, world.n_clusters).sum()
+    found = ids.sources(world.tuple_ids)
+    tables = f" of {len(found[1])} sources" if found and len(found[1]) > 1 else ""
+    records = count(world.n_tuples, "record") + tables + " that are in a pair" * (not is_whole)
+    rule = f" It accepted the pairs that it scored {threshold} or higher." * (threshold is not None)
+    crossing = "" if source is None else " and from different sources"
+    return (
+        f"A program, the matcher, grouped {records} into {count(world.n_clusters, 'cluster')}. "
+        f"Each is meant to be one entity, such as a person.{rule} That makes "
+        f"{count(int(links), 'link')}: pairs of records in the same cluster{crossing}. A link is "
+        "right if it is a true pair, that is, two records of one entity."
+    )
+
+
+def threshold_section(
+    sweep: pd.DataFrame, labels: dict[str, str], chosen: float | None, remark: str
+) -> Section:
+    """Show the scores against the threshold."""
+    text = (
+        "The matcher gives a score to each pair that it compares, and the threshold is the lowest "
+        "score that is accepted. A higher one gives fewer false links, and more missed ones. F1 "
+        "joins precision and recall in one figure, which is high only if both are."
+    )
+    if sweep.index[0] >= 0 and _LOWEST_DRAWN < sweep.index[-1] <= 1:
+        # Untrimmed predictions reach down to 1e-30, and would crowd out every threshold of use.
+        sweep = sweep.loc[min(_LOWEST_DRAWN, 1 if chosen is None else chosen) :]
+    picture = Picture.of(partial(charts.trade_off, sweep, labels, chosen), remark)
+    return Section("The choice of threshold", [Text(text), picture])
+
+
+def rates_section(
+    world: Result,
+    options: Options,
+    rates: Callable[[pd.Series | None], pd.DataFrame],
+    quality: Callable[[pd.Series], Mapping[str, list[str]]],
+) -> Section:
+    """Show match rates by source, and by subgroup along with the columns of `quality`."""
+    by_source = rates(None)
+    text = "The match rate is the share of records that have at least one link."
+    if "missed" in by_source:
+        text += " A record is wrongly unlinked if it has a true partner, but no link at all."
+    names = [source_name(str(name)) for name in by_source.index]
+    blocks: list[Block] = [Text(text), _rates_grid("Source", names, by_source, {})]
+    several = options.by if isinstance(options.by, list | tuple) else [options.by]
+    for by in (as_subgroups(one, options.records) for one in several if one is not None):
+        pooled, names, remark = _pooled(by, world, options.hide_records)
+        name = "subgroup" if by.name is None else shortened(str(by.name))
+        text = (
+            "Where figures differ between subgroups, an analysis of the linked data may be biased. "
+            f"Half of each link counts for the subgroup of each of its records.{remark}"
+        )
+        blocks += [
+            Text(text, f"By {name}"),
+            _rates_grid(name, names, rates(pooled), quality(pooled)),
+        ]
+    return Section("Which records were linked", blocks)
+
+
+def _rates_grid(
+    corner: str, names: list[str], rates: pd.DataFrame, more: Mapping[str, list[str]]
+) -> Grid:
+    columns = {
+        label: [*map(percent if name == "match_rate" else count, rates[name])]
+        for name, label in _RATES.items()
+        if name in rates
+    } | dict(more)
+    return Grid([corner, *columns], list(zip(names, *columns.values(), strict=True)))
+
+
+def _pooled(by: Any, world: Result, hide_records: bool) -> tuple[pd.Series, list[str], str]:
+    """Return each record's row, with the smallest subgroups pooled; the rows' names; a remark."""
+    group, labels = read_subgroups(by, world.tuple_ids)
+    sizes = np.bincount(group)
+    named = np.argsort(np.argsort(-sizes, kind="stable")) < _SHOWN_SUBGROUPS
+    named |= len(sizes) == _SHOWN_SUBGROUPS + 1
+    if hide_records:
+        named &= sizes >= _SMALLEST_NAMED
+    number = np.where(named, np.cumsum(named) - 1, named.sum())
+    names, remark = [shortened(str(label)) for label in labels[named]], ""
+    if not named.all():
+        names.append("(all others)")
+        remark = (
+            f" The last row pools the smallest subgroups: {(~named).sum():,} of {len(sizes):,}."
+        )
+    return pd.Series(number[group], ids.to_series(world.tuple_ids)), names, remark
+
+
+def sizes_section(world: Result, true_sizes: Ints | None, is_whole: bool) -> Section:
+    """Show how many clusters there are of each size."""
+    sizes = {"found": world.cluster_size}
+    caption = f"The largest cluster has {count(int(world.cluster_size.max()), 'record')}"
+    if true_sizes is not None:
+        sizes["in truth"] = true_sizes
+        caption += f", and the largest true one {true_sizes.max():,}"
+    caption += ". A cluster far larger than is plausible points to a chain of false links."
+    if not is_whole:
+        caption += " Records that are in no pair are not shown."
+    if (largest := max(values.max() for values in sizes.values())) <= _LARGEST_LISTED:
+        counts = [np.bincount(values, minlength=largest + 1) for values in sizes.values()]
+        rows = [[*map(count, row)] for row in zip(range(largest + 1), *counts, strict=True)]
+        grid = Grid(["Records in the cluster", *(f"Clusters {name}" for name in sizes)], rows[1:])
+        return Section("Cluster sizes", [Text(caption), grid])
+    return Section("Cluster sizes", [Picture.of(partial(charts.cluster_sizes, sizes), caption)])

@@ -1,0 +1,335 @@
+"""The report says what the tables say, in its reader's order and words."""
+
+import datetime
+import hashlib
+import re
+import shutil
+from pathlib import Path
+
+import lxml.html
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+from examples import labels, link_case, random_case, searched
+from reports import KINDS, answered, awkward_report
+
+import pdeval
+from pdeval import DataError
+from pdeval.cli import main
+from pdeval.plot.factor import factor_worlds
+from pdeval.report.blocks import Picture
+from pdeval.report.wording import percent
+
+RECORDS, GOLD, PAIRS = (
+    pdeval.read_table(Path(__file__).parents[1] / "data" / f"{name}.csv")
+    for name in ("records", "gold", "predictions")
+)
+ENTITY = GOLD.set_index("unique_id")["entity_id"]
+RESULT = pdeval.from_pairs(PAIRS, tuples=RECORDS, threshold=0.5)
+
+
+@pytest.fixture(autouse=True)
+def drawn(monkeypatch):
+    """Keep each picture's drawing function in place of its pixels, which are slow."""
+    found = []
+    monkeypatch.setattr(Picture, "of", lambda draw, text: found.append(draw) or Picture("", text))
+    return found
+
+
+class Page:
+    def __init__(self, report):
+        self.root = lxml.html.fromstring(getattr(report, "html", report))
+        self.text = self.root.body.text_content()
+        self.answer, self.terms = (
+            {
+                div[0].text: div[1].text_content()
+                for div in self.root.xpath(f"//dl[@class='{name}']/div")
+            }
+            for name in ("answer", "terms")
+        )
+
+    def table(self, corner):
+        [table] = self.root.xpath("//table[thead/tr/th[1] = $corner]", corner=corner)
+        header, *rows = ([cell.text for cell in row] for row in table.iter("tr"))
+        return pd.DataFrame(rows, columns=header).set_index(corner)
+
+    def examples(self, heading):
+        path = "//div[@class='example'][preceding-sibling::h3[1] = $heading]"
+        return self.root.xpath(path, heading=heading)
+
+    def pairs(self, heading):
+        found = []
+        for example in self.examples(heading):
+            keys = 1 + (example.findtext(".//th") == "source")
+            rows = example.xpath("table[1]/tbody/tr")
+            found.append(frozenset("-__-".join(cell.text for cell in row[:keys]) for row in rows))
+        return found
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [
+        (1, "100%"),
+        (0.99949, "99.95%"),
+        (0.9996, "99.96%"),
+        (0.999951, "99.995%"),
+        (1 - 1e-9, "99.9999999%"),
+        (0.999, "99.9%"),
+        (0.25, "25.0%"),
+        (0.0004, "0.04%"),
+        (0, "0%"),
+    ],
+)
+def test_only_all_is_a_hundred_percent(share, text):
+    assert percent(share) == text
+
+
+def test_one_false_link_among_many_shows_in_the_answer():
+    found, gold = np.arange(40_000) // 2, np.arange(40_000) // 2
+    gold[0] = -5
+    page = Page(labels(found).dedup.report(labels(gold)))
+    assert list(page.answer.values()) == ["99.995%", "100%", "1", "0"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("link_only", [False, True])
+def test_counts_and_examples_against_all_pairs(seed, link_only):
+    result, gold = (link_case(seed) if link_only else random_case(seed))[:2]
+    world = result.dedup.most_probable()
+
+    def pairs(frame):
+        found = {frozenset(map(str, pair)) for pair in oracle.pairs_of(oracle.partition_of(frame))}
+        return {
+            pair for pair in found if not link_only or len({id.split("-__-")[0] for id in pair}) > 1
+        }
+
+    proposed, true = pairs(world), pairs(gold)
+    # Some pairs are scored, and those must be chosen where a wrong cluster has any.
+    scored = [
+        (*pair, at / 100) for at, pair in enumerate(sorted(map(sorted, proposed ^ true))[::2])
+    ]
+    page = Page(result.dedup.report(gold, link_only=link_only, pairs=scored or None))
+    kinds = {"False links": (proposed - true, world), "Missed links": (true - proposed, gold)}
+    for heading, (wrong, frame) in kinds.items():
+        assert page.answer[heading] == str(len(wrong))
+        cluster = dict(zip(frame["tuple_id"].astype(str), frame["cluster_id"], strict=True))
+        sizes = pd.Series([cluster[min(pair)] for pair in wrong], dtype=object).value_counts()
+        shown = page.pairs(heading)
+        assert set(shown) <= wrong
+        assert [sizes[cluster[min(pair)]] for pair in shown] == sizes.tolist()[:5]
+        for pair in shown:
+            own = [
+                {a, b} for a, b, _ in scored if {a, b} in wrong and cluster[a] == cluster[min(pair)]
+            ]
+            assert own[-1:] in ([], [pair])
+
+
+def test_ties_are_named(paper):
+    page = Page(paper[0].dedup.report(paper[1]))
+    assert list(page.answer.values()) == ["100%", "66.7%", "0", "1"]
+    assert "Averaged over them, precision is 83.3%" in page.text
+    assert page.table("measure").loc["f1", "expected"] == "0.5919"
+
+
+def test_small_cluster_sizes_are_a_table():
+    table = Page(labels([0, 0, 1, 2]).dedup.report(labels([0, 0, 0, 1]))).table(
+        "Records in the cluster"
+    )
+    assert table.reset_index().values.tolist() == [
+        ["1", "2", "1"],
+        ["2", "1", "0"],
+        ["3", "0", "1"],
+    ]
+
+
+def test_nothing_linked_is_no_perfect_precision():
+    assert Page(labels([0, 1]).dedup.report(labels([0, 0]))).answer["Precision"] == "n/a"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_order_and_the_words_suit_a_manager(kind):
+    page = Page(awkward_report(kind))
+    assert [heading.text for heading in page.root.iter("h2")] == [
+        "What these figures leave out",
+        "The choice of threshold",
+        "Which records were linked",
+        "Cluster sizes",
+        "The worst errors",
+        ("The matcher's doubt" if kind == "uncertain" else "Further measures")
+        + ", for specialists",
+        "How this report was made",
+    ]
+    assert not re.search("factor|world|tuple|semantics", page.text.split("for specialists")[0])
+    assert page.terms["Date"] == datetime.date.today().isoformat()
+    assert page.terms["Software"] == f"pdeval {pdeval.__version__}"
+    assert "a\\u202eb\\x00" in page.text and "first 30 of 42 fields" in page.text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_hidden_records_leave_no_trace(kind, drawn):
+    page = awkward_report(kind, hide_records=True, by="surname", title="Quality").html
+    sizes = RECORDS["surname"].value_counts()
+    rare = RECORDS.assign(surname=RECORDS["surname"].where(RECORDS["surname"].map(sizes) < 10))
+    values = set(rare.iloc[:, 1:].stack().dropna())
+    assert "mine" not in page and values.isdisjoint(re.findall(r"[\w-]+", page))
+    assert sizes.index[0] in page and factor_worlds not in [draw.func for draw in drawn]
+
+
+def test_fields_that_differ_are_marked():
+    records = pd.DataFrame({"id": [1, 2], "same": "x", "other": ["a", "b"], "gap": ["c", None]})
+    [example] = Page(
+        labels([0, 0], [1, 2]).dedup.report(labels([0, 1], [1, 2]), records=records)
+    ).examples("False links")
+    rows = [[cell.text_content() for cell in row] for row in example.iter("tr")]
+    assert rows == [
+        ["id", "same", "other", "gap"],
+        ["1", "x", "a", "c"],
+        ["2", "x", "b", "(blank)"],
+    ]
+    assert [mark.text for mark in example.iter("mark")] == ["a", "c", "b", "(blank)"]
+
+
+def test_subgroups_are_those_of_the_tables():
+    by = RECORDS.set_index("unique_id")["town"].notna()
+    page = Page(RESULT.dedup.report(GOLD, records=RECORDS, by=[by.rename("known"), "town"]))
+    scores = RESULT.dedup.evaluate(GOLD, by=by)["expected"].unstack()
+    rates, table = RESULT.dedup.match_rates(GOLD, by=by), page.table("known")
+    for name in ("precision", "recall"):
+        assert table[name.capitalize()].tolist() == [*map(percent, scores[name])]
+    assert table["Wrongly unlinked"].astype(int).tolist() == rates["missed"].tolist()
+    towns = page.table("town")["Records"].astype(int)
+    assert (len(towns), towns.sum(), towns["(blank)"]) == (21, len(RECORDS), (~by).sum())
+
+
+def marked(drawn):
+    ax = drawn[0](None)
+    return {line.get_label(): line for line in ax.lines}
+
+
+def test_the_threshold_is_recorded_and_marked(drawn):
+    page = Page(RESULT.sample(frac=1, random_state=0).dedup.report(GOLD, pairs=PAIRS))
+    assert page.terms["Threshold"] == "0.5"
+    lines = marked(drawn)
+    assert lines["chosen: 0.5"].get_xdata()[0] == 0.5
+    for name in ("precision", "recall"):
+        assert percent(dict(lines[name].get_xydata())[0.5]) == page.answer[name.capitalize()]
+
+
+def test_a_changed_result_claims_no_threshold_that_it_lacks():
+    edited = RESULT.copy()
+    edited.loc[0, "cluster_id"] = edited["cluster_id"].iloc[-1]
+    assert Page(edited.dedup.report(GOLD, pairs=PAIRS)).terms["Threshold"] == "not known"
+
+
+@pytest.mark.parametrize("one_to_one", [False, True])
+def test_the_threshold_of_given_clusters_is_worked_out(one_to_one):
+    pairs = pd.DataFrame(
+        {"id_l": [1, 2, 3, 4], "id_r": [1, 1, 3, 4], "prob": [0.99, 0.95, 0.93, 0.85]}
+    )
+    pairs = pairs.assign(source_dataset_l="a", source_dataset_r="b")
+    found = pdeval.from_labels(pdeval.from_pairs(pairs, threshold=0.9, one_to_one=one_to_one))
+    terms = Page(found.dedup.report(found, pairs=pairs)).terms
+    assert terms["Threshold"].startswith("0.9, worked out") and ("Options" in terms) == one_to_one
+
+
+def test_no_match_rate_is_given_without_the_unpaired_records():
+    split, result = [(1, 2, "yes"), (3, 4, "no")], pdeval.from_pairs([(1, 2), (3, 4)])
+    assert "Match rate" not in Page(result.dedup.report(split)).text
+    page = Page(result.dedup.report(split, records=pd.DataFrame({"id": range(10)})))
+    assert page.table("Source").loc["all", "Match rate"] == "40.0%"
+    assert (page.answer["Precision"], page.pairs("False links")) == ("50.0%", [{"3", "4"}])
+
+
+class TestAudit:
+    AUDIT = pdeval.Audit(PAIRS, records=RECORDS)
+
+    def test_a_sample_gives_the_estimates_and_its_own_errors(self, drawn):
+        sheet = answered(self.AUDIT.sheet(200), ENTITY)
+        page = Page(self.AUDIT.report(sheet, 0.55, confidence_level=0.9))
+        table = self.AUDIT.estimate(sheet, 0.55, confidence_level=0.9)
+        for label, name in (("Precision", "precision"), ("Candidate recall", "candidate_recall")):
+            assert page.answer[label] == "{} ({} to {})".format(*map(percent, table.loc[name]))
+        assert page.answer["False links"] == "{:.0f} ({:.0f} to {:.0f})".format(*table.loc["fp"])
+        assert "Recall" not in page.answer and "blocking" in page.text and "90% conf" in page.text
+        assert page.terms["Sample of pairs"].startswith("200 of 1,054 candidates")
+        assert "chosen: 0.55" in marked(drawn)
+        errors = pdeval.from_pairs(PAIRS, tuples=GOLD, threshold=0.55).dedup.errors(GOLD)
+        for heading, kind in (("False links", "false"), ("Missed links", "unreachable")):
+            wrong = errors.loc[errors["kind"] == kind, ["tuple_a", "tuple_b"]].astype(str)
+            assert set() < set(page.pairs(heading)) <= set(map(frozenset, wrong.to_numpy()))
+
+    def test_a_whole_review_gives_the_true_counts(self):
+        pairs = answered(self.AUDIT.sheet(5000), ENTITY)
+        records = searched(self.AUDIT.sheet(5000, unit="records"), ENTITY)
+        tp, fp, fn = RESULT.dedup.evaluate(GOLD, measures=["tp", "fp", "fn"])["expected"].astype(
+            int
+        )
+        lacking = pairs["correct"].sum() - tp
+        answer = Page(self.AUDIT.report(pairs, 0.5)).answer
+        assert answer["Missed links among candidates"] == f"{lacking} ({lacking} to {lacking})"
+        for sheets in ([pairs, records], records):
+            answer = Page(self.AUDIT.report(sheets, RESULT)).answer
+            value, low, high = map(int, re.findall(r"\d+", answer["Missed links"]))
+            assert low < value == fn < high and answer["False links"].startswith(f"{fp} ")
+            assert answer["Recall"].startswith(percent(tp / (tp + fn)))
+
+    def test_what_the_sample_cannot_tell_is_said(self):
+        sheet = self.AUDIT.sheet(50).assign(correct=["?"] * 3 + ["yes"] * 47)
+        text = Page(self.AUDIT.report(sheet, labels([0, 0], [1, 2]))).text
+        assert "could not decide 3 pairs" in text and "could not reach 1 link" in text
+
+
+class TestCommandLine:
+    @pytest.fixture(autouse=True)
+    def run(self, tmp_path, monkeypatch, capsys):
+        shutil.copytree("data", tmp_path, dirs_exist_ok=True)
+        monkeypatch.chdir(tmp_path)
+        sheet = pdeval.Audit(PAIRS, records=RECORDS).sheet(100)
+        pdeval.sampling.write_sheet(answered(sheet, ENTITY), "review.xlsx")
+
+        def call(command, code=0):
+            assert main(command.split()) == code
+            self.printed = "".join(capsys.readouterr())
+            return None if code else Page(Path("report.html").read_text(encoding="utf-8"))
+
+        return call
+
+    def test_report(self, run):
+        RESULT.to_csv("clusters.csv", index=False)
+        wanted = Page(RESULT.dedup.report(GOLD))
+        for result in ("predictions.csv --threshold 0.5", "clusters.csv --pairs predictions.csv"):
+            page = run(f"report {result} --gold gold.csv --records records.csv --by town")
+            assert page.answer == wanted.answer and page.answer["Recall"] in self.printed
+            assert page.terms["Threshold"].startswith("0.5") and len(page.table("town")) == 21
+            checksum = hashlib.sha256(Path("predictions.csv").read_bytes()).hexdigest()[:16]
+            assert page.terms["Scored pairs"] == f"predictions.csv (SHA-256 {checksum}...)"
+
+    def test_audit_shows_the_fields_of_the_sheet(self, run):
+        command = "audit predictions.csv --answers review.xlsx -o report.html --at 0.9"
+        page = run(command)
+        assert page.terms["Threshold"] == "0.9" and "review.xlsx" in page.terms["Reviewed sheets"]
+        assert "surname" in page.text and "Match rate" not in page.text
+        assert "surname" not in run(f"{command} --hide-records").text
+
+    def test_a_report_never_replaces_a_sheet(self, run):
+        before = Path("review.xlsx").read_bytes()
+        run("audit predictions.csv --answers review.xlsx -o review.xlsx", 2)
+        run("report predictions.csv --gold gold.csv -o review.xlsx", 2)
+        with pytest.raises(DataError, match="html"):
+            pdeval.Audit(PAIRS).report("review.xlsx", 0.5, "review.xlsx")
+        assert Path("review.xlsx").read_bytes() == before
+
+    @pytest.mark.parametrize(
+        ("command", "message"),
+        [
+            ("audit predictions.csv -o report.html", "--answers"),
+            ("audit predictions.csv --answers review.xlsx --hide-records", "-o report.html"),
+            ("report predictions.csv --gold gold.csv --by town", "--records"),
+            ("report predictions.csv --gold gold.csv --records records.csv --by age", "'born'"),
+            ("report predictions.csv --gold gold.csv --pairs predictions.csv", "Leave out --pairs"),
+        ],
+    )
+    def test_flags_that_do_not_fit(self, run, command, message):
+        run(command, 2)
+        assert message in self.printed
