@@ -93,3 +93,29 @@ def test_a_predicted_non_match_is_no_law(dtype):
     index = pd.MultiIndex.from_tuples([(1, 2), (2, 3), (1, 3), (4, 5)])
     found = pdeval.from_pairs(pd.Series([1, 1, 0, 0], index).astype(dtype))
     assert found["cluster_id"].tolist() == [0, 0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_swapped_tables_are_caught_by_the_fields_in_splinks_pairs(version):
+    pairs = pdeval.read_table(FILES / f"splink{version}_link_only_pairs.parquet")
+    size = len(RECORDS[1])
+    pairs, tables = pairs[pairs["unique_id_l"] < size], [table[:size] for table in RECORDS]
+    sheet = pdeval.Audit(pairs, records=dict(zip("yx", tables, strict=True))).sheet(20)
+    assert (sheet["surname_a"] == sheet["surname_b"]).any()
+    with pytest.raises(pdeval.DataError, match="swapped"):
+        pdeval.Audit(pairs, records=tables[::-1])
+
+
+def test_an_id_column_with_a_name_of_its_own(tmp_path):
+    pairs = pdeval.read_table(FILES / "splink5_dedupe_only_pairs.parquet")
+    pairs = pairs.rename(columns=lambda name: name.replace("unique_id", "person"))
+    records = PEOPLE.rename(columns={"unique_id": "person"})
+    sheet = pdeval.Audit(pairs, records=records, left="person_l", right="person_r").sheet(20)
+    pairs.to_parquet(tmp_path / "pairs.parquet")
+    records.to_csv(tmp_path / "records.csv", index=False)
+    files = [tmp_path / "pairs.parquet", "--records", tmp_path / "records.csv"]
+    assert (
+        main([*map(str, ["audit", *files, "--id", "person", "-n", 20, "-o", tmp_path / "a.xlsx"])])
+        == 0
+    )
+    assert pdeval.read_table(tmp_path / "a.xlsx")["tuple_a"].tolist() == sheet["tuple_a"].tolist()

@@ -333,3 +333,69 @@ class TestCommandLine:
     def test_flags_that_do_not_fit(self, run, command, message):
         run(command, 2)
         assert message in self.printed
+
+
+CHAIN = [("a", "b", 0.9), ("b", "c", 0.85), ("c", "d", 0.6), ("e", "f", 0.2)]
+
+
+def captions(page):
+    return " ".join(example.findtext("p") for example in page.root.xpath("//div[@class='example']"))
+
+
+def test_the_threshold_is_worked_out_before_records_are_dropped():
+    plain = pdeval.from_labels(pdeval.from_pairs(PAIRS, tuples=RECORDS, threshold=0.8))
+    page = Page(plain.dedup.report(GOLD[GOLD["unique_id"] % 5 == 0], pairs=PAIRS, missing="drop"))
+    assert page.terms["Threshold"].startswith("0.8,") and "leaves out 834 records" in page.text
+    assert "would do so by accepting" in page.text
+
+
+def test_dropping_the_unpaired_records_gives_no_match_rate():
+    paired = pdeval.from_pairs(PAIRS, threshold=0.8)
+    assert "Match rate" not in Page(paired.dedup.report(GOLD, missing="drop", records=RECORDS)).text
+    with pytest.raises(DataError, match=r"subgroups.*all records"):
+        paired.dedup.report([(1, 141, "yes")], by=ENTITY % 2)
+
+
+def test_causes_agree_with_the_threshold():
+    rivals, truth = [(1, 1, 0.9), (1, 2, 0.85)], [(1, 2, "yes"), (1, 1, "no")]
+    result = pdeval.from_pairs(rivals, sources=("a", "b"), threshold=0.5, one_to_one=True)
+    page = Page(result.dedup.report(truth, pairs=rivals))
+    assert "0.85, but a better link" in captions(page) and "best link to each" in page.text
+    result = pdeval.from_pairs(CHAIN, threshold=0.8, decisions=[("e", "f", "yes")])
+    page = Page(result.dedup.report([("e", "f", "no"), ("c", "d", "yes")], pairs=CHAIN))
+    assert "0.2, but other links or decisions" in captions(page)
+    assert "0.6, too little" in captions(page) and "unless a review" in page.text
+    page = Page(pdeval.from_pairs(CHAIN).dedup.report([("e", "f", "yes")], pairs=CHAIN))
+    assert captions(page) == "The matcher gave this pair a score of 0.2."
+
+
+def test_other_clusters_or_other_scores_get_no_mark(drawn):
+    result = pdeval.from_pairs(CHAIN, threshold=0.8)
+    gold = labels([0, 0, 1, 1, 2, 2], list("abcdef"))
+    halved = [(a, b, score / 2) for a, b, score in CHAIN]
+    assert "None is marked" in Page(result.dedup.report(gold, pairs=halved)).text
+    assert not any("chosen" in label for label in marked(drawn))
+    result["cluster_id"] = result["cluster_id"].to_numpy()[[0, 1, 3, 2, 4, 5]]
+    assert Page(result.dedup.report(gold)).terms["Threshold"] == "not known"
+
+
+def test_further_measures_count_the_same_records_as_the_rest():
+    result, gold = pdeval.from_pairs(CHAIN, threshold=0.8), pdeval.from_pairs(["ab", "cd", "ef"])
+    records = pd.DataFrame({"id": list("abcdefghi")})
+    twi = Page(result.dedup.report(gold, records=records)).terms["twi"]
+    assert twi.startswith(f"{(7 * 6) ** 0.5 / 8:.4f}")  # 7 and 6 clusters, with 8 overlaps
+    assert "twi" not in Page(result.dedup.report(gold)).terms
+    assert "f1" in Page(result.dedup.report(gold, measures=pd.Index(["f1", "recall"]))).terms
+
+
+def test_an_audit_claims_no_recall_that_it_could_not_see():
+    trimmed = pdeval.Audit(PAIRS[PAIRS["match_probability"] >= 0.5])
+    page = Page(trimmed.report(answered(trimmed.sheet(50), ENTITY), 0.5))
+    assert page.answer["Candidate recall"] == page.answer["Missed links"] == "not measured"
+    assert "scored 0.5" in page.text.split("Candidate recall is not recall")[1]
+    records = pd.DataFrame({"id": list("abcdef"), "kind": list("xxxxyy")})
+    audit = pdeval.Audit(CHAIN, records=records)
+    sheet = audit.sheet(9)
+    assert Page(audit.report(sheet.assign(correct="no"), 0.5)).answer["Candidate recall"] == "n/a"
+    page = Page(audit.report(sheet.assign(correct=sheet["tuple_a"] != "e"), 0.8, by="kind"))
+    assert page.table("kind")["Candidate recall"].str[:5].tolist() == ["50.0%", "n/a"]

@@ -545,7 +545,7 @@ class DedupAccessor(Semantics):
         joined = self._join(gold, missing, link_only)
         options = Options(title, read_records(records, joined.result.tuple_ids), by, hide_records)
         gold_is_whole = joined.scope.labelled is None and not origin.lacks_unpaired(gold)
-        is_whole = gold_is_whole or not origin.lacks_unpaired(self._frame)
+        is_whole = (gold_is_whole and missing != "drop") or not origin.lacks_unpaired(self._frame)
         scored = None if pairs is None else read_scored(joined.result, pairs, made.get("score"))
         report = against_gold.report(joined, scored, made, inputs, options, measures, eps, is_whole)
         if path is not None:

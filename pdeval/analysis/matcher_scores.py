@@ -40,7 +40,7 @@ def read_scored(result: Result, pairs: Table, score: str | None = None) -> PairT
 class MatcherScores:
     """Scored pairs of one world's tuples, in order.
 
-    A result does not record its threshold. `weakest` is the lowest score that its clusters need.
+    `weakest` is the threshold or, where that is not known, the lowest score that the clusters need.
     """
 
     links: Links
@@ -49,7 +49,7 @@ class MatcherScores:
     weakest: float
 
     @classmethod
-    def of(cls, world: Result, table: PairTable) -> "MatcherScores":
+    def of(cls, world: Result, table: PairTable, threshold: float | None = None) -> "MatcherScores":
         """Code the pairs, and leave out those with a record that the world lacks."""
         named = ids.concat(table.left, table.right).unique()
         position = IdJoin.of(named, world.tuple_ids, "drop").enforce().position
@@ -57,9 +57,10 @@ class MatcherScores:
         ends = np.sort(position[np.array([links.a, links.b])], axis=0)
         links = Links(ends[0], ends[1], links.score).take(ends[0] >= 0)
         keys, order = groups.sort_with_order(links.a * world.n_tuples + links.b)
-        inside = links.take(world.row_cluster[links.a] == world.row_cluster[links.b])
-        weakest = MergeTree.of(inside, world.n_tuples).level.min(initial=np.inf)
-        return cls(links.take(order), keys, world.n_tuples, float(weakest))
+        if threshold is None:
+            inside = links.take(world.row_cluster[links.a] == world.row_cluster[links.b])
+            threshold = MergeTree.of(inside, world.n_tuples).level.min(initial=np.inf)
+        return cls(links.take(order), keys, world.n_tuples, float(threshold))
 
     def explain(self, a: Ints, b: Ints, is_false: Bools) -> tuple[Floats, Ints]:
         """Return each wrong pair's score or NaN, and the place of its cause in CAUSES."""

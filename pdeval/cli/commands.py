@@ -20,8 +20,8 @@ from pdeval.cli.output import print_sweep, print_table, refuse_overwriting_input
 from pdeval.convert.pair_table import read_pairs
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
 from pdeval.errors import DataError, Option, require
+from pdeval.io import origin
 from pdeval.io.files import reading
-from pdeval.io.origin import describe_inputs
 from pdeval.io.tables import read_matcher_output
 from pdeval.model import marginals
 from pdeval.report import against_gold, wording
@@ -88,9 +88,10 @@ def report(options: Namespace) -> None:
         if pairs is not None:
             rule = f"{options.result} holds the scored pairs already"
             raise DataError(rule, "Leave out {}.", [Option("pairs")])
-        pairs = read_scored(joined.result, read_matcher_output(options.pairs, ()))
+        score = loaded.made.get("score")
+        pairs = read_scored(joined.result, read_matcher_output(options.pairs, [score]), score)
     note("Scoring and drawing", len(joined.given.row_cluster))
-    inputs = describe_inputs(
+    inputs = origin.describe_inputs(
         {
             "Result" if loaded.pairs is None else "Scored pairs": options.result,
             **({"Scored pairs": options.pairs} if options.pairs else {}),
@@ -98,8 +99,12 @@ def report(options: Namespace) -> None:
             "Records": options.records,
         }
     )
-    is_labelled = joined.scope.labelled is not None
-    is_whole = joined.has_all_records and not (is_labelled and loaded.pairs is not None)
+    # Pairs take their other records from a gold standard of clusters, or from --records.
+    lacks_unpaired = loaded.pairs is not None or origin.lacks_unpaired(table)
+    not_from_gold = joined.scope.labelled is not None or (
+        options.missing == "drop" and not loaded.pairs
+    )
+    is_whole = joined.has_all_records and not (lacks_unpaired and not_from_gold)
     layout = Options(options.title or TITLE, records, options.by, options.hide_records)
     page = against_gold.report(
         joined, pairs, loaded.made, inputs, layout, options.measures, options.eps, is_whole

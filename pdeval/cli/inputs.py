@@ -70,7 +70,12 @@ class Loaded(NamedTuple):
 def read_result(options: Namespace) -> pd.DataFrame:
     """Read the result's file."""
     sides = [f"{options.source}_{side}" for side in "lr" if options.source]
-    table = read_matcher_output(options.result, (options.left, options.right, options.prob, *sides))
+    named = options.left, options.right, options.prob, *sides
+    # With several files of records, the pairs' own copies of the fields show which is which.
+    is_wide = len(options.records or []) > 1
+    table = read_table(options.result) if is_wide else read_matcher_output(options.result, named)
+    if options.id and not options.left and {f"{options.id}_l", f"{options.id}_r"} <= set(table):
+        options.left, options.right = f"{options.id}_l", f"{options.id}_r"
     with reading(options.result):
         return _with_source(table, options.source, "source")
 
@@ -186,11 +191,12 @@ def load_result(
             flag = given[0].replace("_", "-")
             raise DataError(f"--{flag} is for a file of pairs, and this has {list(table)[:20]}")
         if is_long(table):
-            return Loaded(encode(table))
+            return Loaded(encode(table), made=origin.recall(table))
         has_draws = known_columns(table, [*names.DRAW, names.LINKAGE])
         if has_draws and not known_columns(table, names.CLUSTER):
             return Loaded(encode(from_draws(table, burn_in=options.burn_in)))
-        return Loaded(_labels(table, result_id(options, table), options.cluster, options))
+        labels = _labels(table, result_id(options, table), options.cluster, options)
+        return Loaded(labels, made=origin.recall(table))
 
 
 def result_id(options: Namespace, table: pd.DataFrame) -> str | None:

@@ -114,7 +114,9 @@ def _read(data: Any, id: Key, cluster: Hashable) -> tuple[Ids, Ids]:
 
 def _across_factors(table: pd.DataFrame, tuples: Ids, labels: Ids) -> Ids:
     """Keep the clusters of the long format apart: there, each factor has labels of its own."""
-    if "world_id" in table and len(tuples.unique()) < len(tuples):
+    if "world_id" not in table:
+        return labels
+    if table["world_id"].nunique() > 1 and len(tuples.unique()) < len(tuples):
         raise DataError(
             "Labels must be one clustering, and this is an uncertain result with several worlds",
             "If it is meant as the result, swap the arguments. To use its likeliest clustering, "

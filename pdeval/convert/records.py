@@ -62,15 +62,15 @@ def _refuse_unnamed_ids(records: pd.DataFrame, wanted: ids.Ids) -> None:
             )
 
 
-def require_same_sources(named: ids.Ids, records: ids.Ids) -> None:
-    """Refuse records whose sources are not those of the pairs, which would pass for others."""
+def require_same_sources(named: ids.Ids, records: ids.Ids, what: str = "records") -> None:
+    """Refuse ids whose sources are not those of the pairs: they would pass for other records."""
     if not len(named) or not len(records):
         return
     ours, theirs = ((ids.sources(side) or (None, []))[1] for side in (named, records))
     if (ours or theirs) and set(ours).isdisjoint(theirs):
         raise DataError(
-            "The pairs and the records spell their ids differently: the pairs have "
-            f"{named[0].as_py()!r}, the records {records[0].as_py()!r}",
+            f"The pairs and the {what} spell their ids differently: the pairs have "
+            f"{named[0].as_py()!r}, the {what} {records[0].as_py()!r}",
             "Give both their source columns, with the same names. For pairs that have none, name "
             "the source of their left and of their right side, as in {}.",
             [Option("sources", tuple(theirs) if len(theirs) == 2 else ("a", "b"))],

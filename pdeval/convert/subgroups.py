@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,18 @@ def not_by_id() -> DataError:
 
 def as_subgroups(by: Any, records: pd.DataFrame | None = None) -> Any:
     """Read `by` as a Series: from a column of `records`, a dict, or a table of ids and groups."""
-    if isinstance(by, str) and records is not None and (found := known_columns(records, [by])):
+    is_name = isinstance(by, str | int)
+    if is_name and records is not None and (found := known_columns(records, [by])):
         values = _by_id(records, by if by in found else found[0])
         # Records that lack a field are often the ones that are linked worst.
-        return values.astype(object).where(values.notna(), "(blank)") if values.hasnans else values
-    if isinstance(by, str) and not os.path.exists(by):
+        blank = values.isna() | (values.astype(object) == "")
+        return values.astype(object).mask(blank, "(blank)") if blank.any() else values
+    if is_name and not os.path.exists(str(by)):
         if records is None:
-            raise not_by_id()
+            raise replace(
+                not_by_id(),
+                fix=f"{_BY_ID} In a report or an audit, it may name a column of records=.",
+            )
         raise DataError(f"The records have no column {by!r}", f"They have {list(records)[:30]}.")
     if isinstance(by, Mapping):
         return pd.Series(by)
@@ -68,7 +74,10 @@ def read_subgroups(by: Any, tuple_ids: Ids) -> tuple[Ints, pd.Index]:
     """Return each tuple's subgroup as a dense code, and the subgroups' names in order."""
     if not isinstance(by, pd.Series) or by.index.has_duplicates:
         raise not_by_id()
-    codes, labels = pd.factorize(by, sort=True)
+    try:
+        codes, labels = pd.factorize(by, sort=True)
+    except TypeError as error:
+        raise DataError(f"by must give each record one value ({error})", "Make it text.") from None
     group = np.append(codes, -1)[ids.find(tuple_ids, index_ids(by.index))]
     if len(lacking := tuple_ids.filter(group < 0)):
         raise NO_GROUP.broken_by(lacking)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pdeval.arrays import groups
+from pdeval.arrays import groups, ids
 from pdeval.io.tables import Table
 
 _KEY = "pdeval"
@@ -64,6 +64,10 @@ def lacks_unpaired(result: Table) -> bool:
 def _check(result: pd.DataFrame) -> str:
     """Hash the clusters and probabilities, whatever the order of the rows."""
     total = np.zeros(len(result), dtype=np.uint64)
+    # One clustering can be edited by hand, and is small enough to hash its ids too.
+    if "prob" not in result and "tuple_id" in result:
+        tuples = ids.as_ids(result["tuple_id"], "tuple_id")
+        total = total if tuples.null_count else groups.scramble(ids.sort_keys(tuples))
     for name in ("cluster_id", "prob"):
         if name in result and (values := result[name].to_numpy()).dtype in (np.int64, np.float64):
             total = groups.scramble(total + values.view(np.uint64))

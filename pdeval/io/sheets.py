@@ -28,6 +28,7 @@ _INSTRUCTIONS = {
     "marked yes, with ; between them. Write none if there are none, and ? if you cannot tell.",
 }
 _HEADER, _DIFFERENT, _ANSWER, _UNUSED = "DDE6F0", "FFE9B3", "EAF6EA", "D9D9D9"
+_QUESTION = "Are these two records the same person or thing? Write yes, no, or ? if unsure."
 _WIDEST = 40
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
 
@@ -92,6 +93,8 @@ def write_sheet(sheet: Table, path: FilePath) -> None:
             header.comment = openpyxl.comments.Comment(_INSTRUCTIONS[name], "pdeval", 110, 320)
         if name == "correct":
             choices = openpyxl.worksheet.datavalidation.DataValidation("list", '"yes,no,?"')
+            if "tuple_b" in sheet:
+                choices.showInputMessage, choices.prompt = True, _QUESTION
             choices.add(f"{header.column_letter}2:{header.column_letter}{max(len(sheet), 1) + 1}")
             page.add_data_validation(choices)
     # The filter spans the hidden columns, so that sorting moves them along.

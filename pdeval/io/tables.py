@@ -14,15 +14,14 @@ from pdeval.io.files import FilePath, reading
 
 # Whatever `as_frame` reads. Most of those types come from libraries that may not be installed.
 Table: TypeAlias = Any
-SUFFIXES = (".csv", ".tsv", ".gz", ".xlsx", ".xlsm", ".parquet", ".parq", ".pq")
+_EXCEL, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".parq", ".pq")
+SUFFIXES = (".csv", ".tsv", ".gz", *_EXCEL, *_PARQUET)
 _MOST_COLUMNS = 10_000
 
 
 def is_parquet(path: Path) -> bool:
     """Tell a Parquet file or folder from other tables."""
-    return not _csv_parts(path) and (
-        path.is_dir() or path.suffix.lower() in (".parquet", ".parq", ".pq")
-    )
+    return not _csv_parts(path) and (path.is_dir() or path.suffix.lower() in _PARQUET)
 
 
 def _csv_parts(path: Path) -> list[Path]:
@@ -66,7 +65,7 @@ def read_table(
     with reading(path) as file:
         if is_parquet(file):
             return _spelled(parquet.read_frame(file))
-        if file.suffix.lower() in (".xlsx", ".xlsm"):
+        if file.suffix.lower() in _EXCEL:
             return cells.typed(excel.read_cells(file, sheet))
         contents = [text.read_text(part, encoding) for part in _csv_parts(file) or [file]]
         grids = [text.split_cells(one) for one in [*filter(str.strip, contents)] or [""]]

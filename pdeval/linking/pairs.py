@@ -24,7 +24,7 @@ from pdeval.convert.pair_table import (
 )
 from pdeval.convert.records import require_same_sources
 from pdeval.convert.sides import all_cross_sources, refuse_two_tables
-from pdeval.convert.source_tables import one_table
+from pdeval.convert.source_tables import one_table, refuse_swapped
 from pdeval.errors import DataError, DataWarning, Option, warn
 from pdeval.io import names, origin
 from pdeval.linking import constraints
@@ -189,7 +189,8 @@ def read_inputs(
     """
     pairs = as_table(pairs, columns[0])
     table = read_pairs(pairs, *columns, sources)
-    tuples = one_table(tuples, ids.concat(table.left, table.right), sources)
+    id = columns[0].removesuffix("_l") if isinstance(columns[0], str) else None
+    tuples = one_table(tuples, ids.concat(table.left, table.right), sources, id)
     extra = None if tuples is None else read_tuples(tuples)
     if table.origin == "sources" and extra is not None and ids.has_sources(extra):
         # Pairs that name one source keep it, if the records have several.
@@ -200,25 +201,18 @@ def read_inputs(
         lacks_source = isinstance(tuples, pd.DataFrame) and ids.has_sources(known)
         extra = read_tuples(tuples, True) if lacks_source else extra
         require_same_sources(known, extra)
+        if isinstance(tuples, pd.DataFrame):
+            refuse_swapped(pairs, table.left, tuples, extra)
         known = ids.concat(known, extra).unique()
     answers = None
     if decisions is not None:
         answers = read_decisions(decisions, sources, ids.has_sources(known))
-        known = _add_decided(known, ids.concat(answers.left, answers.right))
+        decided = ids.concat(answers.left, answers.right)
+        require_same_sources(known, decided, "decisions")
+        known = ids.concat(known, decided).unique()
     if len(known) == 0:
         raise DataError("There are no pairs and no tuples", "Pass the records' ids as tuples=.")
     return table, answers, known.take(ids.text_order(known)), tuples
-
-
-def _add_decided(known: Ids, extra: Ids) -> Ids:
-    if len(known) and len(extra) and ids.has_sources(known) != ids.has_sources(extra):
-        raise DataError(
-            "The pairs and decisions spell their ids differently: the pairs have "
-            f"{known[0].as_py()!r}, decisions {extra[0].as_py()!r}",
-            "With several sources, give both their source columns, or ids that read "
-            f"'source{ids.SOURCE_SEPARATOR}id'.",
-        )
-    return ids.concat(known, extra).unique()
 
 
 def _check_probabilities(links: Links, tuple_ids: Ids) -> None:

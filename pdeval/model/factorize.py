@@ -22,7 +22,7 @@ _TOLERANCE = 1e-9
 
 def factorize(result: Result) -> Result:
     """Split every factor into its smallest independent parts."""
-    leader = _first_tuples(result)
+    leader = result.cluster_leader
     component = joinable(result)
     n_components = int(component.max()) + 1
     component_factor = result.tuple_factor[groups.first_by(component, n_components)]
@@ -42,12 +42,8 @@ def factorize(result: Result) -> Result:
 
 def joinable(result: Result) -> Ints:
     """Label the connected components of the tuples that some world joins."""
-    leader = _first_tuples(result)[result.row_cluster]
+    leader = result.cluster_leader[result.row_cluster]
     return groups.components(result.row_tuple, leader, result.n_tuples)
-
-
-def _first_tuples(result: Result) -> Ints:
-    return result.row_tuple[groups.first_by(result.row_cluster, result.n_clusters)]
 
 
 def _join_dependent(

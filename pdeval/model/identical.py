@@ -98,7 +98,7 @@ def _repeats(result: Result, first: Ints) -> bool:
     if not np.array_equal(result.world_factor[first], result.world_factor):
         return False
     # Two partitions are equal if each tuple's cluster starts with the same tuple in both.
-    leader = result.row_tuple[groups.first_by(result.row_cluster, result.n_clusters)]
+    leader = result.cluster_leader
     start, sizes = groups.offsets(result.world_rows), result.world_rows[later]
     own, other = groups.ranges(start[later], sizes), groups.ranges(start[first[later]], sizes)
     return np.array_equal(leader[result.row_cluster[own]], leader[result.row_cluster[other]])

@@ -101,6 +101,11 @@ class Result:
         return np.bincount(self.row_cluster, minlength=self.n_clusters)
 
     @cached_property
+    def cluster_leader(self) -> Ints:
+        """Each cluster's first tuple."""
+        return self.row_tuple[groups.first_by(self.row_cluster, self.n_clusters)]
+
+    @cached_property
     def world_rows(self) -> Ints:
         """Each world's number of rows."""
         return self.factor_tuples[self.world_factor]

@@ -54,7 +54,11 @@ class Scope:
         if self.labelled is None:
             return ALL_PAIRS if self.source is None else pairs
         counted = replace(self, focus=None).weight(self.labelled.a, self.labelled.b).sum()
-        return f"{counted:,} labelled {pairs}"
+        return (
+            f"{counted:,} labelled {pairs}"
+            if counted != 1 or self.source is not None
+            else "1 labelled pair"
+        )
 
     def take(self, tuples: slice | Bools | Ints) -> "Scope":
         """Keep some tuples. Labelled pairs are not carried along."""

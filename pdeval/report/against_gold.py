@@ -15,12 +15,14 @@ from pdeval.analysis.worst import worst_errors
 from pdeval.arrays import ids
 from pdeval.convert.columns import record_ids
 from pdeval.convert.pair_table import PairTable
+from pdeval.errors import DataError, Option
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.model.gold import Joined
 from pdeval.model.result import Result, product
 from pdeval.model.scope import require_sources
 from pdeval.model.unmatched import Missing
 from pdeval.report import sections, wording
+from pdeval.report.acceptance import Acceptance
 from pdeval.report.blocks import Figure, Section
 from pdeval.report.doubt import measures_section
 from pdeval.report.examples import SHOWN_ERRORS, errors_section
@@ -28,6 +30,7 @@ from pdeval.report.page import Report
 from pdeval.report.sections import Options
 from pdeval.report.wording import count, percent
 from pdeval.scoring import tables
+from pdeval.scoring.formula import Shape
 from pdeval.scoring.measures import Measures, choice_for
 
 _COUNTS = ["tp", "fp", "fn"]
@@ -48,40 +51,57 @@ def report(
     `made` is what `from_pairs` noted of its options, and `is_whole` says that `joined` has the
     records that are in no pair too.
     """
+    is_labelled = joined.scope.labelled is not None
+    joined, is_whole = _completed(joined, is_whole, options, measures)
     # Every figure and example is of this one clustering, even where others tie with it.
     shipped = replace(joined, result=joined.most_probable)
-    if not is_whole and options.records is not None:
-        shipped, is_whole = _with_unpaired(shipped, options.records), True
     world, scope = shipped.result, shipped.scope
     tp, fp, fn = tables.evaluate(shipped, _COUNTS, 0)["expected"]
-    scores = None if pairs is None or pairs.score is None else MatcherScores.of(world, pairs)
-    threshold, one_to_one, method = _how_linked(world, joined.result.is_certain, made, scores)
-    is_labelled = scope.labelled is not None
-
-    parts = []
-    if pairs is not None and scores is not None and len(np.unique(scores.links.score)) > 1:
-        parts.append(_thresholds(joined, pairs, threshold, one_to_one, "decisions" in made))
+    pairs = None if pairs is None or pairs.score is None else pairs
+    rule, scores, parts = Acceptance.of(joined.given, made, pairs), None, []
+    if pairs is not None:
+        scores = MatcherScores.of(world, pairs, rule.threshold)
+        if len(np.unique(scores.links.score)) > 1:
+            parts.append(_thresholds(joined, pairs, rule, (tp, fp, fn)))
     if is_whole:
         rates = partial(match_rates, world, scope, joined=None if is_labelled else shipped)
         parts.append(sections.rates_section(world, options, rates, partial(_quality, shipped)))
     worst = worst_errors(shipped, scores, SHOWN_ERRORS)
+    among = " among the labelled pairs" * is_labelled
     parts += [
         sections.sizes_section(world, None if is_labelled else shipped.gold_size, is_whole),
-        errors_section(worst, [fp, fn], " among the labelled pairs" * is_labelled, options),
+        errors_section(worst, [fp, fn], among, options, rule.threshold is not None),
         measures_section(joined, measures, eps, options.hide_records),
     ]
-    subject = sections.subject(world, scope.source, threshold, is_whole)
+    subject = sections.subject(world, scope.source, rule, not is_whole)
+    if (dropped := joined.given.n_tuples - world.n_tuples) > 0:
+        subject += f" This leaves out {count(dropped, 'record')} that the gold standard lacks."
     if not joined.result.is_certain:
         subject += " The matcher was unsure of some clusters, and these are its likeliest."
-    subject += (
-        f" The links were checked against {scope.describe()}."
-        if is_labelled
-        else " The links were checked against a gold standard: a list of the true clusters."
-    )
-    method["Pairs counted"] = scope.describe()
+    truth = scope.describe() if is_labelled else "a gold standard: a list of the true clusters"
+    subject += f" The links were checked against {truth}."
+    method = rule.method(made) | {"Pairs counted": scope.describe()}
     figures = _figures(tp, fp, fn, "labelled " * is_labelled)
     limits = _limits(joined, tp, fp, fn) + ([] if is_whole else [sections.NO_RECORDS])
     return Report(options.title, subject, figures, limits, parts, inputs, method)
+
+
+def _completed(
+    joined: Joined, is_whole: bool, options: Options, measures: Measures
+) -> tuple[Joined, bool]:
+    """Add any records that are in no pair, if they were given. Also tell whether all are there."""
+    if is_whole:
+        return joined, True
+    # Under "drop", a record that the result lacks is not to be scored.
+    if options.records is not None and (joined.missing != "drop" or joined.scope.labelled):
+        return _with_unpaired(joined, options.records), True
+    if options.by is not None:
+        raise DataError(
+            "The subgroups of a report count all records, and the result lacks those in no pair",
+            "Build it with tuples=records, or pass {}.",
+            [Option("records")],
+        )
+    return replace(joined, has_all_records=joined.has_all_records and measures is not None), False
 
 
 def _with_unpaired(joined: Joined, records: pd.DataFrame) -> Joined:
@@ -95,7 +115,7 @@ def _with_unpaired(joined: Joined, records: pd.DataFrame) -> Joined:
     source = None if joined.scope.source is None else require_sources(world.tuple_ids)
     return replace(
         joined,
-        result=Result.deterministic(world.tuple_ids, world.row_cluster),
+        result=world,
         tuple_gold=np.append(joined.tuple_gold, len(joined.gold_size) + alone),
         scope=replace(joined.scope, source=source),
     )
@@ -152,32 +172,10 @@ def _limits(joined: Joined, tp: float, fp: float, fn: float) -> list[str]:
     return limits
 
 
-def _how_linked(
-    world: Result, is_certain: bool, made: Mapping[str, str], scores: MatcherScores | None
-) -> tuple[float | None, bool, dict[str, str]]:
-    """Return the threshold, whether the job is one-to-one, and the options in words."""
-    threshold = float(made["threshold"]) if "threshold" in made else None
-    one_to_one, said = "one_to_one" in made, str(threshold)
-    if "band" in made:
-        said = "none: the probabilities of all pairs were weighed together"
-    elif threshold is None:
-        found = scores and is_certain and scores.threshold_of(world)
-        said = "not known"
-        if found:
-            threshold, one_to_one = found
-            said = f"{threshold}, worked out from the scores: it gives exactly these clusters"
-    others = {
-        name: value for name, value in made.items() if name not in ("pairs", "tuples", "threshold")
-    }
-    others |= {"one_to_one": "True"} if one_to_one else {}
-    options = ", ".join(f"{name}={value}" for name, value in others.items())
-    return threshold, one_to_one, {"Threshold": said} | ({"Options": options} if options else {})
-
-
 def _thresholds(
-    joined: Joined, pairs: PairTable, chosen: float | None, one_to_one: bool, has_decisions: bool
+    joined: Joined, pairs: PairTable, rule: Acceptance, counts: tuple[float, float, float]
 ) -> Section:
-    tuple_ids, scope = joined.result.tuple_ids, joined.scope
+    tuple_ids, scope, chosen = joined.result.tuple_ids, joined.scope, rule.threshold
     truth: Result | PairTable = Result.deterministic(tuple_ids, joined.tuple_gold)
     if scope.labelled is not None:
         a, b, is_match = scope.labelled
@@ -189,16 +187,24 @@ def _thresholds(
     cuts = cuts[np.isfinite(cuts)]
     chosen = chosen if chosen in cuts else None
     missing: Missing = "drop" if scope.labelled is None else "singleton"
-    table = sweep(pairs, truth, cuts, missing, one_to_one, scope.source is not None, None)
+    table = sweep(pairs, truth, cuts, missing, rule.one_to_one, scope.source is not None, None)
     at = int(table["f1"].argmax())
     [best] = shortest_thresholds(cuts[[at]], cuts[[at - 1]] if at else cuts[:1] - 0.01)
     remark = f"F1 is highest at a threshold of {best}, where it is {percent(table['f1'].max())}."
+    tp, fp, fn = counts
+    own = Shape.RATIO.score(np.array([tp, tp]), np.array([tp + fp, tp + fn]))
+    if rule.has_decisions:
+        remark += " The curves are the matcher's alone, without the reviewed decisions."
+    elif chosen is not None and not np.allclose(
+        table.loc[chosen, ["precision", "recall"]], own, 1e-9
+    ):
+        chosen = None  # These are not the scores that the result was built from.
     if chosen is None:
-        remark += " None is marked, as no threshold is known to give the clusters of this report."
+        remark += (
+            " None is marked, as none is known to give this report's clusters from these scores."
+        )
     else:
         remark += f" At the chosen one it is {percent(table.loc[chosen, 'f1'])}."
-    if has_decisions:
-        remark += " The curves are the matcher's alone, without the reviewed decisions."
     labels = {"precision": "precision", "recall": "recall", "f1": "F1"}
     return sections.threshold_section(table, labels, chosen, remark)
 

@@ -20,7 +20,8 @@ def measures_section(joined: Joined, measures: Measures, eps: float, hide_record
     described, scores = marginals.describe(joined.given), tables.evaluate(joined, measures, eps)
     if not described["uncertain_factors"]:
         shown = scores.drop(
-            [] if measures else ["precision", "recall", *views.COVERAGES], errors="ignore"
+            [] if measures is not None else ["precision", "recall", *views.COVERAGES],
+            errors="ignore",
         )
         spelled = wording.spell_scores(shown)["expected"]
         terms = [(name, f"{value}: {MEASURES[name].meaning}") for name, value in spelled.items()]

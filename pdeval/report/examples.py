@@ -1,6 +1,5 @@
 """The worst errors in a report: each pair's two records, one above the other."""
 
-import decimal
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from pdeval.analysis.matcher_scores import CAUSES
 from pdeval.arrays import ids
 from pdeval.convert.records import with_fields
 from pdeval.io.names import SOURCE, usual
+from pdeval.report import wording
 from pdeval.report.blocks import Block, Example, Section, Text
 from pdeval.report.sections import Options
 from pdeval.report.wording import count, shortened, source_name
@@ -21,9 +21,9 @@ _CAUSES = dict(
         CAUSES,
         (
             "The matcher gave this pair {}, enough to link it.",
-            "The matcher gave this pair {}, but a chain of other links joins the two.",
+            "The matcher gave this pair {}, but other links or decisions join the two.",
             "This pair has no score: the matcher did not compare the two, or kept no score.",
-            "The matcher gave this pair {}, but other evidence prevailed.",
+            "The matcher gave this pair {}, but a better link or a decision prevailed.",
             "The matcher gave this pair {}, too little to link it.",
         ),
         strict=True,
@@ -32,7 +32,7 @@ _CAUSES = dict(
 
 
 def errors_section(
-    worst: list[pd.DataFrame], totals: list[int], among: str, options: Options
+    worst: list[pd.DataFrame], totals: list[int], among: str, options: Options, has_threshold: bool
 ) -> Section:
     """Show the worst false and missed links. `totals` count those that are known, `among` where."""
     if options.hide_records:
@@ -46,17 +46,19 @@ def errors_section(
             continue
         text = f"There {'is' if total == 1 else 'are'} {count(total, f'{kind} link')}{among}."
         if len(table) < total and "wrong_pairs" in table:
-            whole = "cluster" if kind == "false" else "entity"
-            text += f" One is shown for each {whole}, starting with the {whole} that has the most."
+            whole = "clusters" if kind == "false" else "entities"
+            text += f" The examples are from the {whole} that have the most, one from each."
         elif len(table) < total:
             text += f" Here are {len(table)}."
         if options.records is not None:
             text += " Fields that differ are marked."
-        blocks += [Text(text, heading), *_examples(table, kind, options.records)]
+        blocks += [Text(text, heading), *_examples(table, kind, options.records, has_threshold)]
     return Section("The worst errors", blocks)
 
 
-def _examples(table: pd.DataFrame, kind: str, records: pd.DataFrame | None) -> list[Example]:
+def _examples(
+    table: pd.DataFrame, kind: str, records: pd.DataFrame | None, has_threshold: bool
+) -> list[Example]:
     pairs = with_fields(table[["tuple_a", "tuple_b"]], records)
     names = [name.removesuffix("_a") for name in pairs.columns[2::2]]
     qualified = ids.has_sources(ids.as_ids(pairs["tuple_a"], "tuple_a"))
@@ -75,7 +77,7 @@ def _examples(table: pd.DataFrame, kind: str, records: pd.DataFrame | None) -> l
             for name, first, second in zip(names, values[::2], values[1::2], strict=True)
             if not (qualified and usual(name) in SOURCE)
         ]
-        caption = _caption(row, kind)
+        caption = _caption(row, kind, has_threshold)
         if len(fields) > _SHOWN_FIELDS:
             caption += f" Shown are the first {_SHOWN_FIELDS} of {len(fields):,} fields."
         shown = [
@@ -86,11 +88,18 @@ def _examples(table: pd.DataFrame, kind: str, records: pd.DataFrame | None) -> l
     return examples
 
 
-def _caption(row: dict[str, Any], kind: str) -> str:
+def _caption(row: dict[str, Any], kind: str, has_threshold: bool) -> str:
     sentences = []
     if "cause" in row:
-        score = "no score" if np.isnan(row["score"]) else f"a score of {_score(row['score'])}"
-        sentences.append(_CAUSES[CAUSES[row["cause"]]].format(score))
+        score = (
+            "no score" if np.isnan(row["score"]) else f"a score of {wording.score(row['score'])}"
+        )
+        cause = CAUSES[row["cause"]]
+        # Without a threshold, no score is known to be high or low.
+        plain = not has_threshold and cause != "never scored"
+        sentences.append(
+            ("The matcher gave this pair {}." if plain else _CAUSES[cause]).format(score)
+        )
     if row.get("wrong_pairs", 1) > 1:
         story = (
             "Their cluster of {} mixes {:,} entities"
@@ -101,15 +110,6 @@ def _caption(row: dict[str, Any], kind: str) -> str:
         sentences.append(f"{story}, which makes {count(row['wrong_pairs'], f'{kind} link')}.")
     usual_story = "These are different entities." if kind == "false" else "These are one entity."
     return " ".join(sentences) or usual_story
-
-
-def _score(score: float) -> str:
-    """Round a score down, so that it never seems to reach 1, or a threshold that it missed."""
-    if not 1e-6 < abs(score) < 1e6:
-        return f"{score:.3g}"
-    digits = 2 - int(np.log10(1 - score)) if 0.99 < score < 1 else 3
-    rounding = decimal.Context(max(digits, len(f"{score:.0f}")), decimal.ROUND_FLOOR)
-    return f"{rounding.create_decimal(str(score)).normalize():f}"
 
 
 def _as_text(value: object) -> str:

@@ -14,6 +14,7 @@ from pdeval.convert.subgroups import as_subgroups, read_subgroups
 from pdeval.model.result import Result
 from pdeval.model.scope import Scope
 from pdeval.plot import charts
+from pdeval.report.acceptance import Acceptance
 from pdeval.report.blocks import Block, Grid, Picture, Section, Text
 from pdeval.report.wording import count, percent, shortened, source_name
 
@@ -21,8 +22,8 @@ WITHIN_SOURCES = (
     "Only pairs from different sources count, so duplicates within a source are not judged."
 )
 NO_RECORDS = (
-    "The records that are in no pair were not given, so the share of records that were linked is "
-    "not known."
+    "The full list of records was not given, so those in no pair may be missing from the counts "
+    "of records and clusters, and no match rate is shown."
 )
 _SHOWN_SUBGROUPS, _LARGEST_LISTED, _LOWEST_DRAWN = 20, 6, 0.001
 # With the records hidden, a smaller subgroup could give one of them away by its name.
@@ -46,17 +47,17 @@ class Options:
     hide_records: bool
 
 
-def subject(world: Result, source: Ints | None, threshold: float | None, is_whole: bool) -> str:
-    """Say what was scored, and what a link is. `is_whole` says that no record is left out."""
+def subject(world: Result, source: Ints | None, rule: Acceptance, paired_only: bool) -> str:
+    """Say what was scored, and what a link is."""
     links = Scope(source).pairs_within(world.row_cluster, world.n_clusters).sum()
     found = ids.sources(world.tuple_ids)
     tables = f" of {len(found[1])} sources" if found and len(found[1]) > 1 else ""
-    records = count(world.n_tuples, "record") + tables + " that are in a pair" * (not is_whole)
-    rule = f" It accepted the pairs that it scored {threshold} or higher." * (threshold is not None)
+    records = count(world.n_tuples, "record") + tables + " that are in a pair" * paired_only
     crossing = "" if source is None else " and from different sources"
     return (
-        f"A program, the matcher, grouped {records} into {count(world.n_clusters, 'cluster')}. "
-        f"Each is meant to be one entity, such as a person.{rule} That makes "
+        f"A program, the matcher, grouped {records} into {count(world.n_clusters, 'cluster')}."
+        f"{rule.sentence} Each cluster is meant to be one entity, such as a person. There "
+        f"{'is' if links == 1 else 'are'} "
         f"{count(int(links), 'link')}: pairs of records in the same cluster{crossing}. A link is "
         "right if it is a true pair, that is, two records of one entity."
     )
@@ -83,6 +84,7 @@ def rates_section(
     options: Options,
     rates: Callable[[pd.Series | None], pd.DataFrame],
     quality: Callable[[pd.Series], Mapping[str, list[str]]],
+    caveat: str = "",
 ) -> Section:
     """Show match rates by source, and by subgroup along with the columns of `quality`."""
     by_source = rates(None)
@@ -97,7 +99,7 @@ def rates_section(
         name = "subgroup" if by.name is None else shortened(str(by.name))
         text = (
             "Where figures differ between subgroups, an analysis of the linked data may be biased. "
-            f"Half of each link counts for the subgroup of each of its records.{remark}"
+            f"A link between two subgroups counts half for each.{caveat}{remark}"
         )
         blocks += [
             Text(text, f"By {name}"),
@@ -144,7 +146,7 @@ def sizes_section(world: Result, true_sizes: Ints | None, is_whole: bool) -> Sec
         caption += f", and the largest true one {true_sizes.max():,}"
     caption += ". A cluster far larger than is plausible points to a chain of false links."
     if not is_whole:
-        caption += " Records that are in no pair are not shown."
+        caption += " Records that are in no pair may be missing."
     if (largest := max(values.max() for values in sizes.values())) <= _LARGEST_LISTED:
         counts = [np.bincount(values, minlength=largest + 1) for values in sizes.values()]
         rows = [[*map(count, row)] for row in zip(range(largest + 1), *counts, strict=True)]

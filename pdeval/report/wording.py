@@ -1,5 +1,6 @@
 """A result and its scores in plain words, for the command line and the report."""
 
+import decimal
 import math
 
 import pandas as pd
@@ -115,3 +116,12 @@ def shortened(text: str) -> str:
 def source_name(name: str) -> str:
     """Name a source. Splink numbers those that the user did not name."""
     return shortened(name.replace("__splink__input_table_", "table "))
+
+
+def score(value: float) -> str:
+    """Round a score down, so that it never seems to reach 1, or a threshold that it missed."""
+    if not 1e-6 < abs(value) < 1e6:
+        return f"{value:.3g}"
+    digits = 2 - int(math.log10(1 - value)) if 0.99 < value < 1 else 3
+    rounding = decimal.Context(max(digits, len(f"{value:.0f}")), decimal.ROUND_FLOOR)
+    return f"{rounding.create_decimal(str(value)).normalize():f}"

@@ -451,11 +451,14 @@ class Audit:
         inside = sample.within([clustering], job.source, np.zeros_like(clustering))
         missed = pair_estimates.missed(replicates, inside, sample.everything())
         cuts = self._thresholds(sample)
+        # An infinite score has become the largest float, which is no threshold to draw.
+        cuts = cuts[cuts < np.finfo(float).max]
         if chosen is not None and job.threshold <= chosen < np.inf:
             cuts = np.union1d(cuts, chosen)
         sweep = self.sweep(sheets, thresholds=cuts, confidence_level=level)
         unseen = inside.outside.item()
-        return audit_report.Reviewed(sample, self._sampler.read(sheets)[1], missed, unseen, sweep)
+        answer, unlinked = self._sampler.read(sheets)[1], self.n_candidates - inside.size.sum()
+        return audit_report.Reviewed(sample, answer, unlinked, missed, unseen, sweep)
 
     def _read(self, sheets: list[pd.DataFrame], level: Level) -> tuple[Sample, Replicates]:
         sample, answer = self._sampler.read(_require_pairs(sheets))

@@ -96,8 +96,9 @@ class Job:
             raise DataError(
                 f"The scores run from {table.score.min():g} to {table.score.max():g}, so they are "
                 "no probabilities, and the default threshold of 0.5 means nothing",
-                "Set {} to the lowest one that you would consider.",
-                [Option("threshold")],
+                "Set {} to the lowest one that you would consider. Set {} too, or most of the "
+                "review may go to pairs that are plainly false; for match weights, -6.6 suits.",
+                [Option("threshold"), Option("floor")],
             )
         if floor is None or (isinstance(floor, _Default) and not probabilities):
             floor = -np.inf

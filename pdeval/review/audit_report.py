@@ -17,11 +17,12 @@ from pdeval.io.names import ID
 from pdeval.model.result import Result
 from pdeval.model.scope import LabelledPairs, Scope
 from pdeval.report import sections
+from pdeval.report.acceptance import Acceptance
 from pdeval.report.blocks import Figure, Section, Terms, Text
 from pdeval.report.examples import SHOWN_ERRORS, errors_section
 from pdeval.report.page import Report
 from pdeval.report.sections import Options
-from pdeval.report.wording import count, percent
+from pdeval.report.wording import count, percent, score
 from pdeval.review.audit_design import Sample
 from pdeval.review.audit_job import Job
 from pdeval.review.searches import read_searches
@@ -34,10 +35,14 @@ _FURTHER = {
     **{name: MEASURES[name].meaning for name in MEASURES if name.startswith("bcubed")},
     "n_clusters": "the number of true entities among the records",
 }
+_GAP_MAY_BE_LARGER = (
+    " True pairs that are no candidates are not counted. They may be commoner in one subgroup, so "
+    "the real gap in recall may be larger."
+)
 _SWEPT = {
     "precision": "precision",
     "candidate_recall": "candidate recall",
-    "candidate_f1": "F1 of those",
+    "candidate_f1": "candidate F1",
 }
 
 
@@ -45,12 +50,13 @@ _SWEPT = {
 class Reviewed:
     """A sample of pairs with its answers, and what it shows beyond `Audit.estimate`.
 
-    `missed` holds the value and limits of the true candidates that the result lacks, and `unseen`
-    counts the result's pairs that are no candidates.
+    `unlinked` counts the candidates that the result lacks, and `missed` holds the value and limits
+    of the true ones among them. `unseen` counts the result's pairs that are no candidates.
     """
 
     sample: Sample
     answer: Floats
+    unlinked: float
     missed: Floats
     unseen: float
     sweep: pd.DataFrame
@@ -81,7 +87,10 @@ def report(found: Findings, inputs: Mapping[str, str], options: Options) -> Repo
         parts.append(_thresholds(found.reviewed.sweep, found.threshold))
     if job.closed:
         rates = partial(match_rates, world, scope, joined=None)
-        parts.append(sections.rates_section(world, options, rates, partial(_quality, found)))
+        caveat = "" if found.of_records else _GAP_MAY_BE_LARGER
+        parts.append(
+            sections.rates_section(world, options, rates, partial(_quality, found), caveat)
+        )
     parts += [sections.sizes_section(world, None, job.closed), _errors(found, options)]
     further = [
         (
@@ -95,8 +104,13 @@ def report(found: Findings, inputs: Mapping[str, str], options: Options) -> Repo
 
     samples = [count(len(found.reviewed.answer), "pair")] if found.reviewed else []
     samples += [count(len(searches), "record")] if searches else []
+    rule = Acceptance(found.threshold, job.table.column, bool(job.bits.any()))
+    paired_only = (
+        not job.closed
+        and len(ids.concat(job.table.left, job.table.right).unique()) == world.n_tuples
+    )
     subject = (
-        f"{sections.subject(world, job.source, found.threshold, job.closed)} The figures are "
+        f"{sections.subject(world, job.source, rule, paired_only)} The figures are "
         f"estimated from the review of {' and '.join(samples)}, drawn at random. The brackets "
         f"give the range in which the true figure lies, with {100 * found.confidence_level:g}% "
         "confidence."
@@ -132,17 +146,28 @@ def _figures(table: pd.DataFrame, reviewed: Reviewed | None, links: int) -> list
         )
     else:
         assert reviewed is not None
-        meaning = (
-            "the share of the true pairs that were linked, among those that the matcher proposed"
-        )
+        meaning = "the share of the true pairs that were linked, among those that could be reviewed"
         figures.append(figure("Candidate recall", table.loc["candidate_recall"], percent, meaning))
-        meaning = "true pairs that the matcher proposed, but that were not linked"
+        meaning = "true pairs that could be reviewed, and that were not linked"
         lacking = figure("Missed links among candidates", reviewed.missed, count, meaning)
+        if _is_undefined(table):
+            figures[-1] = Figure("Candidate recall", "n/a", "the review found no true pair")
+        elif not reviewed.unlinked:
+            meaning = "every pair that could be reviewed is linked, so no miss could show"
+            figures[-1] = Figure("Candidate recall", "not measured", meaning)
+            lacking = Figure(
+                "Missed links", "not measured", "that takes lower scores, or a sample of records"
+            )
     return [
         *figures,
         figure("False links", false, count, "links between different entities"),
         lacking,
     ]
+
+
+def _is_undefined(table: pd.DataFrame) -> bool:
+    """Tell a candidate recall of 0/0, which the tables give as 1."""
+    return table.loc["tp", "value"] == 0 and table.loc["candidate_recall", "value"] == 1
 
 
 def _limits(found: Findings, incomplete: int) -> list[str]:
@@ -153,16 +178,14 @@ def _limits(found: Findings, incomplete: int) -> list[str]:
             "Any that the search overlooked make recall look too high."
         )
     elif reviewed is not None:
-        floor = f", or scored below {job.floor:g}," if np.isfinite(job.floor) else ""
+        lowest = score(float(max(job.floor, job.links.score.min())))
         limits.append(
-            f"Candidate recall is not recall. The sample was drawn from the "
-            f"{reviewed.sample.strata.candidates.count:,} pairs that the matcher proposed, the "
-            f"candidates. True pairs that it never compared (blocking losses){floor} are not among "
-            "them. So recall may be much lower, and the missed links many more. To measure those, "
-            "review a sample of records too."
+            "Candidate recall is not recall. The sample was drawn from "
+            f"{count(reviewed.sample.strata.candidates.count, 'candidate')}: the pairs that scored "
+            f"{lowest} or more, or that lie in one cluster. Other true pairs could not show, such "
+            "as those that the matcher never compared (blocking losses). So recall may be much "
+            "lower, and the missed links many more. To measure those, review a sample of records."
         )
-        if reviewed.missed[2] == 0:
-            limits.append("No true candidate is left unlinked, so candidate recall says little.")
     limits.append(
         "The ranges allow for the luck of the draw, but not for mistakes in the review: its "
         "answers are taken to be right."
@@ -208,7 +231,9 @@ def _quality(found: Findings, by: pd.Series) -> dict[str, list[str]]:
     columns = {}
     for name in ("precision", recall):
         rows = table.xs(name, level="measure")
-        known = linked | (name != "precision")
+        known = linked if name == "precision" else rows["value"].notna()
+        if name == "candidate_recall":
+            known = pd.Series({at: not _is_undefined(table.loc[at]) for at in rows.index})
         columns[name.replace("_", " ").capitalize()] = [
             _with_limits(row, percent, "\n") if known[at] else "n/a" for at, row in rows.iterrows()
         ]
@@ -228,11 +253,20 @@ def _errors(found: Findings, options: Options) -> Section:
     world, sample, answer = found.world, found.reviewed.sample, found.reviewed.answer
     sure = answer != UNSURE
     labelled = LabelledPairs(sample.a[sure], sample.b[sure], answer[sure] == 1)
-    wrong = worst_labelled(world, labelled, MatcherScores.of(world, found.job.table), len(answer))
+    scores = MatcherScores.of(world, found.job.table, found.threshold)
+    wrong = worst_labelled(world, labelled, scores, len(answer))
     if options.records is None:
         options = replace(options, records=_records_on(found.of_pairs))
     worst = [table.head(SHOWN_ERRORS) for table in wrong]
-    return errors_section(worst, [*map(len, wrong)], " among the reviewed pairs", options)
+    among, has_threshold = " among the reviewed pairs", found.threshold is not None
+    section = errors_section(worst, [*map(len, wrong)], among, options, has_threshold)
+    if options.hide_records:
+        return section
+    text = (
+        "These are the errors that the review found. The estimates above also allow for the pairs "
+        "that it did not see, or could not decide."
+    )
+    return replace(section, blocks=[Text(text), *section.blocks])
 
 
 def _records_on(sheets: list[pd.DataFrame]) -> pd.DataFrame | None:
@@ -264,7 +298,7 @@ def _method(found: Findings, searches: int) -> dict[str, str]:
         method["Sample of pairs"] = (
             f"{len(answer):,} of {strata.candidates.count:,} candidates, drawn at random within "
             f"{len(strata.size):,} strata by score, with seed {', '.join(seeds)}. Doubtful pairs "
-            "were drawn more often, and the estimates weigh that out. The answers were "
+            "were drawn more often, and the estimates correct for that. The answers were "
             f"{(answer == 1).sum():,} yes, {(answer == 0).sum():,} no and "
             f"{(answer == UNSURE).sum():,} unsure."
         )

@@ -138,9 +138,8 @@ def stratified_limits(strata: Sequence[StratumCounts], tail: float) -> tuple[flo
     else:
         low, high = stratified_limits([strata[int(drawn[0])]], tail) if len(drawn) else (0, 0)
     unknown, total = size[drawn].sum(), size.sum()
-    return (sure[known].sum() + unknown * low) / total, (
-        perhaps[known].sum() + unknown * high
-    ) / total
+    least, most = sure[known].sum() + unknown * low, perhaps[known].sum() + unknown * high
+    return least / total, most / total
 
 
 def shared_level(a: Estimate, b: Estimate) -> float:

@@ -78,9 +78,8 @@ def _ratio(increments: Increments, sense: int) -> float:
 
     def best_for(values: Floats) -> tuple[float, float]:
         chosen = groups.argmax_by(factor, values, count)
-        return increments.x0 + increments.dx[chosen].sum(), increments.y0 + increments.dy[
-            chosen
-        ].sum()
+        dx, dy = increments.dx[chosen].sum(), increments.dy[chosen].sum()
+        return increments.x0 + dx, increments.y0 + dy
 
     if not increments.dy.any():
         return float(Shape.RATIO.score(*best_for(sense * increments.dx)))
