@@ -399,3 +399,18 @@ def test_an_audit_claims_no_recall_that_it_could_not_see():
     assert Page(audit.report(sheet.assign(correct="no"), 0.5)).answer["Candidate recall"] == "n/a"
     page = Page(audit.report(sheet.assign(correct=sheet["tuple_a"] != "e"), 0.8, by="kind"))
     assert page.table("kind")["Candidate recall"].str[:5].tolist() == ["50.0%", "n/a"]
+
+
+def test_errors_come_first_where_the_matcher_was_surest():
+    scored = [(0, 1, 0.6), (2, 3, 0.9), (4, 5, 0.4), (6, 7, 0.1)]
+    result = pdeval.from_pairs(scored, threshold=0.5)
+    for gold in (labels([0, 1, 2, 3, 4, 4, 5, 5]), [(a, b, score < 0.5) for a, b, score in scored]):
+        page = Page(result.dedup.report(gold, pairs=scored))
+        assert page.pairs("False links") == [{"2", "3"}, {"0", "1"}]
+        assert page.pairs("Missed links") == [{"6", "7"}, {"4", "5"}]
+
+
+def test_an_example_of_a_link_job_crosses_sources():
+    names = ["a-__-1", "a-__-2", "b-__-1", "b-__-2"]
+    page = Page(labels([0] * 4, names).dedup.report(labels([0, 1, 2, 3], names), link_only=True))
+    assert page.pairs("False links") == [{"a-__-1", "b-__-1"}]
