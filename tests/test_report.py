@@ -360,7 +360,7 @@ def test_causes_agree_with_the_threshold():
     rivals, truth = [(1, 1, 0.9), (1, 2, 0.85)], [(1, 2, "yes"), (1, 1, "no")]
     result = pdeval.from_pairs(rivals, sources=("a", "b"), threshold=0.5, one_to_one=True)
     page = Page(result.dedup.report(truth, pairs=rivals))
-    assert "0.85, but a better link" in captions(page) and "best link to each" in page.text
+    assert "0.85, but a better link" in captions(page) and "at most one link" in page.text
     result = pdeval.from_pairs(CHAIN, threshold=0.8, decisions=[("e", "f", "yes")])
     page = Page(result.dedup.report([("e", "f", "no"), ("c", "d", "yes")], pairs=CHAIN))
     assert "0.2, but other links or decisions" in captions(page)

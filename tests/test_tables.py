@@ -186,10 +186,11 @@ def test_a_cell_passes_through_a_workbook_unchanged(tmp_path, name):
 
 def test_an_encoding_is_never_guessed(tmp_path):
     path = tmp_path / "a.csv"
-    for name in ("½", "Œ", "Müller"):
+    # A guess would take the first, in UTF-8, for Windows-1252.
+    for name in ("€5", "Œ", "Müller"):
         for encoding in ("utf-8", "cp1252"):
-            path.write_bytes(f"id,cluster\n{name},1".encode(encoding))
-            assert pdeval.read_table(path)["id"].tolist() == [name]
+            path.write_bytes(f"unique_id,name\n0,{name}\n".encode(encoding))
+            assert pdeval.read_table(path)["name"].tolist() == [name]
     path.write_bytes("id,cluster\nMüller,1".encode("cp850"))
     with pytest.raises(DataError, match="encoding='cp850'"):
         pdeval.read_table(path)

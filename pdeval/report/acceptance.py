@@ -38,7 +38,7 @@ class Acceptance:
         pairs = f"the pairs that it scored {self.threshold} or higher"
         if self.score is not None and names.usual(self.score) not in names.PROBABILITY:
             pairs += f" (in {self.score})"
-        pairs += ", keeping only a record's best link to each source" * self.one_to_one
+        pairs += ", keeping at most one link from a record to each source" * self.one_to_one
         pairs += ", unless a review decided otherwise" * self.has_decisions
         return (
             f" It would do so by accepting {pairs}."
