@@ -85,10 +85,11 @@ def _cells(joined: Joined, all_masses: _Masses, edges: Floats) -> pd.DataFrame:
     for suffix, sign, (a, b, pairs, prob, _) in all_masses:
         weight = float(sign) * pairs
         table = pd.DataFrame({"pairs": weight, "prob": weight * prob, "squares": weight * prob**2})
+        own = np.minimum(trial[a], trial[b])
         table = table.add_suffix(suffix).assign(
             bin=np.searchsorted(edges[1:-1], prob.round(12)),
             factor=result.tuple_factor[a],
-            trial=np.where(b == ANYWHERE, ANYWHERE, np.minimum(trial[a], trial[b])),
+            trial=np.where(b == ANYWHERE, ANYWHERE, own),
         )
         parts.append(table[pairs > 0].groupby(keys).sum())
     cells = pd.concat(parts).reset_index()

@@ -82,7 +82,8 @@ class MergeTree:
         power = np.frexp(high - low)[1] - 1
         for step in range(power.max(initial=-1) + 1):
             width, now = 1 << step, np.flatnonzero(power == step)
-            found[now] = np.maximum(latest[low[now]], latest[high[now] - width])
+            first, second = low[now], high[now] - width
+            found[now] = np.maximum(latest.take(first), latest.take(second))
             latest = np.maximum(latest[:-width], latest[width:])
         return found
 

@@ -76,5 +76,6 @@ def _columns(labels: groups.Ints) -> groups.Ints:
     repeat = groups.ranges(0, np.bincount(kind))
     varies = (labels != labels[0]).any(axis=0)
     restless = np.isin(labels[0], np.append(labels[:, varies], -1))
-    chosen = np.sort(by_kind[np.lexsort((repeat, ~restless[by_kind], repeat > 0))[:_SHOWN_TUPLES]])
+    preferred = np.lexsort((repeat, ~restless[by_kind], repeat > 0))[:_SHOWN_TUPLES]
+    chosen = np.sort(by_kind[preferred])
     return chosen[np.lexsort(labels[::-1, chosen])]
