@@ -220,7 +220,7 @@ def prediction_file(whole):
 
 
 LINKING = {
-    "the README's command": (
+    "the command on the example": (
         command,
         lambda: (EXAMPLE / "predictions.csv", "--gold", EXAMPLE / "gold.csv"),
     ),

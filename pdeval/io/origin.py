@@ -63,12 +63,16 @@ def lacks_unpaired(result: Table) -> bool:
 
 def _check(result: pd.DataFrame) -> str:
     """Hash the clusters and probabilities, whatever the order of the rows."""
-    total = np.zeros(len(result), dtype=np.uint64)
+    columns = [result[name].to_numpy() for name in ("cluster_id", "prob") if name in result]
     # One clustering can be edited by hand, and is small enough to hash its ids too.
     if "prob" not in result and "tuple_id" in result:
         tuples = ids.as_ids(result["tuple_id"], "tuple_id")
-        total = total if tuples.null_count else groups.scramble(ids.sort_keys(tuples))
-    for name in ("cluster_id", "prob"):
-        if name in result and (values := result[name].to_numpy()).dtype in (np.int64, np.float64):
-            total = groups.scramble(total + values.view(np.uint64))
-    return f"{len(result)}:{total.sum():x}"
+        columns += [] if tuples.null_count else [ids.sort_keys(tuples)]
+    total = 0
+    for part in groups.slices(len(result)):
+        hashes = np.zeros(len(range(len(result))[part]), dtype=np.uint64)
+        for values in columns:
+            if values.dtype in (np.int64, np.float64):
+                hashes = groups.scramble(hashes + values[part].view(np.uint64))
+        total += int(hashes.sum())
+    return f"{len(result)}:{total % 2**64:x}"
