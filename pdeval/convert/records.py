@@ -36,9 +36,12 @@ def with_fields(table: pd.DataFrame, records: pd.DataFrame | None) -> pd.DataFra
                 noun="id",
                 offenders=absent,
             )
+    columns = (
+        (name, printable(values).array) for name, values in records.drop(columns=id_columns).items()
+    )
     fields = {
-        f"{name}{suffix}": printable(values).array.take(rows[side])
-        for name, values in records.drop(columns=id_columns).items()
+        f"{name}{suffix}": values.take(rows[side])
+        for name, values in columns
         for side, suffix in sides.items()
     }
     if taken := [name for name in fields if name in table]:

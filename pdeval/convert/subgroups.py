@@ -54,9 +54,8 @@ def as_subgroups(by: Any, records: pd.DataFrame | None = None) -> Any:
     # Another library's bare column has no ids, and stays as it is, to be refused.
     if not isinstance(table := as_frame(by), pd.DataFrame):
         return by
-    others = [
-        name for name in table if name not in known_columns(table, (*names.ID, *names.SOURCE))
-    ]
+    id_columns = known_columns(table, (*names.ID, *names.SOURCE))
+    others = [name for name in table if name not in id_columns]
     if len(others) != 1:
         raise DataError(
             f"As a table, by needs the ids and one more column, not {others[:20]}", _BY_ID

@@ -132,7 +132,7 @@ class Audit:
             one_to_one,
             link_only,
         )
-        self._records, clusterings = job.records, job.with_results(results)[1]
+        clusterings = job.with_results(results)[1]
         self._candidates = Candidates.of(job.links, job.floor, job.tree, clusterings, job.source)
         self.n_candidates, self.link_only = self._candidates.count, job.source is not None
         if self.n_candidates == 0:
@@ -179,7 +179,7 @@ class Audit:
         check_choice("unit", unit, ("pairs", "records"))
         n, seed = check_labels(n), permanent.as_seed(rng)
         if unit == "pairs":
-            sheet = in_order(with_fields(self._sampler.sheet(n, seed), self._records))
+            sheet = in_order(with_fields(self._sampler.sheet(n, seed), self._job.records))
         else:
             sheet = self._record_sheet(n, seed)
         if known is None:
@@ -234,7 +234,7 @@ class Audit:
         job, [clustering] = self._job.with_results([read_result(result)])
         group, keys = np.zeros(len(clustering), dtype=np.int64), None
         if by is not None:
-            group, keys = read_subgroups(as_subgroups(by, self._records), job.tuple_ids)
+            group, keys = read_subgroups(as_subgroups(by, self._job.records), job.tuple_ids)
         tables = [pd.DataFrame(columns=cluster_estimates.COLUMNS, dtype=float)] * (group.max() + 1)
         if of_pairs or not of_records:
             sample, replicates = self._read(of_pairs, level)
@@ -415,7 +415,7 @@ class Audit:
         inputs = self._inputs | {"Reviewed sheets": origin.describe(sheet)}
         if not isinstance(result, numbers.Real):
             inputs["Clusters"] = origin.describe(result)
-        if by is not None and self._records is None:
+        if by is not None and self._job.records is None:
             rule = "The subgroups of a report count all records, those in no pair included"
             raise DataError(rule, "Give the audit all of them with {}.", [Option("records")])
         sheets, result = as_frames(sheet), as_frame(result)
@@ -434,7 +434,9 @@ class Audit:
             of_records,
             confidence_level,
         )
-        report = audit_report.report(found, inputs, Options(title, self._records, by, hide_records))
+        report = audit_report.report(
+            found, inputs, Options(title, self._job.records, by, hide_records)
+        )
         if path is not None:
             report.save(path)
         return report
@@ -491,10 +493,10 @@ class Audit:
             candidates.a[scored], candidates.b[scored], candidates.score[scored]
         )
         lists = [partners, *map(sample.mates, candidates.clusterings)]
-        return sample.candidate_sheet(lists, self._records)
+        return sample.candidate_sheet(lists, self._job.records)
 
     def _require_records(self) -> None:
-        if self._records is None:
+        if self._job.records is None:
             raise DataError(
                 "A sheet of records stands for all records, those that are in no pair included",
                 "Give the audit all of them with {}.",
