@@ -31,7 +31,7 @@ from pdeval.sampling import difference, estimates
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets, read_sheets
 from pdeval.sheets.searches import OPTIONAL_SEARCH
-from pdeval.sheets.workbook import write_sheet
+from pdeval.sheets.writing import write_sheet
 
 _DRAWING = ("n", "known", "unit", "seed", "lookalikes", "focus", "from_source")
 _TICK = "Fill the column 'correct' with yes, no or ?"

@@ -35,7 +35,9 @@ NUMBERS = (*PROBABILITY, "match_weight", "log_prob", "confidence")
 SEAL = "pdeval_design"
 DESIGN = ("stratum", "stratum_size", "population_size", SEAL)
 ANSWERS = ("correct", "duplicates")
-_SHEET = (*DESIGN, *ANSWERS, *CORRESPONDENCE)
+# What a written sheet may have beside them: who was to answer, and that reviewer's remark.
+REVIEWER, NOTE = "reviewed_by", "review_note"
+_SHEET = (*DESIGN, *ANSWERS, REVIEWER, NOTE, *CORRESPONDENCE)
 _SSSOM = ("subject_id", "predicate_id", "object_id", "predicate_modifier")
 
 

@@ -7,7 +7,7 @@ from pdeval.sampling.estimates import estimate, estimate_by_stratum
 from pdeval.sampling.intervals import f1, proportion
 from pdeval.sampling.planning import detectable_difference, margin_of_error, sample_size
 from pdeval.sampling.results import Comparison, Estimate, SignTest
-from pdeval.sheets.workbook import write_sheet
+from pdeval.sheets.writing import write_sheet
 
 __all__ = [
     "Comparison",

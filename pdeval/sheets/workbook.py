@@ -1,4 +1,4 @@
-"""Writing review sheets."""
+"""A review sheet as an xlsx workbook."""
 
 import datetime
 import errno
@@ -18,8 +18,6 @@ from pdeval.errors import refuse_above, require
 from pdeval.io import names
 from pdeval.io.cells import printable
 from pdeval.io.excel import EXACT_BELOW, escape
-from pdeval.io.files import FilePath, replacing
-from pdeval.io.tables import Table, as_frame
 from pdeval.sheets import overwriting
 from pdeval.sheets.searches import OPTIONAL_SEARCH
 
@@ -38,35 +36,10 @@ _WIDEST = 40
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
 
 
-def write_sheet(sheet: Table, path: FilePath) -> None:
-    """Write a review sheet as an xlsx file, which `pdeval.read_table` reads back.
-
-    Fields that differ within a pair are marked, answers have a drop-down, and the columns of the
-    design are hidden. Ids and text are stored as text, so a record that starts with ``=`` is no
-    formula and ``007`` keeps its zeros. A file is replaced only if it is an untouched
-    sheet, or if all that it holds is in the new one too.
-
-    Parameters
-    ----------
-    sheet : pandas.DataFrame
-        From `pdeval.Audit`, `draw`, `draw_difference` or ``df.dedup.review_sheet``. The index is
-        not written.
-    path : str or path-like
-        Ending in ``.xlsx``.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile, pdeval
-    >>> sheet = pdeval.sampling.draw(["=1+1"], 1)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     pdeval.sampling.write_sheet(sheet, pathlib.Path(folder, "review.xlsx"))
-    ...     pdeval.read_table(pathlib.Path(folder, "review.xlsx"))["item"].tolist()
-    ['=1+1']
-    """
+def as_workbook(sheet: pd.DataFrame, path: Path) -> bytes:
+    """Lay out a sheet, unless it would replace work in the file at `path`."""
     openpyxl = require("openpyxl", "excel")
-    if Path(path).suffix.lower() != ".xlsx":
-        raise ValueError(f"A sheet is written as xlsx, where text stays text. Rename {path}.")
-    sheet = as_frame(sheet).copy()
+    sheet = sheet.copy()
     for name in sheet:
         sheet[name] = printable(sheet[name])
     refuse_above(_EXCEL_ROWS, len(sheet), "The sheet has {} rows", "Draw fewer.")
@@ -104,11 +77,9 @@ def write_sheet(sheet: Table, path: FilePath) -> None:
             page.add_data_validation(choices)
     # The filter spans the hidden columns, so that sorting moves them along.
     page.auto_filter.ref = page.dimensions
-    overwriting.refuse_losing_work(book, Path(path).expanduser())
+    overwriting.refuse_losing_work(book, path)
     overwriting.sign(book)
-    content = _as_bytes(book)
-    with replacing(path) as file:
-        file.write(content)
+    return _as_bytes(book)
 
 
 def _as_bytes(book: Any) -> bytes:
