@@ -12,8 +12,7 @@ import pandas as pd
 from audits import DATA
 
 import pdeval
-from pdeval.arrays import ids
-from pdeval.review.lookalikes import Search
+from pdeval.arrays import groups, ids
 from pdeval.review.record_sheets import RecordDraw
 from pdeval.sampling.intervals import harmonic
 from pdeval.sheets.reading import read_sheets
@@ -26,6 +25,8 @@ CASES = {
     "dblp_acm": ("dblp_acm", None),
     "dblp_acm/acm": ("dblp_acm", "acm"),
     "patstat": ("patstat", None),
+    "cddb": ("cddb", None),
+    "historical_50k": ("historical_50k", None),
 }
 THRESHOLDS = [0.5, 0.9, 0.99]
 RECORDS, PAIRS, WRONG = 200, 300, (0, 0.01)
@@ -45,30 +46,23 @@ class Ticked:
         entity = gold.set_index(gold["tuple_id"].astype(str))["cluster_id"]
         self.entity = pd.factorize(entity[self.ids])[0]
 
-        found, count = plan.candidates, len(self.ids)
-        self.listed = np.zeros((count, count), dtype=bool)
-        self.listed[found.a, found.b] = self.listed[found.b, found.a] = True
-        sure, known = found.score >= 0.9, plan.job.records
-        fields = known.fields.iloc[ids.find(plan.job.tuple_ids, known.tuple_ids)]
-        mates = found.a[sure], found.b[sure]
-        search = Search(fields, mates, plan.source, lambda a, b: self.listed[a, b])
-        self.alike = search.nearest(np.arange(count))
-        self.listed[self.alike] = True
+        self.alike = plan._search_at(1).nearest(np.arange(len(self.ids)))
+        found = plan.candidates
+        listed = np.hstack([[found.a, found.b], [found.b, found.a], self.alike])
+        self.listed = listed[:, self.entity[listed[0]] == self.entity[listed[1]]]
         self.truth = pd.DataFrame(map(self.scores, THRESHOLDS), THRESHOLDS)
 
     def scores(self, threshold):
-        """Count the true measures over all pairs."""
-        counted, source = ~np.eye(len(self.ids), dtype=bool), self.plan.source
-        if source is not None:
-            counted &= source[:, None] != source
-        if self.source is not None:
-            counted[~self.ids.str.startswith(self.source)] = False
-        cluster = self.plan.tree.clusters(threshold)
-        true, linked = (counted & (x[:, None] == x) for x in (self.entity, cluster))
-        hits = (true & linked).sum()
-        precision, recall = hits / max(linked.sum(), 1), hits / (true & self.listed).sum()
+        """Count the true measures over all pairs, from each end that may be drawn."""
+        cluster, source = self.plan.tree.clusters(threshold), self.plan.source
+        drawn = np.asarray(self.ids.str.startswith(self.source or ""))
+        hits, linked, true = (
+            groups.count_mates(labels, source)[drawn].sum()
+            for labels in ([cluster, self.entity], [cluster], [self.entity])
+        )
+        precision, recall = hits / max(linked, 1), hits / drawn[self.listed[0]].sum()
         f1 = harmonic(precision, recall)
-        return {"precision": precision, "recall": recall, "f1": f1, "all": hits / true.sum()}
+        return {"precision": precision, "recall": recall, "f1": f1, "all": hits / true}
 
     def draw(self, seed):
         sample = RecordDraw(self.plan.job.tuple_ids, RECORDS, seed, source=self.source)

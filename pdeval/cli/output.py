@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,8 +53,12 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more: list[str]) -> Non
     print("\n\n".join([heading, text, *notes]))
 
 
+def as_dict(table: pd.DataFrame) -> dict[Any, Any]:
+    """Spell a table for JSON, which has no NaN."""
+    return dict(table.astype(object).where(table.notna(), None).to_dict("index"))
+
+
 def _print_json(table: pd.DataFrame, notes: list[str], facts: dict[str, object]) -> None:
-    rows = table.astype(object).where(table.notna(), None).to_dict("index")
-    print(json.dumps({**facts, **rows}, indent=2))
+    print(json.dumps({**facts, **as_dict(table)}, indent=2))
     for line in notes:
         print(line, file=sys.stderr)

@@ -19,7 +19,7 @@ def build_parser() -> ArgumentParser:
         epilog="with a gold standard:\n"
         "  pdeval report data/predictions.csv --gold data/gold.csv --threshold 0.8\n"
         "with a budget for review:\n"
-        "  pdeval audit data/predictions.csv --records data/records.csv",
+        "  pdeval audit data/predictions.csv --records data/records.csv -o review.html",
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -62,7 +62,9 @@ def build_parser() -> ArgumentParser:
     report.add_argument("--pairs", metavar="FILE", help="the scored pairs, if RESULT is clusters")
 
     sample.add_argument("-n", type=int, default=200, help="how many to draw (default: 200)")
-    sample.add_argument("-o", "--output", default="review.xlsx", help="default: review.xlsx")
+    sample.add_argument(
+        "-o", "--output", default="review.xlsx", help=".html or .xlsx (default: review.xlsx)"
+    )
     sample.add_argument(
         "--unit",
         choices=["pairs", "records"],
@@ -86,6 +88,14 @@ def build_parser() -> ArgumentParser:
     estimate.add_argument("--design", choices=["size", "uniform"], help="how clusters were drawn")
 
     _add_audit(audit)
+    for sub in (audit, sample):
+        sub.add_argument(
+            "--reviewers",
+            nargs="+",
+            action="extend",
+            metavar="NAME",
+            help="share the sheet among these, in a file for each",
+        )
     for sub in (report, audit):
         _add_report(sub)
     for sub in (audit, estimate):
@@ -115,7 +125,11 @@ def _add_audit(parser: ArgumentParser) -> None:
     parser.add_argument("result", metavar="PREDICTIONS", help=_PREDICTIONS)
     add = parser.add_argument_group("to draw a sheet").add_argument
     add("-n", type=int, help="how many to draw (default: 300)")
-    add("-o", "--output", help="default: review.xlsx; with --answers, a report to write, as .html")
+    add(
+        "-o",
+        "--output",
+        help="a page, as .html, or a workbook (default: review.xlsx); with --answers, a report",
+    )
     add("--unit", choices=["pairs", "records"], help="records measure recall and need --records")
     add("--known", nargs="+", action="extend", metavar="SHEET", help="earlier answers to fill in")
     add(
@@ -133,7 +147,18 @@ def _add_audit(parser: ArgumentParser) -> None:
     add("--from-source", metavar="NAME", help="with --unit records, draw from this table alone")
     add("--seed", type=int, help="default: 0; keep it, so that later sheets reuse the answers")
     add = parser.add_argument_group("to read filled sheets").add_argument
-    add("--answers", nargs="+", action="extend", metavar="SHEET", help="of pairs, and of records")
+    add(
+        "--answers",
+        nargs="+",
+        action="extend",
+        metavar="SHEET",
+        help="of pairs or records, and rechecks",
+    )
+    add(
+        "--recheck",
+        action="store_true",
+        help="write the pairs to ask again, to --output (default: recheck-1.html, or .xlsx)",
+    )
     add("--at", type=float, metavar="THRESHOLD", help="judge this threshold, and not the best")
     add = parser.add_argument_group(
         "for both; filled sheets know the options of their draw"

@@ -15,7 +15,7 @@ from pdeval.cli.inputs import (
     records_of,
     say_how_read,
 )
-from pdeval.cli.output import print_table
+from pdeval.cli.output import as_dict, print_table
 from pdeval.convert.pairs import is_pairs
 from pdeval.errors import DataError, Option, within
 from pdeval.io.files import reading
@@ -31,9 +31,11 @@ from pdeval.sampling import difference, estimates
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets, read_sheets
 from pdeval.sheets.searches import OPTIONAL_SEARCH
-from pdeval.sheets.writing import write_sheet
+from pdeval.sheets.writing import write_shares
 
 _DRAWING = ("n", "known", "unit", "seed", "lookalikes", "focus", "from_source")
+_PAGES = (".html", ".htm")
+_ONLY_IDS = "The sheet shows only ids. With --records it shows their fields"
 _TICK = "Fill the column 'correct' with yes, no or ?"
 _LIST = "'duplicates' with the ids of each record's{} duplicates (; between them), none or ?"
 _LOWEST = (
@@ -62,7 +64,8 @@ def audit(options: Namespace) -> None:
     arguments = (drawn_with(sheets) if options.answers else {}) | given(options, *flags)
     with reading(options.result):
         job = Audit(pairs, records=records_of(options), id=(naming.source, naming.id), **arguments)
-    (_read_audit if options.answers else _draw_audit)(job, sheets, options)
+    step = _recheck if options.recheck else _read_audit if options.answers else _draw_audit
+    step(job, sheets, options)
 
 
 def _check_flags(options: Namespace) -> None:
@@ -71,25 +74,30 @@ def _check_flags(options: Namespace) -> None:
             Option(flag) for flag, value in given(options, *flags).items() if value is not False
         ]
 
-    is_page = Path(options.output or "").suffix.lower() in (".html", ".htm")
-    drawing = typed(*_DRAWING, *([] if is_page else ["output"]))
+    is_page = Path(options.output or "").suffix.lower() in _PAGES
+    is_report = bool(options.answers) and not options.recheck
+    drawing = typed(*_DRAWING, *["reviewers"] * is_report, *["output"] * (is_report > is_page))
     if options.answers and drawing:
         raise DataError(
-            "--answers reads filled sheets, and draws none",
-            "Leave out {}. A report goes to a file that ends in .html. To draw a new sheet that "
-            "reuses the answers, pass them with {} in place of --answers.",
-            [drawing[0], Option("known")],
+            "--answers reads filled sheets, and draws no new sample",
+            "Leave out {}. A report goes to a file that ends in .html, and {} writes the pairs to "
+            "ask again. To draw a new sheet that reuses the answers, pass them with {} in place "
+            "of --answers.",
+            [drawing[0], Option("recheck"), Option("known")],
         )
-    if not options.answers and (is_page or options.at is not None):
-        rule = f"{'A report' if is_page else '--at'} needs a filled sheet"
+    if not options.answers and (unfit := typed("at", "recheck")):
+        rule = f"--{unfit[0].name} needs a filled sheet"
         raise DataError(rule, "Pass it with {}.", [Option("answers")])
+    if options.recheck and (unfit := typed("at", "by")):
+        raise DataError("A recheck serves every threshold and subgroup", "Leave out {}.", unfit[:1])
     if len(options.by or []) > 1 and not options.answers:
         raise DataError("A sheet is spread over the subgroups of one column", "Pass --by once.")
-    layout = typed(*(["by"] if options.answers else []), "title", "hide_records")
-    if layout and not is_page:
-        fix = "Leave out {}, or write a report from filled sheets with {}."
-        raise DataError("No report is being written", fix, [layout[0], Option("o", "report.html")])
-    if is_page:
+    layout = typed(*["by"] * is_report, "title", "hide_records")
+    if layout and not (is_report and is_page):
+        fix = "Leave out {}, or write a report from filled sheets with {} and {}."
+        flags = [layout[0], Option("answers"), Option("o", "report.html")]
+        raise DataError("No report is being written", fix, flags)
+    if is_report and is_page:
         check_path(options.output)
 
 
@@ -103,9 +111,23 @@ def _draw_audit(job: Audit, known: Sheets, options: Namespace) -> None:
     if known:
         print(f"{sheet['correct'].notna().sum():,} answers were known, and are filled in.")
     if options.records is None:
-        print(
-            "The sheet shows only ids. With --records it shows their fields, and has look-alikes."
-        )
+        print(f"{_ONLY_IDS}, and has look-alikes.")
+
+
+def _recheck(job: Audit, filled: Sheets, options: Namespace) -> None:
+    with within(", ".join(options.answers)):
+        sheet = job.recheck(filled)
+    say_how_read(options, {**job.roles, "Reviewed sheets": filled.roles})
+    if sheet.empty:
+        print("Nothing is left to recheck. For the figures, run this again without --recheck.")
+        return
+    if options.output is None:
+        were_pages = any(Path(path).suffix.lower() == ".json" for path in options.answers)
+        number = len({part.seals["round"].iloc[0] for part in filled.rechecks.parts}) + 1
+        options.output = f"recheck-{number}.{'html' if were_pages else 'xlsx'}"
+    _write(sheet, options, "this again, with those answers added to --answers")
+    if not sheet.columns.str.endswith("_a")[1:].any():
+        print(f"{_ONLY_IDS}.")
 
 
 def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
@@ -115,6 +137,7 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
             f1 = job.sweep(filled)["candidate_f1"]
             threshold, is_lowest = float(f1.idxmax()), f1.argmax() == 0
         table = job.estimate(filled, threshold, confidence_level=level)
+        agreement = job.agreement(filled, confidence_level=level)
     which = "The best threshold, by candidate_f1, is" if options.at is None else "At threshold"
     heading = f"{which} {threshold}. Its figures, with {100 * level:g}% intervals:"
     notes = ["Only pairs that cross sources count."] if job.link_only else []
@@ -127,7 +150,7 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
             notes.append(NOT_DRY.format(f"--lookalikes {2 * table.attrs['depth']:g}", "--known"))
     elif "recall" not in table.index:
         notes.append(_NOT_RECALL.format(job.n_candidates))
-    notes += _explain(table)
+    notes += [*_explain(table), *_checked(agreement)]
     roles = {**job.roles, "Reviewed sheets": filled.roles}
     if options.output:
         layout = {
@@ -140,7 +163,17 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
         replace(page, inputs=inputs).save(options.output)
         notes.append(f"Wrote {options.output}")
     say_how_read(options, roles)
-    print_table(table, options, heading, notes, threshold=threshold)
+    facts = {"agreement": as_dict(agreement)} if agreement["n"].any() else {}
+    print_table(table, options, heading, notes, threshold=threshold, **facts)
+
+
+def _checked(agreement: pd.DataFrame) -> list[str]:
+    lines = [" ".join(agreement.attrs["caveats"])]
+    if agreement.attrs["due"]:
+        lines[0] += " To write it, add --recheck."
+    if agreement["n"].any():
+        lines.append(agreement.to_string(float_format="{:.3f}".format, na_rep="n/a"))
+    return lines
 
 
 def sample(options: Namespace) -> None:
@@ -191,16 +224,21 @@ def estimate(options: Namespace) -> None:
 
 
 def _write(sheet: pd.DataFrame, options: Namespace, then: str) -> None:
-    write_sheet(sheet, options.output)
-    count, task = f"{len(sheet):,} pairs", _TICK
-    if "duplicates" in sheet:
-        count = f"{sheet['draw'].nunique():,} records in {len(sheet):,} rows"
+    for path, share in write_shares(sheet, options.output, options.reviewers).items():
+        size = wording.count(len(share), "pair")
+        if "duplicates" in sheet:
+            size = f"{share['draw'].nunique():,} records in {len(share):,} rows"
+        print(f"Wrote {size} to {path}.")
+    task = _TICK
+    if Path(options.output).suffix.lower() in _PAGES:
+        task = 'Open it in a browser, answer, and press "Save answers" for a .json file'
+    elif "correct" not in sheet:
+        task = f"Fill the column {_LIST.format('')}"
+    elif "question" in sheet and sheet["question"].str.startswith(OPTIONAL_SEARCH).any():
+        task = f"{_TICK}. The column 'duplicates' may stay blank"
+    elif "duplicates" in sheet:
         task = f"{_TICK}, and {_LIST.format(' further')}"
-        if "question" in sheet and sheet["question"].str.startswith(OPTIONAL_SEARCH).any():
-            task = f"{_TICK}. The column 'duplicates' may stay blank"
-        if "correct" not in sheet:
-            task = f"Fill the column {_LIST.format('')}"
-    print(f"Wrote {count} to {options.output}.\n{task}. Then run {then}.")
+    print(f"{task}. Then run {then}.")
 
 
 def _explain(table: pd.DataFrame) -> list[str]:

@@ -210,7 +210,7 @@ def _single(table: pd.DataFrame) -> pd.DataFrame:
         for name, two in zip(own, paired, strict=True)
     ]
     kept = table.loc[:, keep]
-    return kept.drop(columns=known_columns(kept, names.DESIGN))
+    return kept.drop(columns=known_columns(kept, (*names.DESIGN, names.REVIEWER, names.NOTE)))
 
 
 def _verdicts(values: pd.Series) -> Floats:

@@ -20,10 +20,12 @@ from pdeval.model.worlds import Seed
 from pdeval.report.page import TITLE, Report, check_path
 from pdeval.report.sections import Layout
 from pdeval.report.wording import with_readings
-from pdeval.review import audit_report, recalibration
+from pdeval.review import audit_report, caveats, recalibration
+from pdeval.review.agreement import agreement
 from pdeval.review.audit_findings import AuditFindings
 from pdeval.review.audit_plan import Floor, Plan, drawn_with, read_clustering
 from pdeval.review.audit_review import Review
+from pdeval.review.rechecks import Checks
 from pdeval.sampling import permanent
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import Level, check_choice
@@ -187,6 +189,72 @@ class Audit:
             sheet = plan.pair_sheet(*draw, result, by)
         return sheet if known is None else fill_in(sheet, known, plan.job)
 
+    def recheck(self, sheets: Table) -> pd.DataFrame:
+        """Draw the pairs to ask about again, so that wrong answers are outvoted.
+
+        Those are each answer that goes against the majority of its stratum, each ? or tie, ticks
+        that contradict each other, and a random twentieth of all. None is asked more than three
+        times. Pass the filled recheck on with the other sheets, and repeat until it is empty.
+
+        Parameters
+        ----------
+        sheets : pandas.DataFrame or list of them
+            All filled sheets so far: of pairs, of records, and earlier rechecks.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A sheet of pairs, which shows neither the earlier answers nor why a pair is on it.
+
+        Examples
+        --------
+        >>> audit = pdeval.Audit([(2 * at, 2 * at + 1, 0.9) for at in range(100)])
+        >>> sheets = [audit.sheet(100).assign(correct=["no"] + ["yes"] * 99)]
+        >>> while len(again := audit.recheck(sheets)):
+        ...     sheets.append(again.assign(correct="yes"))
+        >>> [len(sheet) for sheet in sheets], float(audit.estimate(sheets, 0.5)["value"]["fp"])
+        ([100, 6, 1], 0.0)
+        """
+        review = self._review(sheets)
+        return Checks(review).sheet(review.records)
+
+    def agreement(self, sheets: Table, *, confidence_level: float = 0.95) -> pd.DataFrame:
+        """Measure how well the reviewers agree, on the pairs that chance alone had asked twice.
+
+        Those are the random pairs of the rechecks, and all pairs of a sheet that several reviewers
+        filled in whole. A ? is left out. Mistakes that all reviewers share cannot show.
+
+        Parameters
+        ----------
+        sheets : pandas.DataFrame or list of them
+            As for `recheck`.
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        pandas.DataFrame
+            The row "all", and one for each reviewer against the others. ``n`` counts the pairs, and
+            ``agreement`` is the share with equal answers. ``kappa`` is Cohen's. ``error_rate`` is
+            the share of wrong answers that would explain the rest, if all err alike and
+            independently. Those two have their ``_low`` and ``_high``.
+
+        Examples
+        --------
+        >>> audit = pdeval.Audit([(2 * at, 2 * at + 1, 0.9) for at in range(4)])
+        >>> ann = audit.sheet(4).assign(correct=list("yynn"), reviewed_by="ann")
+        >>> bo = audit.sheet(4).assign(correct=list("yyyn"), reviewed_by="bo")
+        >>> audit.agreement([ann, bo])[["n", "agreement", "kappa"]]
+                  n  agreement  kappa
+        reviewer
+        all       4       0.75    0.5
+        ann       4       0.75    0.5
+        bo        4       0.75    0.5
+        """
+        checks = Checks(self._review(sheets))
+        table = agreement(checks.repeats(), Level(confidence_level))
+        table.attrs |= {"caveats": caveats.of_checks(checks, table), "due": len(checks.due)}
+        return table
+
     def estimate(
         self,
         sheet: Table,
@@ -200,7 +268,8 @@ class Audit:
         Parameters
         ----------
         sheet : pandas.DataFrame or list of them
-            This audit's filled sheet of pairs. A list may hold further ones, and sheets of records.
+            This audit's filled sheet of pairs. A list may hold its parts, further sheets, sheets of
+            records, and rechecks.
         result : float, pandas.DataFrame or pandas.Series
             A threshold, or any clustering. Records that it leaves out are alone. Its pairs that
             are no candidates count as unsure answers: name it in ``results`` to have them sampled.

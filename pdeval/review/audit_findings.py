@@ -10,8 +10,10 @@ from pdeval.convert.job import Job
 from pdeval.model.result import Result
 from pdeval.model.scope import Scope
 from pdeval.review import pair_estimates
+from pdeval.review.agreement import agreement
 from pdeval.review.audit_plan import source_of
 from pdeval.review.audit_review import Review
+from pdeval.review.rechecks import Checks
 from pdeval.sampling.results import Level
 
 
@@ -37,6 +39,8 @@ class AuditFindings:
     unlinked: float
     unseen: float
     sweep: pd.DataFrame | None
+    checks: Checks
+    agreement: pd.DataFrame
 
     @classmethod
     def of(cls, review: Review, result: Result | float, level: Level) -> "AuditFindings":
@@ -68,7 +72,9 @@ class AuditFindings:
             missed[1:] = np.where(np.isnan(missed[1:]), [0, np.inf], missed[1:])
         false = links * (1 - precision[[0, 2, 1]])
         counts = links, false, missed, unlinked, unseen
-        return cls(review, level, job, result, world, source, table, *counts, sweep)
+        checks = Checks(review)
+        checked = checks, agreement(checks.repeats(), level)
+        return cls(review, level, job, result, world, source, table, *counts, sweep, *checked)
 
     @property
     def threshold(self) -> float | None:

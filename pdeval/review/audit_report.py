@@ -10,18 +10,17 @@ import pandas as pd
 from pdeval.analysis.match_rates import match_rates
 from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.analysis.worst import worst_labelled
-from pdeval.arrays import groups, ids
+from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats
 from pdeval.convert.columns import UNSURE
-from pdeval.convert.records import Records
 from pdeval.model.scope import LabelledPairs, Scope
 from pdeval.report import sections
 from pdeval.report.acceptance import Acceptance
-from pdeval.report.blocks import Block, Figure, Section, Terms, Text
+from pdeval.report.blocks import Block, Figure, Grid, Section, Terms, Text
 from pdeval.report.examples import SHOWN_ERRORS, errors_section, examples
 from pdeval.report.page import Report
 from pdeval.report.sections import Layout
-from pdeval.report.wording import count, percent, score, source_name
+from pdeval.report.wording import count, percent, score, shortened, source_name
 from pdeval.review import caveats
 from pdeval.review.audit_findings import AuditFindings
 from pdeval.scoring.measures import MEASURES
@@ -58,6 +57,7 @@ def report(found: AuditFindings, inputs: Mapping[str, str], layout: Layout) -> R
         parts.append(sections.rates_section(job, world, layout, rates, quality, caveat))
     parts += [sections.sizes_section(world, None, is_whole), _errors(found, layout)]
     parts += [_lost(found, layout)] if review.n_lookalikes else []
+    parts.append(_checks(found, layout))
     further = [
         (
             name,
@@ -142,10 +142,7 @@ def _limits(found: AuditFindings) -> list[str]:
         )
     if review.n_lookalikes and not review.ran_dry:
         limits.append(caveats.NOT_DRY.format(f"lookalikes={2 * review.read.depth:g}", "known="))
-    limits.append(
-        "The ranges allow for the luck of the draw, but not for mistakes in the review: its "
-        "answers are taken to be right."
-    )
+    limits.append(caveats.of_mistakes(found.checks))
     if review.has_pairs and (unsure := int((review.answers == UNSURE).sum())):
         limits.append(
             f"The review could not decide {count(unsure, 'pair')}. Those count half in each "
@@ -208,7 +205,7 @@ def _errors(found: AuditFindings, layout: Layout) -> Section:
     labelled = LabelledPairs(sample.a[sure], sample.b[sure], answer[sure] == 1)
     scores = MatcherScores.of(world, found.job.scored, found.threshold)
     wrong = worst_labelled(world, labelled, scores, len(answer))
-    records = _records(found)
+    records = found.review.records
     worst = [table.head(SHOWN_ERRORS) for table in wrong]
     among = " among the reviewed pairs" + ", look-alikes apart" * bool(found.review.n_lookalikes)
     has_threshold = found.threshold is not None
@@ -241,23 +238,35 @@ def _lost(found: AuditFindings, layout: Layout) -> Section:
     lost = worst_labelled(world, labelled, scores, SHOWN_ERRORS)[1]
     if len(lost) and not layout.hide_records:
         text = "Fields that differ are marked. What such pairs still share makes a blocking rule."
-        shown = examples(lost, "missed", _records(found), found.threshold is not None)
+        shown = examples(lost, "missed", review.records, found.threshold is not None)
         blocks += [Text(text, "Some lost pairs"), *shown]
     return Section("What blocking lost", blocks)
 
 
-def _records(found: AuditFindings) -> Records:
-    return found.job.records or _records_on(found.review.sheets.of_pairs.table)
-
-
-def _records_on(sheet: pd.DataFrame) -> Records:
-    """Recover the fields that the reviewer saw."""
-    names = [name[:-2] for name in sheet if str(name).endswith("_a") and f"{name[:-2]}_b" in sheet]
-    sides = [sheet[[f"{name}_{side}" for name in names]].set_axis(names, axis=1) for side in "ab"]
-    fields = pd.concat([side.astype(object) for side in sides])
-    tuples = ids.as_ids(fields.pop("tuple"), "tuple_a")
-    first = ~ids.to_series(tuples).duplicated().to_numpy()
-    return Records(tuples.filter(first), fields[first])
+def _checks(found: AuditFindings, layout: Layout) -> Section:
+    blocks: list[Block] = [Text(" ".join(caveats.of_checks(found.checks, found.agreement)))]
+    table = found.agreement[found.agreement["n"] > 0]
+    # The names of reviewers are personal data too.
+    table = table[:1] if layout.hide_records else table
+    rows = [
+        [
+            shortened(name) if at else "All reviewers",
+            count(row["n"]),
+            percent(row["agreement"]),
+            _with_limits(row.filter(like="kappa"), caveats.kappa, "\n"),
+            _with_limits(row.filter(like="error_rate"), percent, "\n"),
+        ]
+        for at, (name, row) in enumerate(table.iterrows())
+    ]
+    if rows:
+        text = (
+            "Kappa is 1 if reviewers always agree, and 0 if they do no better than by chance. The "
+            "last column is the share of single answers that would be wrong, before any vote, if "
+            "all reviewers erred alike and independently."
+        )
+        columns = ["Reviewer", "Pairs asked twice", "Same answer", "Kappa", "Wrong answers"]
+        blocks += [Grid(columns, rows), Text(text)]
+    return Section("How the answers were checked", blocks)
 
 
 def _method(found: AuditFindings) -> dict[str, str]:

@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdeval import limits
-from pdeval.arrays import groups
+from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import UNSURE
 from pdeval.convert.job import Job
+from pdeval.convert.records import Records
 from pdeval.convert.subgroups import as_subgroups, read_subgroups, stack
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.linking.merge_tree import shortest_thresholds
@@ -33,6 +34,7 @@ from pdeval.review.unlisted import patterns
 from pdeval.sampling.replicates import Domains, Replicates, TrueCount
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets
+from pdeval.sheets.rechecked import Poll
 
 _MOST_THRESHOLDS = 500
 
@@ -41,17 +43,24 @@ class Review:
     """Sheets of pairs, of records or both, with the plan that the pairs were drawn by."""
 
     def __init__(self, plan: Plan, sheets: Sheets) -> None:
-        self.plan, self.sheets = plan, sheets
+        self.plan, self.sheets, self.poll = plan, sheets, Poll(sheets, plan.job)
         self.has_records = bool(sheets.of_records)
         self.has_pairs = bool(sheets.of_pairs) or not self.has_records
 
     @cached_property
     def read(self) -> Labelled:
         """All that the sheets of pairs hold."""
+        if self.sheets.rechecks and not (self.sheets.of_pairs or self.has_records):
+            raise DataError("A recheck is no sample", "Pass the sheets that it asks about with it.")
         if not self.sheets.of_pairs:
             fix = "Draw one, and fill it in. One of records alone judges a given threshold: {}."
             raise DataError("This needs a sheet of pairs", fix, [Option("at", call="estimate()")])
-        return self.plan.sampler.read(self.sheets.of_pairs)
+        return self.plan.sampler.read(self.poll)
+
+    @cached_property
+    def records(self) -> Records:
+        """The audit's records, or else the fields that the reviewers saw."""
+        return self.plan.job.records or _records_on(self.sheets.of_pairs.table)
 
     @property
     def labelled(self) -> tuple[Sample, Floats]:
@@ -119,7 +128,7 @@ class Review:
     @cached_property
     def searches(self) -> Searches:
         """The drawn records, and what was found for each."""
-        return Searches.of(self.sheets.of_records, self.plan.job)
+        return Searches.of(self.poll, self.plan.job)
 
     def replicates(self, level: Level) -> Replicates:
         """Return the sample of pairs, ready for intervals at a level."""
@@ -256,3 +265,12 @@ def _combined(of_pairs: pd.DataFrame, of_records: pd.DataFrame) -> pd.DataFrame:
         # A result misses at least the true candidates that it lacks.
         table.loc["recall"] = np.fmin(table.loc["recall"], table.loc["candidate_recall"])
     return cluster_estimates.add_f1(table)
+
+
+def _records_on(sheet: pd.DataFrame) -> Records:
+    names = [name[:-2] for name in sheet if str(name).endswith("_a") and f"{name[:-2]}_b" in sheet]
+    sides = [sheet[[f"{name}_{side}" for name in names]].set_axis(names, axis=1) for side in "ab"]
+    fields = pd.concat([side.astype(object) for side in sides])
+    tuples = ids.as_ids(fields.pop("tuple"), "tuple_a")
+    first = ~ids.to_series(tuples).duplicated().to_numpy()
+    return Records(tuples.filter(first), fields[first])

@@ -14,6 +14,7 @@ import pandas as pd
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.job import Job
+from pdeval.convert.pair_table import PairTable
 from pdeval.convert.subgroups import as_subgroups, read_subgroups
 from pdeval.errors import DataError, Option
 from pdeval.review import pooling
@@ -25,6 +26,7 @@ from pdeval.review.unlisted import patterns
 from pdeval.sampling import permanent
 from pdeval.sheets import seal
 from pdeval.sheets.reading import Sheets, filled
+from pdeval.sheets.rechecked import Poll
 
 _REUSE = (
     "To keep its answers, draw a sheet from this audit with {}: only the pairs that they do not "
@@ -143,8 +145,9 @@ class Sampler:
         self._subgroups[name := seal.fingerprint(group)] = group
         return name
 
-    def read(self, sheets: Sheets) -> Labelled:
-        """Check filled sheets, and return their pooled samples with the answers."""
+    def read(self, poll: Poll) -> Labelled:
+        """Check a poll's sheets of pairs, and return their pooled samples and answers."""
+        sheets = poll.sheets.of_pairs
         if any(part.kind != "audit" and not part.was_added for part in sheets.parts):
             raise DataError(
                 "These pairs are not a whole sheet of an audit, with its column pdeval_design, so "
@@ -168,7 +171,10 @@ class Sampler:
             for rows, s in zip(draws, samples, strict=True)
         ]
         more, depth = pooling.of_lookalikes(rest)
-        verdicts = answers.pairs().among(job.tuple_ids, place).links
+        poll.require_finished()
+        said = poll.overrule(answers.named, answers.verdicts())
+        said = PairTable(answers.named, *(said[name].to_numpy() for name in said), labelled=True)
+        verdicts = said.among(job.tuple_ids, place).links
         answer, further = (verdicts.score[verdicts.find(one.a, one.b)] for one in (sample, more))
         a, b = pd.concat(rest)[["a", "b"]].drop_duplicates().to_numpy().T
         true = verdicts.score[verdicts.find(a, b)] == 1

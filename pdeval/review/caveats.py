@@ -1,7 +1,13 @@
 """What an audit's figures leave out, in the words of both the report and the command line."""
 
-from pdeval.report.wording import count
+import numpy as np
+import pandas as pd
+
+from pdeval.convert.columns import UNSURE
+from pdeval.report.wording import count, percent
+from pdeval.review.rechecks import Checks
 from pdeval.review.true_clusters import Searches
+from pdeval.sheets.answers import is_recheck
 
 NOT_DRY = (
     "The search for look-alikes had not run dry: the least similar quarter of them still holds "
@@ -34,3 +40,48 @@ def of_records(searches: Searches) -> list[str]:
             "for another, so some are mistakes. Each record was judged by its own answers."
         )
     return limits
+
+
+def of_mistakes(checks: Checks) -> str:
+    """Say whether the figures allow for wrong answers."""
+    if checks.due.empty:
+        return (
+            "Every unusual answer was asked again, and the majority decided. Mistakes that all "
+            "reviewers share stay unseen, and the ranges do not allow for them."
+        )
+    state = "not all rechecked yet" if is_recheck(checks.counted).any() else "not rechecked"
+    return (
+        "The ranges allow for the luck of the draw, but not for mistakes in the review. Its "
+        f"answers are taken to be right, and were {state}: a recheck would ask about "
+        f"{count(len(checks.due), 'pair')}."
+    )
+
+
+def of_checks(checks: Checks, agreement: pd.DataFrame) -> list[str]:
+    """Say how the answers were checked."""
+    again = checks.counted["question"][is_recheck(checks.counted)]
+    before, after = (one[again.unique()] for one in (checks.first_verdict, checks.verdict))
+    lines = ["No recheck was made."]
+    if len(again):
+        lines = [
+            f"Rechecks asked about {count(len(after), 'pair')} again, with the earlier answers "
+            "hidden: those whose answer was unusual for their score, unsure or contradicted, and "
+            f"a random twentieth. That took {count(len(again), 'further answer')}. The majority "
+            f"overturned {np.count_nonzero(abs(after - before) == 1):,}, settled "
+            f"{np.count_nonzero((before == UNSURE) & (after != UNSURE)):,} that were unsure, and "
+            f"left {np.count_nonzero(after == UNSURE):,} unsure."
+        ]
+    everyone = agreement.iloc[0]
+    if everyone["n"]:
+        lines.append(
+            f"Of {count(everyone['n'], 'pair')} that were asked twice whatever their first answer, "
+            f"{percent(everyone['agreement'])} got the same one."
+        )
+    else:
+        lines.append("No pair was asked twice at random, so agreement was not measured.")
+    return [*lines, of_mistakes(checks)]
+
+
+def kappa(value: float) -> str:
+    """Write a kappa."""
+    return "n/a" if np.isnan(value) else f"{value:.2f}"

@@ -32,6 +32,7 @@ from pdeval.sampling.results import Level, check_choice
 from pdeval.sampling.strata import read_strata
 from pdeval.scoring.tables import mark
 from pdeval.sheets.reading import Sheets, read_sheets
+from pdeval.sheets.rechecked import Poll
 from pdeval.sheets.seal import fingerprint, in_order
 
 _DEFAULT_EDGES = (0.5, 0.9, 0.99)
@@ -94,6 +95,12 @@ def estimate_result(job: Job, labelled: Table, design: str | None, level: Level)
     # A Series is the labels of whole clusters.
     sheets = read_sheets([] if isinstance(labelled, pd.Series) else labelled, job.naming)
     of_pairs = any(is_pairs(part.table, part.naming) for part in sheets.of_pairs.parts)
+    if sheets.rechecks and not sheets.of_records:
+        raise DataError(
+            "A recheck is part of an audit",
+            "Read it with {}.",
+            [Option("audit", call="Audit.estimate()")],
+        )
     if (sheets.of_records and design not in (None, "size")) or (of_pairs and design):
         raise DataError("A sheet holds its own design", "Leave out {}.", [Option("design")])
     if sheets.of_records and sheets.of_pairs:
@@ -101,7 +108,7 @@ def estimate_result(job: Job, labelled: Table, design: str | None, level: Level)
     if of_pairs:
         return _precision(job, world, sheets, level)
     if sheets.of_records:
-        searches = true_clusters.Searches.of(sheets, job)
+        searches = true_clusters.Searches.of(Poll(sheets, job), job)
         fairness.refuse_mended_records(world, *searches.frame)
         table = record_estimates.estimate(searches, world.row_cluster, job.source, level)
     else:

@@ -22,6 +22,7 @@ from pdeval.review.record_sheets import records_of, require_two_tables
 from pdeval.sampling.results import check_choice
 from pdeval.sheets.answers import OTHERS
 from pdeval.sheets.reading import Sheets, filled
+from pdeval.sheets.rechecked import Poll
 from pdeval.sheets.seal import read_note
 from pdeval.sheets.searches import SEPARATE_IDS, settle
 
@@ -68,10 +69,11 @@ class Searches:
     source: str | None = None
 
     @classmethod
-    def of(cls, sheets: Sheets, job: Job) -> "Searches":
-        """Check whole sheets of the job's records. Each record counts once."""
+    def of(cls, poll: Poll, job: Job) -> "Searches":
+        """Check a poll's sheets of records, which must be whole. Each record counts once."""
         job.require_all_records("A sheet of records stands for")
-        sheets.require_whole()
+        (sheets := poll.sheets.of_records).require_whole()
+        poll.require_finished()
         size = (
             sheets.seals.sort_values("item").groupby(["frame", "round", "stratum"])["size"].last()
         )
@@ -97,7 +99,11 @@ class Searches:
                 noun="record",
                 offenders=answers.named.take(rest.index[blank].to_numpy()),
             )
-        place = locate(job.clusters, answers.named, SEPARATE_IDS)
+        # The ids keep their places, and those that only a recheck names follow.
+        more = poll.sheets.rechecks.answers(job).named.cast(ids.TEXT)
+        named = ids.concat(answers.named, more).unique()
+        place = locate(job.clusters, named, SEPARATE_IDS)
+        found = poll.overrule(named, found)
         found = _weighted(found[found["b"] != OTHERS], rows, rest)
         verdicts = found[["answer", "weight"]].assign(
             draw=rest.index.get_indexer(found["a"]), member=place[found["b"]]
@@ -128,17 +134,41 @@ class Searches:
     @cached_property
     def contradicted(self) -> Ints:
         """The places of those records: two draws share a duplicate, and differ on some record."""
+        return self.record[np.union1d(*self._contradictions[:2])]
+
+    def suspects(self, is_due: Bools) -> tuple[Ints, Ints]:
+        """Return pairs to ask again, for the contradictions that no verdict which `is_due` may end.
+
+        Two draws that contradict each other are wrong in what they share, or in what they differ
+        on. Whichever is less is asked.
+        """
+        one, other, shared, disputed = self._contradictions
+        due = self._marking(*self.verdicts[["draw", "member"]].to_numpy().T, is_due)
+        is_open = (shared + disputed).multiply(due[one] + due[other]).getnnz(axis=1) == 0
+        is_less = shared.getnnz(axis=1) < disputed.getnnz(axis=1)
+        asked = shared.multiply((is_open & is_less)[:, None])
+        row, member = (asked + disputed.multiply((is_open & ~is_less)[:, None])).nonzero()
+        record, member = self.record[np.append(one[row], other[row])], np.tile(member, 2)
+        return record[record != member], member[record != member]
+
+    @cached_property
+    def _contradictions(self) -> tuple[Ints, Ints, sparse.csr_matrix, sparse.csr_matrix]:
+        """Two draws for each, their shared duplicates, and those of one that the other denies."""
         draw, member, answer = self._with_own
-        shape = len(self.record), len(self.tuple_ids)
         yes, no, perhaps = (
-            sparse.csr_matrix((np.ones(keep.sum()), (draw[keep], member[keep])), shape)
-            for keep in (answer == 1, answer == 0, answer > 0)
+            self._marking(draw, member, keep) for keep in (answer == 1, answer == 0, answer > 0)
         )
         one, other = (yes @ yes.T).nonzero()
         denied, granted = (np.ravel((yes @ said.T)[one, other]) for said in (no, perhaps))
         passed_over = (self.rest[other] == 0) & (granted < np.diff(yes.indptr)[one])
         torn = (denied > 0) | passed_over
-        return self.record[np.union1d(one[torn], other[torn])]
+        one, other, own = one[torn], other[torn], yes[one[torn]]
+        unnamed = (own - own.multiply(perhaps[other])).multiply(passed_over[torn, None])
+        return one, other, own.multiply(yes[other]), own.multiply(no[other]).maximum(unnamed)
+
+    def _marking(self, draw: Ints, member: Ints, keep: Bools) -> sparse.csr_matrix:
+        shape = len(self.record), len(self.tuple_ids)
+        return sparse.csr_matrix((np.ones(keep.sum()), (draw[keep], member[keep])), shape)
 
     @property
     def frame(self) -> tuple[Ids, Ints]:

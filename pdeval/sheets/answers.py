@@ -1,10 +1,15 @@
 """The one table of answers, and the one rule for when they disagree.
 
-The majority decides, and a tie is unsure. A "?" is no vote. Nor is a copy: a table whose answers
-all stand in another of the same round adds nothing, so a file may be passed twice, or beside a
-later state of itself. One table that contradicts itself is a mistake, and is refused.
+The majority decides, and a tie is unsure. A "?" is no vote. Nor is anything that may be a copy:
+
+- a table with no reviewer's name, whose answers all stand in another of the same round;
+- a second file under one name. Where the two differ, that reviewer counts as unsure;
+- the same answer on another draw, since `known=` may have put it there.
+
+One table that contradicts itself is a mistake, and is refused.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,14 +27,21 @@ from pdeval.model.result import Roles
 
 # In the place of `b`: every record that the search for `a` did not name.
 OTHERS = -1
+RECHECK = "recheck"
+# Where an answer comes from. `table` counts the tables that the user passed, `reviewer` is a name
+# or "", and `round` names one draw of a sheet: it starts with RECHECK for those, and is "" if
+# there is no seal. A sheet of records may ask about a pair in several places, which `turn` counts.
+ORIGIN = ["table", "reviewer", "round", "turn"]
+# A round, a reviewer and a table.
+Voter = tuple[str, str, int]
+Namer = Callable[[Ints], dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """`rows` has the columns a, b, answer, reviewer and round.
+    """`rows` has the columns a, b and answer, and those of ORIGIN.
 
     `a` and `b` are places among the ids `named`. An answer is 1, 0, UNSURE, or NaN for a blank.
-    Each table that the user passed is a reviewer, and a round is one draw of a sheet.
     """
 
     named: Ids
@@ -39,17 +51,22 @@ class Answers:
     @classmethod
     def none(cls) -> "Answers":
         """Return a table with no row."""
-        empty = dict.fromkeys(["a", "b", "answer", "reviewer", "round"], np.zeros(0, np.int64))
-        return cls(ids.as_ids([], ""), pd.DataFrame(empty))
+        empty = pd.DataFrame(dict.fromkeys(["a", "b", "answer", *ORIGIN], np.zeros(0, np.int64)))
+        return cls(ids.as_ids([], ""), empty.astype({"reviewer": str, "round": str}))
 
     def verdicts(self, ordered: bool = False) -> pd.DataFrame:
         """Return a, b and the verdict for each question. Unless `ordered`, (b, a) is (a, b)."""
+        question, a, b = self.questions(ordered)
+        verdict = vote(question, self.rows, lambda torn: self.name(a[torn], b[torn]))
+        return pd.DataFrame({"a": a, "b": b, "answer": verdict})
+
+    def questions(self, ordered: bool = False) -> tuple[Ints, Ints, Ints]:
+        """Return each row's question, and each question's a and b."""
         a, b = self.rows["a"].to_numpy(), self.rows["b"].to_numpy()
         if not ordered:
             a, b = np.where((b < a) & (b != OTHERS), (b, a), (a, b))
         question, a, b = groups.nested_codes(a, b - OTHERS)
-        verdict = vote(question, self.rows, lambda torn: self.name(a[torn], b[torn] + OTHERS))
-        return pd.DataFrame({"a": a, "b": b + OTHERS, "answer": verdict})
+        return question, a, b + OTHERS
 
     def pairs(self) -> PairTable:
         """Return the answered pairs, each with its verdict."""
@@ -72,8 +89,8 @@ class Answers:
         return {"noun": "pair", "offenders": ids.name_pairs(self.named, a, b)}
 
 
-def vote(question: Ints, ballots: pd.DataFrame, name: Callable[[Ints], dict[str, Any]]) -> Floats:
-    """Return each question's verdict, from rows with an answer, a reviewer and a round."""
+def vote(question: Ints, ballots: pd.DataFrame, name: Namer) -> Floats:
+    """Return each question's verdict, from rows with an answer and its ORIGIN."""
     answer = ballots["answer"].to_numpy()
     is_vote = (answer == 0) | (answer == 1)
     verdict = np.full(question.max(initial=-1) + 1, np.nan)
@@ -81,9 +98,11 @@ def vote(question: Ints, ballots: pd.DataFrame, name: Callable[[Ints], dict[str,
     verdict[question[is_vote]] = answer[is_vote]
     if not len(disputed := question[is_vote & (verdict[question] != answer)]):
         return verdict
-    said = ballots[["answer", "reviewer", "round"]].assign(question=question).dropna()
-    votes = said[(said["answer"] != UNSURE) & said["question"].isin(disputed)].drop_duplicates()
-    if (twice := votes.duplicated(["question", "reviewer", "round"])).any():
+    said = ballots.assign(question=question)
+    votes = said[is_vote & np.isin(question, disputed)].drop_duplicates(
+        ["question", "answer", *ORIGIN]
+    )
+    if (twice := votes.duplicated(["question", *ORIGIN])).any():
         raise DataError(
             "Rows that repeat a question must agree, as a table has only one answer to it, the "
             "same answer each time",
@@ -91,23 +110,64 @@ def vote(question: Ints, ballots: pd.DataFrame, name: Callable[[Ints], dict[str,
             "majority then decides.",
             **name(votes["question"][twice].unique()),
         )
-    own = pd.MultiIndex.from_frame(votes[["round", "reviewer"]]).isin(_no_copies(said))
-    share = votes[own].groupby("question")["answer"].mean()
-    verdict[share.index] = np.select([share > 0.5, share < 0.5], [1, 0], UNSURE)
+    verdict[disputed] = majority(counted(said), len(verdict))[disputed]
     return verdict
 
 
-def _no_copies(said: pd.DataFrame) -> list[tuple[str, int]]:
-    """Return the (round, reviewer) whose answers are not all another's. Of equals, the first."""
-    answers = {
-        voter: set(zip(own["question"], own["answer"], strict=True))
-        for voter, own in said.groupby(["round", "reviewer"])
-    }
+def majority(said: pd.DataFrame, count: int) -> Floats:
+    """Return the verdict on each of so many questions, from answers that all count."""
+    lead = np.bincount(said["question"], said["answer"] - UNSURE, count)
+    return np.select([lead > 0, lead < 0], [1, 0], UNSURE)
+
+
+def is_recheck(said: pd.DataFrame) -> pd.Series:
+    """Mark the answers that come from rechecks."""
+    return said["round"].str.startswith(RECHECK)
+
+
+def counted(said: pd.DataFrame) -> pd.DataFrame:
+    """Keep the answers to some questions that are neither blank nor perhaps a copy."""
+    said = own_answers(said)
+    drawn = said[(said["round"] != "") & ~is_recheck(said)]
+    if drawn["round"].nunique() < 2:
+        return said
+    support = drawn.groupby(["question", "answer", "round"])["turn"].transform("size")
+    drawn = drawn.iloc[np.argsort(-support.to_numpy(), kind="stable")]
+    best = drawn.groupby(["question", "answer"])["round"].transform("first")
+    return said.drop(index=drawn.index[drawn["round"] != best])
+
+
+def own_answers(said: pd.DataFrame) -> pd.DataFrame:
+    """Return each reviewer's one answer for each question, round and turn. All get a name."""
+    said = said.dropna(subset="answer")
+    voters = said.groupby(["round", "reviewer", "table"]).indices
+    reviewer, is_own = said["reviewer"].to_numpy(object, copy=True), np.ones(len(said), bool)
+    for voter, rows in voters.items():
+        reviewer[rows] = voter[1] or f"sheet {voter[2] + 1}"
+    for voter in _copies(said, voters):
+        is_own[voters[voter]] = False
+    said = said.assign(
+        reviewer=reviewer,
+        yes=said["answer"] == 1,
+        no=said["answer"] == 0,
+    )[is_own]
+    said = said.groupby(["question", "round", "reviewer", "turn"], as_index=False, sort=False)
+    said = said[["yes", "no"]].any()
+    return said.assign(answer=(1.0 + said.pop("yes") - said.pop("no")) / 2)
+
+
+def _copies(said: pd.DataFrame, voters: dict[Voter, Ints]) -> list[Voter]:
+    """Return the unnamed voters whose answers, in these rows, are all another's."""
+    rounds = Counter(voter[0] for voter in voters)
+    key = (said["question"] * 8 + said["turn"] + said["answer"] / 2).to_numpy()
+    answers = {voter: set(key[rows]) for voter, rows in voters.items() if rounds[voter[0]] > 1}
+    # Of equal tables, one with a name is kept, or else the first.
     return [
         voter
         for voter, own in answers.items()
-        if not any(
-            other[0] == voter[0] and (own < theirs or (own == theirs and other < voter))
+        if not voter[1]
+        and any(
+            other[0] == voter[0] and own <= theirs and (own < theirs or other[1] or other < voter)
             for other, theirs in answers.items()
         )
     ]

@@ -16,6 +16,7 @@ from pdeval.convert.job import Job
 from pdeval.errors import DataError, renaming_columns
 from pdeval.sheets.answers import OTHERS, Answers
 from pdeval.sheets.reading import NAME_ANSWERS, read_sheets
+from pdeval.sheets.rechecked import Poll
 from pdeval.sheets.seal import records_fingerprint
 from pdeval.sheets.searches import SEARCH, SEPARATE_IDS, settle, unnamed
 
@@ -34,9 +35,9 @@ def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
         {n: ids.find(s.fill_null(""), named) for n, s in zip("ab", sides, strict=True)}
     )
     rows, searches = answers.rows, answers.rows[:0].assign(saw_all=True)
-    strangers = _strangers(answers, job)
+    strangers, poll = _strangers(answers, job), Poll(sheets, job)
     if sheets.of_records:
-        searches = _usable_searches(answers, strangers)
+        searches = _usable_searches(answers, strangers, poll)
         frame = records_fingerprint(ids.stable_hashes(job.tuple_ids))
         searches["saw_all"] = searches["round"].str.startswith(frame)
     pairs = asked[asked["b"] != OTHERS]
@@ -44,8 +45,8 @@ def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
     stated = [rows[rows["b"] != OTHERS], *_implied(searches, both_ways, rows)]
     said = pd.concat(stated).merge(both_ways.drop_duplicates())
     if sheets.of_records:
-        said = _uncontradicted(said, rows.loc[rows["typed"].notna(), ["reviewer", "round"]])
-    verdicts = Answers(named, said).verdicts()
+        said = _uncontradicted(said, rows.loc[rows["typed"].notna(), ["table", "round"]])
+    verdicts = poll.overrule(named, Answers(named, said).verdicts())
     ordered = pd.DataFrame(np.sort(asked.to_numpy()), columns=["a", "b"])
     words = ordered.merge(verdicts, how="left")["answer"].map(_WORDS).astype(object)
     filled = {"correct": words.where(words.notna(), None).tolist()}
@@ -63,11 +64,14 @@ def _uncontradicted(said: pd.DataFrame, of_records: pd.DataFrame) -> pd.DataFram
     """Drop what a sheet of records says of a pair on which its draws differ, to ask it again."""
     low, high = np.sort(said[["a", "b"]].to_numpy()).T
     votes = said.assign(a=low, b=high, yes=said["answer"] == 1, no=said["answer"] == 0)
-    both = votes.groupby(["a", "b", "reviewer", "round"])[["yes", "no"]].transform("any")
-    # What follows from the searches has the reviewer -1.
-    on_sheet = said["reviewer"].isin([-1, *of_records["reviewer"].unique()])
+    both = votes.groupby(["a", "b", "table", "reviewer", "round"])[["yes", "no"]].transform("any")
+    # What follows from the searches has the table -1.
+    on_sheet = said["table"].isin([-1, *of_records["table"].unique()])
     votes["torn"] = both.all(axis=1) & on_sheet & said["round"].isin(of_records["round"])
-    return said[~votes.groupby(["a", "b", "round"])["torn"].transform("any")]
+    votes["follows"] = said["table"] == -1
+    some = votes.groupby(["a", "b", "round"])[["torn", "follows"]].transform("any")
+    # What follows from a search includes its ticks, which must not count twice.
+    return said[~some["torn"] & (votes["follows"] | ~some["follows"])]
 
 
 def _strangers(answers: Answers, job: Job) -> Bools:
@@ -89,14 +93,15 @@ def _strangers(answers: Answers, job: Job) -> Bools:
     return strangers
 
 
-def _usable_searches(answers: Answers, strangers: Bools) -> pd.DataFrame:
+def _usable_searches(answers: Answers, strangers: Bools, poll: Poll) -> pd.DataFrame:
     """Return the rows of the searches that were made. A complete one holds for its cluster."""
     rounds = []
     for name, own in answers.rows.dropna(subset="typed").astype({"typed": bool}).groupby("round"):
         # "None" means none but the candidates that were listed, so all of those must be here.
         listed = own[~own["typed"]].groupby("a").agg(n=("b", "nunique"), drawn=("drawn", "max"))
         whole = own[own["a"].isin(listed.index[listed["n"] >= listed["drawn"]])]
-        rounds.append(settle(answers.named, whole).assign(reviewer=-1, round=name))
+        found = poll.overrule(answers.named, settle(answers.named, whole))
+        rounds.append(found.assign(table=-1, reviewer="", round=name, turn=0))
     rows = pd.concat(rounds, ignore_index=True)
     is_search = rows["b"] == OTHERS
     flags = rows[SEARCH].assign(

@@ -1,7 +1,7 @@
 """The one reader of answers: filled sheets, `known=`, `decisions=` and labelled pairs."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdeval.arrays import ids
 from pdeval.arrays.groups import Floats
-from pdeval.convert.columns import known_columns, required_column, verdicts
+from pdeval.convert.columns import cell_text, known_columns, required_column, verdicts
 from pdeval.convert.job import Job
 from pdeval.convert.naming import UNNAMED, Naming
 from pdeval.convert.pairs import as_table, find_sides, read_pairs
@@ -20,7 +20,7 @@ from pdeval.io import cells, names
 from pdeval.io.tables import as_frames
 from pdeval.model.result import Roles
 from pdeval.sheets import seal, searches, unsealed
-from pdeval.sheets.answers import OTHERS, Answers
+from pdeval.sheets.answers import OTHERS, RECHECK, Answers
 from pdeval.sheets.unsealed import LABELLED
 
 NAME_ANSWERS = "Name its columns tuple_a, tuple_b and match, and drop the others."
@@ -29,20 +29,24 @@ _OF_RECORDS = ("records", "candidates")
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """The rows of one kind in one of the user's tables. `seals` has their fields, or no row."""
+    """The rows of one kind in the user's table of this `number`. `seals` may have no row."""
 
     table: pd.DataFrame
     kind: str
-    reviewer: int
+    number: int
     seals: pd.DataFrame
     naming: Naming
     was_added: bool = False
+    _read: dict[Job, Answers] = field(default_factory=dict, init=False)
 
     @cached_property
     def ballots(self) -> pd.DataFrame:
-        """Each row's answer, reviewer and round."""
+        """Each row's answer, and where it comes from."""
         round = (self.seals["frame"] + self.seals["round"]).to_numpy() if len(self.seals) else ""
-        return pd.DataFrame({"answer": self._answers(), "reviewer": self.reviewer, "round": round})
+        named = known_columns(self.table, [names.REVIEWER])
+        reviewer = cell_text(self.table[named[0]]).to_numpy(object) if named else ""
+        origin = {"table": self.number, "reviewer": reviewer, "round": round, "turn": 0}
+        return pd.DataFrame({"answer": self._answers(), **origin})
 
     @cached_property
     def column(self) -> Hashable:
@@ -83,6 +87,11 @@ class Part:
 
     def answers(self, job: Job) -> Answers:
         """Read the rows' ids as the job spells them."""
+        if job not in self._read:
+            self._read[job] = self._spelled(job)
+        return self._read[job]
+
+    def _spelled(self, job: Job) -> Answers:
         if self.kind in _OF_RECORDS:
             return searches.read_answers(self.table, self.ballots.assign(**self._design()), job)
         naming = find_sides(self.table, self.naming, job.tuple_ids)
@@ -114,13 +123,18 @@ class Sheets:
 
     @cached_property
     def of_pairs(self) -> "Sheets":
-        """The others, which hold pairs or other items."""
-        return Sheets([part for part in self.parts if part.kind not in _OF_RECORDS])
+        """The sheets on which pairs or other items were drawn, and any labelled ones."""
+        return Sheets([part for part in self.parts if part.kind not in (*_OF_RECORDS, RECHECK)])
+
+    @cached_property
+    def rechecks(self) -> "Sheets":
+        """The sheets that ask again about pairs of the others."""
+        return Sheets([part for part in self.parts if part.kind == RECHECK])
 
     @property
     def roles(self) -> Roles:
         """How the sheets were read."""
-        columns = [part.column for part in self.of_pairs.parts]
+        columns = [part.column for part in (*self.of_pairs.parts, *self.rechecks.parts)]
         for part in self.of_records.parts:
             columns += known_columns(part.table, names.ANSWERS)
         rows = sum(len(part.table) for part in self.parts)
@@ -139,7 +153,7 @@ class Sheets:
 
     @property
     def ballots(self) -> pd.DataFrame:
-        """Each row's answer, reviewer and round."""
+        """Each row's answer, and where it comes from."""
         return pd.concat([part.ballots for part in self.parts], ignore_index=True)
 
     def answers(self, job: Job) -> Answers:
@@ -189,13 +203,14 @@ def read_sheets(tables: Any, naming: Naming = UNNAMED, own: Naming = UNNAMED) ->
     entries = tables if isinstance(tables, list | tuple | set | dict) else ()
     of_rows = any(isinstance(one, list | tuple | dict) for one in entries)
     parts: list[Part] = []
-    for reviewer, table in enumerate([tables] if of_rows else as_frames(tables)):
+    for number, table in enumerate([tables] if of_rows else as_frames(tables)):
         if not hasattr(table, "__iter__"):
             rule = f"A sheet must be a table, not {type(table).__name__}"
             raise DataError(rule, "Pass the filled sheet, or its path.")
         table = as_table(table, own.over(naming), third="match")
-        parts += _parts(table, reviewer, own.over(naming.shared_with(table)))
-    return Sheets(parts)
+        parts += _parts(table, number, own.over(naming.shared_with(table)))
+    # The last recheck has no row, and so no seal.
+    return Sheets([part for part in parts if len(part.table)] or parts)
 
 
 def read_decisions(decisions: Any, job: Job) -> Answers:
@@ -224,12 +239,12 @@ def require_answered(verdict: Floats) -> None:
         )
 
 
-def _parts(table: pd.DataFrame, reviewer: int, naming: Naming) -> Iterator[Part]:
+def _parts(table: pd.DataFrame, number: int, naming: Naming) -> Iterator[Part]:
     """Cut a table by the kinds that its seals name. The rows that have none come last."""
     seals = seal.read_seals(table)
     for kind, own in seals.groupby("kind"):
-        yield Part(table.iloc[own.index], str(kind), reviewer, own, naming)
+        yield Part(table.iloc[own.index], str(kind), number, own, naming)
     if seals.empty or len(seals) < len(table):
         rest = table if seals.empty else table[~np.isin(np.arange(len(table)), seals.index)]
         kind = unsealed.kind_of(rest)
-        yield Part(rest, kind, reviewer, seals[:0], naming, kind == LABELLED and not seals.empty)
+        yield Part(rest, kind, number, seals[:0], naming, kind == LABELLED and not seals.empty)

@@ -29,7 +29,7 @@ from pdeval.convert.columns import cell_text, known_columns, required_column
 from pdeval.errors import DataError
 from pdeval.io import names
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FINGERPRINT_LENGTH = 12
 _PAIR = names.PAIRS[0]
 SEALED_IDS = {
@@ -38,10 +38,11 @@ SEALED_IDS = {
     "audit": _PAIR,
     "records": ("tuple_id",),
     "candidates": _PAIR,
+    "recheck": _PAIR,
 }
 _FIELDS = ["version", "kind", "frame", "round", "rows", "stratum", "drawn", "size", "item", "note"]
 _COUNTS = ["version", "rows", "stratum", "drawn", "size", "item"]
-_VERSIONS = ("2", "3")
+_VERSIONS = ("2", "3", "4")
 _START = re.compile(r"pdeval(\d+):")
 RESTORE = (
     "Restore the rows from the sheet as it was drawn, or draw it again with the same seed and copy "
@@ -71,14 +72,18 @@ def seal(
     size: Ints | int,
     item: Ints,
     round: str | None = None,
-    note: str = "",
+    note: str | list[str] = "",
     version: int = 2,
 ) -> pd.DataFrame:
     """Add the seal to the rows of one draw."""
     _, place, drawn = np.unique(stratum, return_inverse=True, return_counts=True)
     head = f"pdeval{version}:{kind}:{frame}:{round or fingerprint(stratum, item)}:{len(sheet)}"
     counts = np.column_stack([stratum, drawn[place], np.broadcast_to(size, len(sheet)), item])
-    bodies = [":".join([head, *map(str, row), note]) for row in counts.tolist()]
+    notes = [note] * len(sheet) if isinstance(note, str) else note
+    bodies = [
+        ":".join([head, *map(str, row), own])
+        for row, own in zip(counts.tolist(), notes, strict=True)
+    ]
     cells = [f"{b}:{_checksum(b, own)}" for b, own in zip(bodies, _ids(sheet, kind), strict=True)]
     return sheet.assign(**{names.SEAL: cells})
 

@@ -16,7 +16,9 @@ from pdeval.sheets.answers import OTHERS, Answers
 SEPARATE_IDS = "In 'duplicates', put ; between ids, or write none."
 # The question for a search starts so, if it may be left blank.
 OPTIONAL_SEARCH = "optional: "
-SEARCH = ["a", "reviewer", "round"]
+SEARCH = ["a", "table", "reviewer", "round"]
+# An answer's turn: ticks have 0 and typed ids 2, each plus 1 if from the second end of the pair.
+TYPED, PASSED_OVER = 2, 4
 _NO_DUPLICATE = {"none", "no", "-"}
 _UNSURE = {"?", "unsure"}
 
@@ -55,6 +57,7 @@ def read_answers(sheet: pd.DataFrame, ballots: pd.DataFrame, job: Job) -> Answer
     typed = typed.assign(typed=True).explode("b").dropna(subset="b")
     typed["b"] = _in_full(pa.array(typed["b"].tolist(), ids.TEXT), job).to_pylist()
     rows = pd.concat([rows, typed[typed["a"] != typed["b"]]], ignore_index=True)
+    rows["turn"] = (rows["a"] > rows["b"]) + TYPED * rows["typed"]
     codes, named = pd.factorize(pd.concat([rows["a"], rows["b"].mask(rows["b"] == "")]))
     a, b = codes.reshape(2, -1).astype(np.int64)
     return Answers(pa.array(named.tolist(), ids.TEXT), rows.drop(columns="words").assign(a=a, b=b))
@@ -65,19 +68,25 @@ def settle(named: Ids, rows: pd.DataFrame) -> pd.DataFrame:
 
     A search that did not find what another has typed is a vote against that.
     """
-    listed = rows.loc[~rows["typed"], ["a", "b", "round"]]
-    against = _without(unnamed(rows, rows[rows["b"] != OTHERS]), listed)
+    against = passed_over(rows, rows[rows["b"] != OTHERS])
     return Answers(named, pd.concat([rows, against])).verdicts(ordered=True)
+
+
+def passed_over(rows: pd.DataFrame, asked: pd.DataFrame) -> pd.DataFrame:
+    """Return what is `unnamed`, but for the pairs that some part of that sheet lists to tick."""
+    return _without(unnamed(rows, asked), rows.loc[~rows["typed"], ["a", "b", "round"]])
 
 
 def unnamed(rows: pd.DataFrame, asked: pd.DataFrame) -> pd.DataFrame:
     """Return a no for each of some pairs (a, b) where a finished search for a did not name b."""
     finished = rows.loc[(rows["b"] == OTHERS) & (rows["answer"] == 0), SEARCH].drop_duplicates()
     found = finished.merge(asked[["a", "b"]].drop_duplicates())
-    return _without(found, rows[[*SEARCH, "b"]]).assign(answer=0.0)
+    return _without(found, rows[[*SEARCH, "b"]]).assign(answer=0.0, turn=PASSED_OVER)
 
 
 def _without(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    if rows.empty:
+        return rows
     found = rows.merge(others.drop_duplicates(), how="left", indicator=True)
     return found[found.pop("_merge") == "left_only"]
 

@@ -41,7 +41,8 @@ def require_every_draw(tables: list[pd.DataFrame]) -> None:
 def items(table: pd.DataFrame) -> pd.DataFrame:
     """Return what tells the drawn items apart."""
     sides = [*known_columns(table, names.LEFT), *known_columns(table, names.RIGHT)]
-    own = table.drop(columns=known_columns(table, (*names.DESIGN, *names.ANSWERS)))
+    added = (*names.DESIGN, *names.ANSWERS, names.REVIEWER, names.NOTE)
+    own = table.drop(columns=known_columns(table, added))
     if sides == list(names.PAIRS[0]):
         return pd.DataFrame(np.sort(np.column_stack([cell_text(table[n]) for n in sides])))
     if known_columns(own, (*names.IDENTIFIERS, *names.CORRESPONDENCE, "item")):

@@ -160,7 +160,7 @@ def test_an_edited_design_gives_the_same_figures_or_a_refusal(kind):
 
 
 def test_a_newer_format_is_refused(kind):
-    newer = kind.sheet["pdeval_design"].str.replace(r"pdeval\d", "pdeval4", regex=True)
+    newer = kind.sheet["pdeval_design"].str.replace(r"pdeval\d", "pdeval9", regex=True)
     with pytest.raises(DataError, match="Upgrade pdeval"):
         kind.estimate(kind.sheet.assign(pdeval_design=newer))
 
@@ -228,8 +228,7 @@ def test_an_unsure_candidate_spans_both_its_answers():
         sheet["tuple_a"].eq(sheet["tuple_a"][row]) & sheet["tuple_b"].isna(),
         str(sheet["tuple_b"][row]),
     )
-    with pytest.raises(DataError, match="must agree"):
-        RESULT.dedup.estimate(sheet.assign(duplicates=contradicted))
+    assert_close(RESULT.dedup.estimate(sheet.assign(duplicates=contradicted)), unsure)
 
 
 @pytest.mark.parametrize("blank", [None, "NA", -1])

@@ -1,0 +1,174 @@
+"""Which answers to ask again, so that a reviewer's slips do not bend the figures.
+
+Slips do their harm where nearly all true answers are alike. Among 100 sure links with one false,
+five slips make the false links seem six. But there a slip goes against the majority of its stratum,
+and so can be singled out and put to a vote. A slip that agrees with the majority stays, and takes
+from the minority only the share that the reviewers get wrong.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.convert.columns import UNSURE
+from pdeval.convert.pair_table import Links
+from pdeval.convert.records import Records, with_fields
+from pdeval.review.audit_review import Review
+from pdeval.sampling import permanent
+from pdeval.sheets import rechecked, seal
+from pdeval.sheets.answers import is_recheck, majority, own_answers
+from pdeval.sheets.reading import Sheets
+from pdeval.sheets.searches import PASSED_OVER, TYPED
+
+MOST_ASKS = 3
+_ONE_IN = 20
+# Ticks have no strata of their own, so they are cut into runs of so many, by their scores.
+_TICK_STRATUM = 40
+# The random repeats must not follow from the numbers by which the pairs were drawn.
+_SEED = 2**40
+
+
+class Checks:
+    """The answers on an audit's sheets, with each pair as a *question* that may be asked again."""
+
+    def __init__(self, review: Review) -> None:
+        self._review, poll = review, review.poll
+        # Reading the sheets refuses any that are not whole, or not this audit's.
+        job = review.read.job if review.has_pairs else review.plan.job
+        self._searches = review.searches if review.has_records else None
+        self._job = job.adding(poll.answers.named, "sheet")
+        place = ids.find(poll.answers.named, self._job.tuple_ids)
+        question, *ends = poll.questions
+        code, a, b = groups.nested_codes(*np.sort(place[np.array(ends)], axis=0))
+        self._said = poll.answers.rows.assign(question=code[question])
+        self.counted = poll.counted.assign(question=code[poll.counted["question"]])
+        self._pairs = Links(a, b, majority(self.counted, len(a)))
+        # Only the reviewed records are hashed, as there may be millions of others.
+        self._hashes = np.zeros(len(self._job.tuple_ids), dtype=np.uint64)
+        self._hashes[place] = ids.stable_hashes(self._job.tuple_ids.take(place))
+
+    @property
+    def verdict(self) -> Floats:
+        """The verdict on each question."""
+        return self._pairs.score
+
+    @cached_property
+    def first_verdict(self) -> Floats:
+        """The same without the rechecks."""
+        return majority(self.counted[~is_recheck(self.counted)], len(self.verdict))
+
+    @cached_property
+    def asks(self) -> Ints:
+        """How often each question was answered."""
+        return np.bincount(self.counted["question"], minlength=len(self.verdict))
+
+    @cached_property
+    def due(self) -> pd.DataFrame:
+        """The pairs to ask again: a, b, their question or else -1, and whether `at_random`."""
+        sure = self.counted["question"][self.counted["answer"] != UNSURE]
+        has_one_vote = np.bincount(sure, minlength=len(self.verdict)) == 1
+        at_random = self._at_random() & (self.asks == 1)
+        wanted = (self.verdict == UNSURE) | (self._against_majority() & has_one_vote) | at_random
+        wanted &= self.asks < MOST_ASKS
+        a, b = self._pairs.a[wanted], self._pairs.b[wanted]
+        if self._searches is not None:
+            more = np.sort(self._searches.suspects(wanted[self._ticks]), axis=0)
+            # A pair that a search passed over is no question yet, and has the place -1.
+            is_open = np.append(has_one_vote & (self.asks < MOST_ASKS), True)
+            more = more[:, is_open[self._pairs.find(*more)]]
+            _, a, b = groups.nested_codes(np.append(a, more[0]), np.append(b, more[1]))
+        question = self._pairs.find(a, b)
+        found = {"question": question, "at_random": np.append(at_random, False)[question]}
+        return pd.DataFrame({"a": a, "b": b, **found})
+
+    def sheet(self, records: Records | None) -> pd.DataFrame:
+        """Lay out the pairs that are due, shuffled, and without their earlier answers."""
+        a, b, question = (self.due[name].to_numpy() for name in ("a", "b", "question"))
+        pair = permanent.pair_numbers(self._hashes, a, b)
+        # The same pairs make another round each time that they are asked.
+        pair = groups.scramble(pair + np.append(self.asks, 0)[question].astype(np.uint64))
+        due, said = self.due.iloc[np.argsort(pair)], self._said[self._said["answer"].notna()]
+        said = said[(said["reviewer"] != "") & said["question"].isin(question)]
+        said = said.drop_duplicates(["question", "reviewer", "round"])
+        earlier = said.groupby("question")["reviewer"].agg(sorted).to_dict()
+        pairs = ids.name_pairs(self._job.tuple_ids, due["a"].to_numpy(), due["b"].to_numpy())
+        sheet = rechecked.as_recheck(
+            pairs.to_frame(index=False, name=["tuple_a", "tuple_b"]),
+            due["at_random"].to_numpy(),
+            [earlier.get(one, []) for one in due["question"]],
+            seal.fingerprint(np.sort(pair)),
+        )
+        return seal.in_order(with_fields(sheet, records))
+
+    def repeats(self) -> pd.DataFrame:
+        """Set side by side two votes on one question, wherever chance alone had it asked twice.
+
+        Those are a recheck's random pairs, and all pairs of a sheet that several filled in whole.
+        """
+        # Only the pairs that a search passed over stand on no row.
+        own = own_answers(self._said[self._said["turn"] < PASSED_OVER])
+        drawn = own[~is_recheck(own)]
+        listed = drawn[drawn["turn"] < TYPED]
+        filled = listed.groupby(["round", "reviewer"])["turn"].transform("size")
+        rows = listed.drop_duplicates(["round", "question", "turn"])["round"].value_counts()
+        whole = listed[filled == listed["round"].map(rows)]
+        copies = whole.merge(whole, on=["question", "round", "turn"])
+        found = [copies[copies["reviewer_x"] < copies["reviewer_y"]]]
+        if sheets := self._review.sheets.rechecks:
+            chosen = sheets.ballots[["round"]].assign(question=self._questions_on(sheets))
+            chosen = chosen[sheets.seals["stratum"] == rechecked.AT_RANDOM].drop_duplicates()
+            found.append(drawn.drop_duplicates("question").merge(own.merge(chosen), on="question"))
+        both = pd.concat(found)[["question", "reviewer_x", "reviewer_y", "answer_x", "answer_y"]]
+        return both[(both["answer_x"] != UNSURE) & (both["answer_y"] != UNSURE)]
+
+    def _at_random(self) -> Bools:
+        """Mark a twentieth of each draw's pairs, whatever their answers."""
+        drawn = self._said[~is_recheck(self._said) & (self._said["turn"] < PASSED_OVER)]
+        drawn = drawn[["question", "round"]].drop_duplicates()
+        numbers = permanent.record_numbers(self._hashes, _SEED)
+        numbers = permanent.pair_numbers(numbers, self._pairs.a, self._pairs.b)
+        drawn = drawn.iloc[np.argsort(numbers[drawn["question"]])]
+        rounds = drawn.groupby("round")["question"]
+        chosen = drawn["question"][rounds.cumcount() * _ONE_IN < rounds.transform("size")]
+        return np.isin(np.arange(len(self.verdict)), chosen)
+
+    def _against_majority(self) -> Bools:
+        """Mark the pairs whose verdict is not the one that most in their stratum first got."""
+        against = np.zeros(len(self.verdict), dtype=bool)
+        for question, stratum in self._strata():
+            lead = np.bincount(stratum, self.first_verdict[question] - UNSURE)[stratum]
+            against[question[lead * (self.verdict[question] - UNSURE) < 0]] = True
+        return against
+
+    def _strata(self) -> list[tuple[Ints, Ints]]:
+        """Return questions and their strata, for the sheets of pairs and for those of records."""
+        found = []
+        if sheets := self._review.sheets.of_pairs:
+            stratum = sheets.seals.groupby(["frame", "round", "rows", "stratum"]).ngroup()
+            found.append(groups.count_pairs(self._questions_on(sheets), stratum.to_numpy())[:2])
+        if self._searches is not None:
+            question, plan = np.unique(self._ticks), self._review.plan
+            a, b = self._pairs.a[question], self._pairs.b[question]
+            score = np.append(plan.links.score, np.nan)[plan.links.find(a, b)]
+            level = np.append(plan.tree.level, np.nan)[plan.tree.merge_of(a, b)]
+            cell = 2 * np.isnan(score) + np.isnan(level)
+            ranks = pd.Series(np.nan_to_num(np.where(np.isnan(score), level, score))).groupby(cell)
+            runs = np.round(ranks.transform("size") / _TICK_STRATUM).clip(lower=1)
+            run = (ranks.rank(method="min") - 1) * runs // ranks.transform("size")
+            found.append((question, groups.nested_codes(cell, run.to_numpy(np.int64))[0]))
+        return found
+
+    @cached_property
+    def _ticks(self) -> Ints:
+        """The question of each verdict on a drawn record."""
+        assert self._searches is not None
+        draw, member = self._searches.verdicts[["draw", "member"]].to_numpy().T
+        return self._pairs.find(self._searches.record[draw], member)
+
+    def _questions_on(self, sheets: Sheets) -> Ints:
+        answers = sheets.answers(self._review.plan.job)
+        place = ids.find(answers.named, self._job.tuple_ids)
+        return self._pairs.find(*place[answers.rows[["a", "b"]].to_numpy().T])
