@@ -106,10 +106,9 @@ class Review:
             return apart if group is None else apart * halves(group, a, b)
 
         drawn, answer = self.read.lookalikes, self.read.lookalike_answer
-        count = drawn.true_count(answer, share(drawn.a, drawn.b), level.tail)
+        count = drawn.true_count(answer, share(drawn.a, drawn.b), level.tail, self.poll.slip_rate)
         # Those of a shallower search stand for no others here, but they are lost all the same.
-        known = share(*self.read.confirmed).sum(axis=0)
-        return [count.at_least(TrueCount(known, (known, known), (known, known)))]
+        return [count.at_least(TrueCount.known(share(*self.read.confirmed).sum(axis=0)))]
 
     def missed(
         self,
@@ -133,9 +132,8 @@ class Review:
     def replicates(self, level: Level) -> Replicates:
         """Return the sample of pairs, ready for intervals at a level."""
         sample, answer = self.labelled
-        return Replicates(
-            sample.strata.size, sample.strata.labels, sample.stratum, answer, level.tail
-        )
+        design = sample.strata.size, sample.strata.labels, sample.stratum
+        return Replicates(*design, answer, level.tail, slip_rate=self.poll.slip_rate)
 
     def inside(self, result: Result | float, labels: Ints, job: Job) -> Domains:
         """Return a result's links as a domain, if the sample can judge it."""

@@ -46,8 +46,8 @@ def of_mistakes(checks: Checks) -> str:
     """Say whether the figures allow for wrong answers."""
     if checks.due.empty:
         return (
-            "Every unusual answer was asked again, and the majority decided. Mistakes that all "
-            "reviewers share stay unseen, and the ranges do not allow for them."
+            "Every unusual answer was asked again, and the majority decided. The ranges allow for "
+            "chance slips that survive such a vote. Mistakes that all reviewers share stay unseen."
         )
     state = "not all rechecked yet" if is_recheck(checks.counted).any() else "not rechecked"
     return (

@@ -68,12 +68,13 @@ class Lookalikes:
         """Mark the pairs from the least similar quarter."""
         return self.rank >= _last_from(self.count)
 
-    def true_count(self, answer: Floats, share: Floats, tail: float) -> TrueCount:
+    def true_count(self, answer: Floats, share: Floats, tail: float, slip_rate: float) -> TrueCount:
         """Estimate the true look-alikes in some sets (columns), given each drawn pair's `share`."""
         # The seed is not that of the other candidates' replicates, as the two are independent.
-        replicates = Replicates(self.size, self.labels, self.stratum, answer, tail, seed=1)
+        replicates = Replicates(self.size, self.labels, self.stratum, answer, tail, 1, slip_rate)
         whole = Domains(self.size[:, None], np.ones((len(answer), 1)), np.zeros(1))
-        distinct, column = np.unique(share * (answer > 0)[:, None], axis=1, return_inverse=True)
+        matters = (answer > 0) | (slip_rate > 0)
+        distinct, column = np.unique(share * matters[:, None], axis=1, return_inverse=True)
         counts = [replicates.true_count(whole, part) for part in distinct.T]
         return TrueCount.side_by_side([counts[at] for at in column.ravel()])
 

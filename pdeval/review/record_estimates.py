@@ -13,7 +13,7 @@ from pdeval.review import cluster_estimates, tick_estimates
 from pdeval.review.cluster_estimates import ratio_of, widest
 from pdeval.review.pair_estimates import comparison
 from pdeval.review.true_clusters import Searches
-from pdeval.sampling.intervals import harmonic
+from pdeval.sampling.intervals import harmonic, most_slips
 from pdeval.sampling.results import Level
 
 _ENDS = ("", "_low", "_high")
@@ -27,6 +27,40 @@ def estimate(
     subgroup: Bools | None = None,
 ) -> pd.DataFrame:
     """Estimate a clustering's scores; with `source`, only pairs that cross sources count."""
+    table = _estimate(searches, clustering, source, level, subgroup)
+    if (mended := _without_slips(searches, clustering, level, subgroup)) is not None:
+        other = _estimate(mended, clustering, source, level, subgroup)
+        table["low"], table["high"] = (
+            np.fmin(table["low"], other["low"]),
+            np.fmax(table["high"], other["high"]),
+        )
+    return table
+
+
+def _without_slips(
+    searches: Searches, clustering: Ints, level: Level, subgroup: Bools | None = None
+) -> Searches | None:
+    """Reverse as many of the verdicts against a clustering as may be slips, if any may be."""
+    if not searches.slip_rate:
+        return None
+    draw, member, answer = (
+        searches.verdicts[name].to_numpy() for name in ("draw", "member", "answer")
+    )
+    record, answer = searches.record[draw], answer.copy()
+    inside = True if subgroup is None else subgroup[record]
+    for word in (0, 1):
+        own = inside & ((clustering[record] == clustering[member]) == word)
+        most = most_slips((own & (answer == word)).sum(), searches.slip_rate, level.tail)
+        # A pair of two drawn records has one verdict, on two rows.
+        against = np.flatnonzero(own & (answer == 1 - word))
+        pair = groups.nested_codes(*np.sort([record[against], member[against]], axis=0))[0]
+        answer[against[pair < most]] = word
+    return replace(searches, verdicts=searches.verdicts.assign(answer=answer))
+
+
+def _estimate(
+    searches: Searches, clustering: Ints, source: Ints | None, level: Level, subgroup: Bools | None
+) -> pd.DataFrame:
     if not searches.are_whole:
         return tick_estimates.estimate_scores(searches, clustering, source, level, subgroup)
     found = searches.true_clusters(clustering)
@@ -89,6 +123,15 @@ def _f1(precision: Floats, recall: Floats) -> Floats:
 
 
 def _recall(searches: Searches, clustering: Ints, source: Ints | None, level: Level) -> Floats:
+    row = _plain_recall(searches, clustering, source, level)
+    if (mended := _without_slips(searches, clustering, level)) is not None:
+        row[2] = np.fmax(row[2], _plain_recall(mended, clustering, source, level)[2])
+    return row
+
+
+def _plain_recall(
+    searches: Searches, clustering: Ints, source: Ints | None, level: Level
+) -> Floats:
     if not searches.are_whole:
         return tick_estimates.estimate_recall(searches, clustering, source, level)
     found = searches.true_clusters(clustering)

@@ -59,7 +59,8 @@ class Searches:
 
     `verdicts` has the columns draw, member, answer and weight: the number of candidates that one
     stands for. `rest` is the verdict on all other records, or NaN if those were not searched.
-    `source` names the table that was drawn from, if not all were.
+    `source` names the table that was drawn from, if not all were. `slip_rate` is the chance that
+    a verdict is wrong.
     """
 
     tuple_ids: Ids
@@ -67,6 +68,7 @@ class Searches:
     rest: Floats
     verdicts: pd.DataFrame
     source: str | None = None
+    slip_rate: float = 0.0
 
     @classmethod
     def of(cls, poll: Poll, job: Job) -> "Searches":
@@ -108,7 +110,9 @@ class Searches:
         verdicts = found[["answer", "weight"]].assign(
             draw=rest.index.get_indexer(found["a"]), member=place[found["b"]]
         )
-        return cls(job.tuple_ids, place[rest.index], rest.to_numpy(), verdicts, source)
+        return cls(
+            job.tuple_ids, place[rest.index], rest.to_numpy(), verdicts, source, poll.slip_rate
+        )
 
     @property
     def n_searched(self) -> int:

@@ -219,6 +219,13 @@ def _beta_quantile(weight: Floats, score: Floats, tail: float) -> float:
     return float(special.betaincinv(size * mean, size * (1 - mean), tail))
 
 
+def most_slips(labels: Floats, slip_rate: float, tail: float) -> Floats:
+    """Return how many of some labels may have become wrong verdicts: a Poisson quantile."""
+    mean = slip_rate * np.asarray(labels)
+    counts = np.arange(2 * mean.max(initial=0) + 20).reshape(-1, *[1] * mean.ndim)
+    return np.asarray((special.pdtr(counts, mean) < 1 - tail).sum(axis=0))
+
+
 def harmonic(a: float, b: float) -> float:
     """Return the harmonic mean, which is 0 if either is."""
     return 0.0 if a == 0 or b == 0 else 2 * a * b / (a + b)

@@ -28,12 +28,14 @@ step 1, a concentration of n - 2 rather than n in step 2, normal noise to reach 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.sampling.intervals import most_slips
 
 _REPLICATES = 2000
 # A domain with at most so many unlabelled items has the limits "none of them" and "all of them".
@@ -67,11 +69,20 @@ class Domains:
 
 
 class TrueCount(NamedTuple):
-    """The true items of some domains: an estimate, and replicates (rows) for the two limits."""
+    """The true items of some domains: an estimate, and replicates (rows) for the two limits.
+
+    `without_slips` is the estimate with as many of the yes, or the no, reversed as may be wrong.
+    """
 
     value: Floats
     plain: tuple[Floats, Floats]
     with_pseudo_label: tuple[Floats, Floats]
+    without_slips: tuple[Floats, Floats]
+
+    @classmethod
+    def known(cls, count: Floats) -> "TrueCount":
+        """Return a count of which there is no doubt."""
+        return cls(count, *[(count, count)] * 3)
 
     @classmethod
     def side_by_side(cls, counts: Sequence["TrueCount"]) -> "TrueCount":
@@ -86,22 +97,30 @@ class TrueCount(NamedTuple):
     def _combined(
         cls, combine: Callable[[Any], Floats], counts: Sequence["TrueCount"]
     ) -> "TrueCount":
-        parts = [(count.value, *count.plain, *count.with_pseudo_label) for count in counts]
-        value, low, high, lowest, highest = map(combine, zip(*parts, strict=True))
-        return cls(value, (low, high), (lowest, highest))
+        parts = [(one.value, *chain(*one[1:])) for one in counts]
+        value, *ends = map(combine, zip(*parts, strict=True))
+        return cls(value, *zip(ends[::2], ends[1::2], strict=True))
 
 
 class Replicates:
     """A labelled sample. Answers are 1, 0, or 0.5 for unsure.
 
     The first `labels.sum()` items are the sample, stratum by stratum. Any further ones are known
-    for what they are, but stand for no others. `tail` is the probability beyond each limit.
+    for what they are, but stand for no others. `tail` is the probability beyond each limit, and
+    `slip_rate` the chance that an answer is wrong.
     """
 
     def __init__(
-        self, size: Ints, labels: Ints, stratum: Ints, answer: Floats, tail: float, seed: int = 0
+        self,
+        size: Ints,
+        labels: Ints,
+        stratum: Ints,
+        answer: Floats,
+        tail: float,
+        seed: int = 0,
+        slip_rate: float = 0.0,
     ) -> None:
-        self._answer, self._tail = answer, tail
+        self._answer, self._tail, self._slip_rate = answer, tail, slip_rate
         self._design = _Design(size, labels, stratum, tail, seed)
 
     def estimate(self, domains: Domains) -> Floats:
@@ -118,7 +137,17 @@ class Replicates:
         low, pseudo_low = estimator.replicate(np.floor(self._answer) * part, extreme=0)
         high, pseudo_high = estimator.replicate(np.ceil(self._answer) * part, extreme=1)
         value = estimator.estimate(self._answer * part)
-        return TrueCount(value, (low, high), (pseudo_low, pseudo_high))
+        slips = value, value
+        if self._slip_rate:
+            yes, no = (((self._answer == word) * part) @ domains.share for word in (1, 0))
+            false = estimator.estimate((1 - self._answer) * part)
+            slips = value - value * self._slipped(yes, no), value + false * self._slipped(no, yes)
+        return TrueCount(value, (low, high), (pseudo_low, pseudo_high), slips)
+
+    def _slipped(self, labels: Floats, opposite: Floats) -> Floats:
+        """Return the largest share of some labels that may be slips for the opposite answer."""
+        most = most_slips(opposite, self._slip_rate, self._tail)
+        return np.asarray(np.minimum(most, labels) / np.where(labels > 0, labels, 1))
 
     def interval(
         self, measure: Measure, counts: Sequence[TrueCount], push_all: bool = False
@@ -132,7 +161,11 @@ class Replicates:
         domains = list(range(len(counts)))
         rises = [_rises_with(measure, values, at) for at in domains]
         choices = [domains] if push_all else [[at] for at in domains]
-        lows, highs = [value], [value]
+        ends = [
+            np.where(up, c.without_slips, c.without_slips[::-1])
+            for up, c in zip(rises, counts, strict=True)
+        ]
+        lows, highs = ([value, measure(*side)] for side in zip(*ends, strict=True))
         for chosen in choices:
             least, most = [], []
             for at, count in enumerate(counts):

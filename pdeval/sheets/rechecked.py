@@ -68,6 +68,17 @@ class Poll:
         """The answers that count, with their questions."""
         return counted(self.answers.rows.assign(question=self.questions[0]))
 
+    @cached_property
+    def slip_rate(self) -> float:
+        """The chance that a wrong answer wins the vote: 0 unless a recheck has overturned any."""
+        if not self.sheets.rechecks:
+            return 0.0
+        first = self.counted[~is_recheck(self.counted)]
+        verdict = majority(self.counted, len(self.questions[1]))[first["question"]]
+        overturned = np.count_nonzero(abs(first["answer"] - verdict) == 1)
+        # Two of three answers are wrong with a chance of about three times the square of one.
+        return 3 * ((overturned + 1) / len(first)) ** 2 if overturned else 0.0
+
     def require_finished(self) -> None:
         """Refuse rechecks with missing or blank rows, which may be the hard ones."""
         if rechecks := self.sheets.rechecks:
