@@ -88,7 +88,7 @@ class Review:
         notes = (note for part in self.sheets.of_pairs.parts for note in part.seals["note"])
         if any(" by=" in note for note in notes):
             for by in (by for by in subgroups if by is not None):
-                self.plan.sampler.note_subgroups(by)
+                self.plan.sampler.spreads.add(by)
 
     def clusterings(self, results: Sequence[Result | float]) -> tuple[Job, list[Ints]]:
         """Label the records of the plan, of the sheets and of some results."""
@@ -233,8 +233,10 @@ class Review:
         if not self.has_records:
             return table
         self._refuse_mended_records(a, b)
-        found = (pair_estimates.estimate(replicates, one, every, []) for one in own)
-        precisions = [one["precision"][:, 0] for one in found]
+        precisions = [
+            pair_estimates.precision(replicates, replicates.true_count(one), one.total)[:, 0]
+            for one in own
+        ]
         return record_estimates.compare(
             table, self.searches, first, second, source, level, precisions
         )

@@ -4,8 +4,6 @@ The strata of format 2 follow from the candidates and the number of rows. Format
 in the seals' sizes: runs of the listed candidates, then the unlisted ones, and last look-alikes.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,23 +13,19 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.job import Job
 from pdeval.convert.pair_table import PairTable
-from pdeval.convert.subgroups import as_subgroups, read_subgroups
 from pdeval.errors import DataError, Option
 from pdeval.review import pooling
 from pdeval.review.audit_design import Sample, Strata
 from pdeval.review.candidates import Candidates
-from pdeval.review.emphasis import Emphasis, subgroup_of_pairs
+from pdeval.review.emphasis import Emphasis
 from pdeval.review.lookalike_sample import Lookalikes
+from pdeval.review.spreads import REUSE, Spreads
 from pdeval.review.unlisted import patterns
 from pdeval.sampling import permanent
 from pdeval.sheets import seal
 from pdeval.sheets.reading import Sheets, filled
 from pdeval.sheets.rechecked import Poll
 
-_REUSE = (
-    "To keep its answers, draw a sheet from this audit with {}: only the pairs that they do not "
-    "cover are then left to review."
-)
 # Even if look-alikes fill the sheet, a focus leaves some labels to the other candidates.
 _FOCUS_ROOM = 0.6
 _LINK_WEIGHT = 2
@@ -74,15 +68,14 @@ class Sampler:
         listed = groups.scramble(listed + candidates.cell.view(np.uint64))
         self._frame = seal.fingerprint(int(listed.sum()), candidates.unlisted.sizes)
         self._latest: dict[Any, Sample] = {}
-        self._subgroups: dict[str, Ints] = {}
-        self._parted: dict[str, tuple[Candidates, Ints, Ints]] = {}
+        self.spreads = Spreads(candidates, mass, job)
 
     def sheet(self, n: int, seed: int, found: Found, focus: Ints | None, by: Any) -> pd.DataFrame:
         """Write a sample's pairs, shuffled, with nothing that shows their scores or their kind."""
         candidates, mass, group, note = self._candidates, self._mass, None, self._options
         if by is not None:
-            name = self.note_subgroups(by)
-            (candidates, mass, group), note = self._by_subgroup(name), f"{note} by={name}"
+            name = self.spreads.add(by)
+            (candidates, mass, group), note = self.spreads.parted(name), f"{note} by={name}"
         n = min(n, candidates.count + len(found.a))
         taken = self._lookalike_rows(n, len(found.a), candidates, focus is not None)
         if taken and focus is None:
@@ -137,14 +130,6 @@ class Sampler:
         """Name a search's pairs, so that only samples of the same ones are pooled."""
         return seal.fingerprint(self._hashes[a], self._hashes[b])
 
-    def note_subgroups(self, by: Any) -> str:
-        """Keep the candidates' subgroups, under a name that depends on no label or other record."""
-        group = read_subgroups(as_subgroups(by, self._job), self._job.tuple_ids)[0]
-        ends = group[np.append(self._candidates.a, self._candidates.b)]
-        group = subgroup_of_pairs(pd.factorize(ends)[0].reshape(2, -1)).astype(np.int64)
-        self._subgroups[name := seal.fingerprint(group)] = group
-        return name
-
     def read(self, poll: Poll) -> Labelled:
         """Check a poll's sheets of pairs, and return their pooled samples and answers."""
         sheets = poll.sheets.of_pairs
@@ -152,7 +137,7 @@ class Sampler:
             raise DataError(
                 "These pairs are not a whole sheet of an audit, with its column pdeval_design, so "
                 "it is not known what they stand for",
-                _REUSE,
+                REUSE,
                 [Option("known")],
             )
         drawn = Sheets([part for part in sheets.parts if part.kind == "audit"])
@@ -194,7 +179,7 @@ class Sampler:
             strata = Strata.of(self._candidates, self._mass, first["rows"])
         else:
             name = seal.read_note(first["note"]).get("by")
-            candidates = self._candidates if name is None else self._by_subgroup(name)[0]
+            candidates = self._candidates if name is None else self.spreads.parted(name)[0]
             counts = rows.groupby("stratum")[["size", "drawn"]].first().to_numpy()
             strata = Strata.carried(candidates, *counts.T)
         return self._draw(strata, int(first["round"]))
@@ -206,25 +191,6 @@ class Sampler:
         if not np.array_equal(own[["a", "b", "size"]].T, wanted):
             raise self._other_predictions(rows["note"].iloc[0])
         return sample
-
-    def _by_subgroup(self, name: str) -> tuple[Candidates, Ints, Ints]:
-        """Return the candidates in cells by subgroup, with their masses and subgroups."""
-        if name not in self._parted:
-            if name not in self._subgroups and name not in self._names_of_fields():
-                raise DataError(
-                    "The sheet was spread over subgroups that no column of these records gives",
-                    f"Pass {{}} with those subgroups as a column. {_REUSE}",
-                    [Option("records"), Option("known")],
-                )
-            group = self._subgroups[name]
-            candidates, order = self._candidates.parted(group)
-            self._parted[name] = candidates, self._mass[order], group[order]
-        return self._parted[name]
-
-    def _names_of_fields(self) -> Iterator[str]:
-        for column in () if self._job.records is None else self._job.records.fields:
-            with suppress(DataError):
-                yield self.note_subgroups(column)
 
     def _missing(self, rows: pd.DataFrame) -> dict[str, Any]:
         """Name the missing pairs, unless some are look-alikes or a whole stratum is gone."""
@@ -243,5 +209,5 @@ class Sampler:
         rule = "The sheet was drawn from other predictions or results than this audit has"
         if (options := " ".join(note.split()[: len(self._options.split())])) != self._options:
             rule = f"The sheet was drawn with {options}, and this audit has {self._options}"
-        fix = f"Use the same ones as for the draw, with the same {{}} if it had one. {_REUSE}"
+        fix = f"Use the same ones as for the draw, with the same {{}} if it had one. {REUSE}"
         return DataError(rule, fix, [Option("prob"), Option("known")])

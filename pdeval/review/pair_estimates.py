@@ -29,15 +29,21 @@ def estimate(
     counts = [*(replicates.true_count(domain) for domain in (inside, candidates - inside)), *lost]
     pairs = inside.total
     tp = replicates.interval(lambda tp: tp, counts[:1])
-    found = {"precision": _share(tp, pairs)}
+    found = {"precision": precision(replicates, counts[0], pairs)}
     for name in ("candidate_recall", "candidate_f1"):
         found[name] = replicates.interval(partial(_measure, name, pairs), counts)
-    # A result without pairs has precision 1 by convention, which no label vouches for.
-    found["precision"][1, pairs == 0] = 0
     # Nothing was measured of recall where no candidate is left to miss, or none proved true.
     has_unlinked = ((candidates - inside).size.sum(axis=0) > 0) | bool(lost)
     found["candidate_recall"][:, ~has_unlinked | (sum(one.value for one in counts) == 0)] = np.nan
     return {**found, "tp": tp, "fp": pairs - tp[[0, 2, 1]]}
+
+
+def precision(replicates: Replicates, true: TrueCount, pairs: Floats) -> Floats:
+    """Return the value and limits (rows) of the true share of several results' pairs."""
+    found = _share(replicates.interval(lambda tp: tp, [true]), pairs)
+    # A result without pairs has precision 1 by convention, which no label vouches for.
+    found[1, pairs == 0] = 0
+    return found
 
 
 def compare(

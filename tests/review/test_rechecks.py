@@ -1,0 +1,315 @@
+"""Reviewers who err: who gets which pair, what is asked again, and how well they agree."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from audit_jobs import listed
+from examples import assert_close, pair_probs, searched
+from sklearn.metrics import cohen_kappa_score
+
+import pdeval
+from pdeval import Audit, DataError
+from pdeval.cli import main
+from pdeval.sampling import write_sheet
+
+# Pair i links the records 2i and 2i + 1. The first hundred are true.
+PAIRS = [(2 * at, 2 * at + 1, 0.9 if at < 100 else 0.1) for at in range(200)]
+TRUTH = pdeval.read_table("data/gold.csv").set_index("unique_id")["entity_id"]
+EXAMPLE = ["data/predictions.csv", "--records", "data/records.csv"]
+
+
+@pytest.fixture(scope="module")
+def audit():
+    return Audit(PAIRS)
+
+
+@pytest.fixture(scope="module")
+def example():
+    return Audit("data/predictions.csv", records="data/records.csv")
+
+
+def answer(sheet, wrong=(), unsure=()):
+    a = sheet["tuple_a"]
+    words = np.where((a < 200) ^ a.isin(wrong), "yes", "no")
+    return sheet.assign(correct=np.where(a.isin(unsure), "?", words))
+
+
+def from_truth(sheet, slips=False):
+    same = (sheet["tuple_a"].map(TRUTH) == sheet["tuple_b"].map(TRUTH)) ^ slips
+    return sheet.assign(correct=same.astype(object).where(sheet["tuple_b"].notna()))
+
+
+def until_done(audit, sheets, reviewer):
+    while len(again := audit.recheck(sheets)):
+        sheets = [*sheets, reviewer(again)]
+    return sheets
+
+
+def test_a_recheck_has_the_odd_the_unsure_and_a_twentieth(audit):
+    sheet = audit.sheet(200)
+    at_random = set(audit.recheck(answer(sheet))["tuple_a"])
+    assert len(at_random) == 10
+    again = audit.recheck(answer(sheet, wrong=[0, 398], unsure=[2]))
+    assert set(again["tuple_a"]) == at_random | {0, 2, 398}
+    assert again["correct"].isna().all()
+    assert list(again) == list(sheet)
+
+
+def test_the_majority_decides_and_a_tie_is_unsure(audit):
+    first = answer(audit.sheet(200), wrong=[0, 398])
+    second = answer(audit.recheck(first))
+    assert audit.estimate(first, 0.5).loc["fp"].tolist() == [1, 1, 1]
+    assert audit.estimate([first, second], 0.5).loc["fp"].tolist() == [0.5, 0, 1]
+    third = audit.recheck([first, second])
+    assert set(third["tuple_a"]) == {0, 398}
+    sheets = [first, second, answer(third, wrong=[398])]
+    assert audit.estimate(sheets, 0.5)["value"][:2].tolist() == [1, 100 / 101]
+    assert (last := audit.recheck(sheets)).empty
+    assert audit.estimate([last, *sheets[::-1]], 0.5).equals(audit.estimate(sheets, 0.5))
+    assert audit.estimate(pd.concat(sheets), 0.5).equals(audit.estimate(sheets, 0.5))
+
+
+def test_no_pair_is_asked_more_than_three_times(audit):
+    def reviewer(sheet):
+        return answer(sheet, unsure=[4])
+
+    sheets = until_done(audit, [reviewer(audit.sheet(200))], reviewer)
+    assert [(sheet["tuple_a"] == 4).sum() for sheet in sheets] == [1, 1, 1]
+    assert audit.estimate(sheets, 0.5).loc["fp"].tolist() == [0.5, 0, 1]
+
+
+@pytest.mark.parametrize("copy", ["the same", "a later state", "known"])
+def test_a_copy_is_no_second_vote(audit, copy):
+    first = answer(audit.sheet(200), wrong=[0]).assign(reviewed_by="ann")
+    other = {
+        "the same": first.drop(columns="reviewed_by"),
+        "a later state": answer(first, wrong=[0], unsure=[2]),
+        "known": audit.sheet(200, rng=1, known=first),
+    }[copy]
+    again = audit.recheck([first, other])
+    assert 0 in set(again["tuple_a"])
+    assert audit.estimate([first, other, answer(again)], 0.5).loc["fp", "value"] == 0.5
+    assert audit.agreement([first, other])["n"].tolist() == [0]
+
+
+def test_one_reviewer_with_two_answers_is_unsure(audit):
+    sheet = audit.sheet(200).assign(reviewed_by="ann")
+    copies = [answer(sheet, wrong=[0, 2]), answer(sheet, wrong=[0]), answer(sheet, wrong=[0, 4])]
+    assert audit.estimate(copies, 0.5).loc["fp"].tolist() == [2, 1, 3]
+
+
+def test_named_reviewers_each_have_a_vote_even_in_one_table(audit):
+    sheet = audit.sheet(200)
+    wrong = {"ann": [0], "bo": [0], "cy": []}
+    table = pd.concat(answer(sheet, wrong[name]).assign(reviewed_by=name) for name in wrong)
+    assert audit.estimate(table, 0.5).loc["fp", "value"] == 1
+    assert audit.recheck(table).empty
+
+
+def test_rechecks_count_wherever_answers_are_read(audit):
+    sheets = until_done(audit, [answer(audit.sheet(200), wrong=[0])], answer)
+    assert audit.sheet(200, known=sheets).set_index("tuple_a")["correct"][0] == "yes"
+    assert audit.sheet(200, known=sheets[:2]).set_index("tuple_a")["correct"][0] == "?"
+    assert pair_probs(pdeval.from_pairs(PAIRS, decisions=sheets))[0, 1] == 1
+
+
+def test_a_recheck_must_be_whole_and_come_with_its_sheet(audit):
+    first = answer(audit.sheet(200), wrong=[0])
+    again = audit.recheck(first)
+    for sheets, words in [
+        ([first, again], "blank"),
+        ([first, answer(again)[1:]], "others are missing"),
+        ([answer(again)], "A recheck is no sample"),
+        ([first, pd.concat([answer(again), answer(again, wrong=[0])])], "must agree"),
+    ]:
+        for call in (audit.recheck, lambda sheets: audit.estimate(sheets, 0.5)):
+            with pytest.raises(DataError, match=words):
+                call(sheets)
+
+
+def test_the_limits_allow_for_a_slip_that_won_the_vote(audit):
+    sheet = audit.sheet(160)
+    links = sheet["tuple_a"][sheet["tuple_a"] < 200].tolist()
+    first = answer(sheet, wrong=links[:7])
+    sheets = until_done(audit, [first], lambda again: answer(again, wrong=links[:1]))
+    value, _, high = audit.estimate(sheets, 0.5).loc["precision"]
+    assert value < high == 1
+    assert audit.sweep(sheets)["precision_high"][0.5] == 1
+    assert audit.estimate(answer(sheet, wrong=links[:1]), 0.5).loc["precision", "high"] < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_careful_recheck_mends_slips_in_ticks(example, seed):
+    sheet = example.sheet(120, unit="records", rng=seed)
+    right = from_truth(sheet)
+    scores = pdeval.read_table("data/predictions.csv").set_index(["unique_id_l", "unique_id_r"])
+    score = scores["match_probability"].to_dict()
+    pairs = zip(sheet["tuple_a"], sheet["tuple_b"], strict=True)
+    score = np.array([score.get(pair, score.get(pair[::-1], 0)) for pair in pairs])
+    is_plain = ((score > 0.99) & right["correct"].eq(True)) | (
+        (score == 0) & right["correct"].eq(False)
+    )
+    slips = is_plain & (np.random.default_rng(seed).random(len(sheet)) < 0.02)
+    first = from_truth(sheet, slips)
+    sheets = until_done(example, [first], from_truth)
+    wanted = example.estimate(right, 0.8)["value"]
+    assert abs(example.estimate(first, 0.8)["value"] - wanted)["recall"] > 0.02
+    assert_close(example.estimate(sheets, 0.8)["value"], wanted)
+    assert max(Counter(pair for one in sheets[1:] for pair in listed(one)).values()) == 2
+    known = example.sheet(120, unit="records", rng=seed, known=sheets)
+    assert (
+        known["correct"].map({"yes": True, "no": False}).dropna().equals(right["correct"].dropna())
+    )
+
+
+def test_ticks_that_contradict_each_other_are_asked_again():
+    """Records 0 and 1 are one, yet only 0 is said to be 2. Half of all answers are yes."""
+    pairs = [(0, 1, 0.4), (0, 2, 0.4), (1, 2, 0.4)]
+    pairs += [(at, at + 1, 0.4) for at in range(4, 18, 2)]
+    entity = pd.Series([0, 0, 2, 3, 4, 4, 6, 6, 8, 8, *range(10, 18)])
+    audit = Audit(pairs, records=entity.index)
+    right = searched(audit.sheet(18, unit="records"), entity)
+    slip = right["tuple_a"].isin([0, 2]) & right["tuple_b"].isin([0, 2])
+    first = right.assign(correct=right["correct"].mask(slip, True))
+    assert "contradict" in audit.estimate(first, 0.5).attrs["caveats"][-1]
+    # The pair was ticked from both its ends, so a third answer could not overturn it.
+    assert (0, 2) not in listed(audit.recheck(first))
+
+    first = right.assign(correct=right["correct"].mask(slip & (right["tuple_a"] == 0), True))
+    assert pair_probs(pdeval.from_pairs(pairs, decisions=first))[0, 1] == 1
+
+    def reviewer(sheet):
+        return sheet.assign(correct=sheet["tuple_a"].map(entity) == sheet["tuple_b"].map(entity))
+
+    sheets = until_done(audit, [first], reviewer)
+    assert_close(audit.estimate(sheets, 0.5)["value"], audit.estimate(right, 0.5)["value"])
+
+
+@pytest.mark.parametrize("fault", ["a tick", "a search"])
+def test_a_contradiction_through_a_record_that_was_not_drawn(fault):
+    """Two of the records 0 to 2 are drawn, and only one finds the third."""
+    entity = pd.Series([0, 0, 0, *range(3, 30)])
+    pairs = [(0, 1, 0.4), (0, 2, 0.4), *[(1, 2, 0.4)] * (fault == "a tick")]
+    pairs += [(at, at + 1, 0.4) for at in range(3, 29)]
+    audit = Audit(pairs, records=entity.index)
+    drawn = (audit.sheet(15, unit="records", rng=seed) for seed in range(99))
+    right = searched(next(s for s in drawn if set(s["tuple_a"]) & {0, 1, 2} == {0, 1}), entity)
+    of_one = right["tuple_a"] == 1
+    first = right.assign(
+        correct=right["correct"].mask(of_one & (right["tuple_b"] == 2), False),
+        duplicates=right["duplicates"].mask(of_one & right["tuple_b"].isna(), "none"),
+    )
+    sheets = until_done(audit, [first], lambda sheet: sheet.assign(correct=sheet["tuple_b"] < 3))
+    assert (1, 2) in {pair for sheet in sheets[1:] for pair in listed(sheet)}
+    assert_close(audit.estimate(sheets, 0.5)["value"], audit.estimate(right, 0.5)["value"])
+    assert not any("contradict" in one for one in audit.estimate(sheets, 0.5).attrs["caveats"])
+
+
+def test_kappa_is_scikit_learns_for_two_whole_copies(audit):
+    sheet, rng = audit.sheet(200), np.random.default_rng(0)
+    ann, bo = (answer(sheet, 2 * rng.choice(200, size), [6]) for size in (10, 40))
+    table, sure = audit.agreement([ann, bo]), sheet["tuple_a"] != 6
+    assert table.index.tolist() == ["all", "sheet 1", "sheet 2"]
+    assert_close(table["kappa"], [cohen_kappa_score(ann["correct"][sure], bo["correct"][sure])] * 3)
+    assert_close(table.iloc[0, :2], [199, (ann["correct"] == bo["correct"])[sure].mean()])
+    assert table["kappa_low"].iloc[0] < table["kappa"].iloc[0] < table["kappa_high"].iloc[0]
+    # Whoever answers only some rows of a copy may have chosen them.
+    assert audit.agreement([ann, bo[:50]])["n"].tolist() == [0]
+
+
+def test_agreement_rests_on_the_random_repeats_and_recovers_the_rate_of_errors(tmp_path):
+    size, rng = 4000, np.random.default_rng(0)
+    audit = Audit([(2 * at, 2 * at + 1, 0.9 if at < 100 else 0.1) for at in range(size)])
+
+    def reviewed(sheet, name):
+        files = write_sheet(sheet, tmp_path / f"{name}.xlsx", reviewers=["ann", "bo"])
+        shares = map(pdeval.read_table, files)
+        return [answer(one, 2 * np.flatnonzero(rng.random(size) < 0.15)) for one in shares]
+
+    first = reviewed(audit.sheet(size), "first")
+    second = reviewed(audit.recheck(first), "second")
+    table = audit.agreement(first + second)
+    at_random = audit.recheck(answer(audit.sheet(size)))["tuple_a"]
+    said = pd.concat(first + second).pivot(index="tuple_a", columns="reviewed_by", values="correct")
+    assert_close(table["kappa"], [cohen_kappa_score(*said.loc[at_random].to_numpy().T)] * 3)
+    row = table.loc["all"]
+    assert row["n"] == 200
+    assert 0.09 < row["error_rate_low"] < 0.15 < row["error_rate_high"] < 0.25
+
+
+@pytest.mark.parametrize("unit", ["pairs", "records"])
+def test_reviewers_share_a_sheet_and_swap_for_the_recheck(example, unit, tmp_path):
+    sheet, names = example.sheet(60, unit=unit), ["ann", "Bo Ø", "007"]
+    files = write_sheet(sheet, tmp_path / "review.xlsx", reviewers=names)
+    assert [file.name for file in files] == [f"review-{name}.xlsx" for name in names]
+    shares = [from_truth(pdeval.read_table(file)) for file in files]
+    assert sum(map(len, shares)) == len(sheet)
+    assert np.ptp([*map(len, shares)]) <= (0 if unit == "pairs" else 20)
+    assert unit == "pairs" or sum(share["draw"].nunique() for share in shares) == 60
+    assert_close(example.estimate(shares, 0.8), example.estimate(from_truth(sheet), 0.8))
+
+    again = example.recheck(shares)
+    assert "first_name_a" in again
+    files = write_sheet(again, tmp_path / "again.xlsx", reviewers=names)
+    for share, file in zip(shares, files, strict=True):
+        assert set(listed(share.dropna(subset="tuple_b"))).isdisjoint(
+            listed(pdeval.read_table(file))
+        )
+
+
+def test_no_file_is_written_if_one_holds_answers(audit, tmp_path):
+    write_sheet(answer(audit.sheet(20)), tmp_path / "review-bo.xlsx")
+    with pytest.raises(FileExistsError):
+        write_sheet(audit.sheet(20), tmp_path / "review.xlsx", reviewers=["ann", "bo"])
+    assert [file.name for file in tmp_path.iterdir()] == ["review-bo.xlsx"]
+
+
+def test_an_answer_keeps_the_name_of_who_gave_it(audit, tmp_path):
+    done = answer(audit.sheet(20)).assign(reviewed_by="ann")
+    [file] = write_sheet(done, tmp_path / "review.xlsx", reviewers=["bo"])
+    assert audit.agreement([done, file])["n"].tolist() == [0]
+
+
+@pytest.mark.parametrize("names", ["ann", [], ["../ann"], ["ann", "Ann"], [""], [1]], ids=str)
+def test_names_that_fit_no_file(audit, names, tmp_path):
+    with pytest.raises(DataError, match="name"):
+        write_sheet(audit.sheet(20), tmp_path / "review.xlsx", reviewers=names)
+
+
+def test_the_report_says_how_the_answers_were_checked(audit):
+    first = answer(audit.sheet(200), wrong=[0, 2], unsure=[4]).assign(reviewed_by="<i>ann")
+    assert "were not rechecked: a recheck would ask about 13 pairs" in audit.report(first, 0.5).html
+    sheets = until_done(audit, [first], lambda sheet: answer(sheet).assign(reviewed_by="bo"))
+    assert "not all rechecked yet" in audit.report(sheets[:2], 0.5).html
+    page = audit.report(sheets, 0.5).html
+    assert "15 further answers. The majority overturned 2, settled 1 that" in page
+    assert "Mistakes that all reviewers share stay unseen" in page
+    assert "&lt;i&gt;ann" in page
+    assert "i&gt;ann" not in audit.report(sheets, 0.5, hide_records=True).html
+
+
+def test_the_command_line_rechecks_until_nothing_is_left(example, tmp_path, capsys):
+    def run(*flags):
+        assert main(["audit", *EXAMPLE, *map(str, flags)]) == 0
+        return capsys.readouterr().out
+
+    def fill(name, slips):
+        for who in ("ann", "bo"):
+            sheet = pdeval.read_table(tmp_path / f"{name}-{who}.xlsx")
+            answers.append(tmp_path / f"{name}-{who}.csv")
+            from_truth(sheet, np.arange(len(sheet)) < slips).to_csv(answers[-1], index=False)
+
+    answers, team = [], ["--reviewers", "ann", "bo"]
+    assert "Wrote 50 pairs" in run("-n", 100, "-o", tmp_path / "0.xlsx", *team)
+    fill(0, slips=3)
+    assert "add --recheck" in run("--answers", *answers)
+    for name in (1, 2):
+        run("--answers", *answers, "--recheck", "-o", tmp_path / f"{name}.xlsx", *team)
+        fill(name, slips=0)
+    assert "Nothing is left" in run("--answers", *answers, "--recheck")
+    found = json.loads(run("--answers", *answers, "--at", 0.8, "--format", "json"))
+    assert found["agreement"]["ann"]["n"] == example.agreement(answers)["n"]["ann"] == 5
+    assert found["tp"] == example.estimate(answers, 0.8).loc["tp"].to_dict()
