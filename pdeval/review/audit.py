@@ -26,6 +26,7 @@ from pdeval.review.audit_findings import AuditFindings
 from pdeval.review.audit_plan import Floor, Plan, drawn_with, read_clustering
 from pdeval.review.audit_review import Review
 from pdeval.review.rechecks import Checks
+from pdeval.review.worklist import worklist
 from pdeval.sampling import permanent
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import Level, check_choice
@@ -361,6 +362,40 @@ class Audit:
         """
         a, b = (read_clustering(one, self._plan.job) for one in (a, b))
         return self._review(sheet).compare(a, b, Level(confidence_level))
+
+    def worklist(
+        self, n: int, result: Table | float, *, known: Table | None = None
+    ) -> pd.DataFrame:
+        """List the pairs whose answers would mend a threshold or a clustering the most.
+
+        The filled sheet goes to ``decisions=`` of `from_pairs`. It is no sample, and so gives no
+        estimate.
+
+        Parameters
+        ----------
+        n : int
+            How many pairs. If fewer could change anything, those are all.
+        result : float, pandas.DataFrame or pandas.Series
+            A threshold, or any clustering.
+        known : pandas.DataFrame or list of them, optional
+            Earlier sheets or labelled pairs. What they answer is not asked again.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A sheet of pairs, as from `sheet`, with the most useful first.
+
+        Examples
+        --------
+        >>> pairs = [(1, 2, 0.99), (3, 4, 0.99), (2, 3, 0.6)]
+        >>> sheet = pdeval.Audit(pairs).worklist(1, 0.5)
+        >>> sheet[["tuple_a", "tuple_b"]].to_numpy().tolist()
+        [[2, 3]]
+        >>> mended = pdeval.from_pairs(pairs, threshold=0.5, decisions=sheet.assign(correct="no"))
+        >>> mended["cluster_id"].nunique()
+        2
+        """
+        return worklist(self._plan, check_labels(n), read_clustering(result, self._plan.job), known)
 
     def calibrate(self, sheet: Table) -> pd.DataFrame | pd.Series:
         """Refit the matcher's scores to the answers, as probabilities in the same order.
