@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdeval import limits
+from pdeval.analysis.figures import FigureFunction
 from pdeval.convert.job import read_job
 from pdeval.convert.naming import Key, Naming, Sources
 from pdeval.convert.pairs import as_table
@@ -25,6 +26,7 @@ from pdeval.review.agreement import agreement
 from pdeval.review.audit_findings import AuditFindings
 from pdeval.review.audit_plan import Floor, Plan, drawn_with, read_clustering
 from pdeval.review.audit_review import Review
+from pdeval.review.derivation import Derivation, Derive
 from pdeval.review.rechecks import Checks
 from pdeval.review.worklist import worklist
 from pdeval.sampling import permanent
@@ -157,7 +159,8 @@ class Audit:
             above. They get a third of a sheet of pairs. 0 searches for none. On a sheet of records,
             any other number lists each drawn record's nearest.
         focus : float, pandas.DataFrame or pandas.Series, optional
-            A threshold or a clustering, whose links are to get half of the pairs.
+            A threshold or a clustering, whose links are to get half of the pairs. Records are
+            drawn by the risk that it is wrong about them, which suits `aggregate`.
         by : pandas.Series or str, optional
             Subgroups, as for `estimate`, over which the pairs are spread evenly. Reading the sheet
             needs them again, and finds them if they are a column of ``records``.
@@ -179,14 +182,14 @@ class Audit:
         """
         check_choice("unit", unit, ("pairs", "records"))
         plan, draw = self._plan, (check_labels(n), permanent.as_seed(rng), _depth(lookalikes))
-        unfit = {"source": source} if unit == "pairs" else {"focus": focus, "by": by}
+        unfit = {"source": source} if unit == "pairs" else {"by": by}
         for name in (name for name, value in unfit.items() if value is not None):
             rule, fix = f"{name} is not for a sheet of {unit}", "Leave it out, or change {}."
             raise DataError(rule, fix, [Option("unit")])
+        result = None if focus is None else read_clustering(focus, plan.job)
         if unit == "records":
-            sheet = plan.record_sheet(*draw, source)
+            sheet = plan.record_sheet(*draw, source, result)
         else:
-            result = None if focus is None else read_clustering(focus, plan.job)
             sheet = plan.pair_sheet(*draw, result, by)
         return sheet if known is None else fill_in(sheet, known, plan.job)
 
@@ -301,6 +304,60 @@ class Audit:
         """
         review, result = self._review(sheet), read_clustering(result, self._plan.job)
         return review.estimate(result, by, Level(confidence_level))
+
+    def aggregate(
+        self,
+        sheet: Table,
+        result: Table | float,
+        figures: FigureFunction = None,
+        *,
+        per: Hashable = None,
+        derive: Derive = None,
+        confidence_level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Correct figures from the linked data for the errors of linkage, with intervals.
+
+        Parameters
+        ----------
+        sheet : pandas.DataFrame or list of them
+            As for `estimate`, with a sheet of records among them. One that was drawn with
+            ``focus=result`` gives the closest figures.
+        result : float, pandas.DataFrame or pandas.Series
+            As for `estimate`.
+        figures : callable, optional
+            From the audit's records, as a pandas groupby with a group for each entity, to a table
+            with a row for each group. Its columns are summed. By default, entities are counted.
+        per : str, optional
+            The column by whose sum all are divided, for means and shares.
+        derive : callable, optional
+            From a Series of the undivided sums to a dict of further figures, such as a
+            regression's slope. It must be smooth, and so must not round.
+        confidence_level : float, default 0.95
+            For each figure by itself.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each figure. ``linked`` is what the result gives, and ``value, low, high``
+            estimate what the true entities would.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> records = pd.DataFrame({"id": [1, 2, 3], "income": [10, 30, 50]})
+        >>> audit = pdeval.Audit([(1, 2, 0.2)], records=records)
+        >>> sheet = audit.sheet(3, unit="records", lookalikes=0)
+        >>> sheet = sheet.assign(correct="yes", duplicates="none")
+        >>> def figures(entities):
+        ...     return pd.DataFrame({"people": 1, "income": entities["income"].max()})
+        >>> audit.aggregate(sheet, 0.5, figures, per="people").round(6)
+                linked  value   low  high
+        figure
+        people     1.0    1.0   1.0   1.0
+        income    30.0   40.0  40.0  40.0
+        """
+        review, result = self._review(sheet), read_clustering(result, self._plan.job)
+        return review.aggregate(result, figures, Derivation(per, derive), Level(confidence_level))
 
     def sweep(
         self, sheet: Table, *, thresholds: ArrayLike | None = None, confidence_level: float = 0.95

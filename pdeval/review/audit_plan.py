@@ -25,6 +25,7 @@ from pdeval.review.audit_sheets import Found, Sampler
 from pdeval.review.candidates import Candidates
 from pdeval.review.lookalikes import Search
 from pdeval.review.record_sheets import Listed, Mates, RecordDraw, require_two_tables
+from pdeval.review.risk import risks
 from pdeval.sheets.reading import Sheets
 from pdeval.sheets.seal import in_order, read_note
 
@@ -118,7 +119,9 @@ class Plan:
             self._found[depth] = Found(a, b, reached, self.sampler.name_of(a, b))
         return self._found[depth]
 
-    def record_sheet(self, n: int, seed: int, depth: float, source: str | None) -> pd.DataFrame:
+    def record_sheet(
+        self, n: int, seed: int, depth: float, source: str | None, focus: Result | float | None
+    ) -> pd.DataFrame:
         """Draw a sheet of records."""
         job, candidates = self.job, self.candidates
         job.require_all_records("A sheet of records stands for")
@@ -126,17 +129,32 @@ class Plan:
         note = " ".join(f"{name}={self.options[name]}" for name in ("one_to_one", "link_only"))
         if source is not None:
             require_two_tables(job, source)
-        sample, scored = (
-            RecordDraw(job.tuple_ids, n, seed, note, source),
-            ~np.isnan(candidates.score),
-        )
+        risk = None if focus is None else self.risks(focus, depth)
+        sample = RecordDraw(job.tuple_ids, n, seed, note, source, risk)
+        scored = ~np.isnan(candidates.score)
         partners = sample.partners(
             candidates.a[scored], candidates.b[scored], candidates.score[scored]
         )
         lists: list[Listed | Mates] = [partners, *map(sample.mates, candidates.clusterings)]
+        if isinstance(focus, Result):
+            lists.append(sample.mates(self._in_focus(focus)))
         if (search := self._search_at(depth)) is not None:
             lists.append(search.nearest(sample.drawn))
         return sample.candidate_sheet(lists, job.records, with_lookalikes=search is not None)
+
+    def risks(self, focus: Result | float, depth: float) -> Floats:
+        """Weigh the records by how likely, and how far, a clustering is wrong about each."""
+        found, pairs = self.lookalikes(depth), self.links.take(self.links.score >= self.floor)
+        pairs = replace(pairs, score=self.as_probabilities(pairs.score))
+        return risks(self._in_focus(focus), pairs, (found.a, found.b))
+
+    def as_probabilities(self, score: Floats) -> Floats:
+        """Put scores on another scale at 0.5 for the threshold, and evenly on each side of it."""
+        if self.job.scored.has_probabilities:
+            return score
+        scores = np.sort(self.candidates.score[~np.isnan(self.candidates.score)])
+        marks = np.array([-1, np.searchsorted(scores, self.threshold), len(scores) + 1])
+        return np.asarray(np.interp(np.searchsorted(scores, score), marks, [0, 0.5, 1]))
 
     def clusterings(
         self, results: Sequence[Result | float], job: Job | None = None
@@ -185,12 +203,7 @@ class Plan:
         # An unscored pair counts as half as likely as the link that joins it.
         joined_at = np.append(self.tree.level, -np.inf)[candidates.merge]
         unscored = np.isnan(candidates.score)
-        prob: Floats = np.where(unscored, joined_at, candidates.score)
-        if not self.job.scored.has_probabilities:
-            # Put the threshold at 0.5, and spread the scores on each side of it evenly.
-            scores = np.sort(candidates.score[~unscored])
-            marks = np.array([-1, np.searchsorted(scores, self.threshold), len(scores) + 1])
-            prob = np.asarray(np.interp(np.searchsorted(scores, prob), marks, [0, 0.5, 1]))
+        prob = self.as_probabilities(np.where(unscored, joined_at, candidates.score))
         return masses(prob / (1 + unscored))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdeval import limits
+from pdeval.analysis.figures import FigureFunction, Figures
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.columns import UNSURE
@@ -29,6 +30,7 @@ from pdeval.review import (
 from pdeval.review.audit_design import Sample, halves
 from pdeval.review.audit_plan import Plan, source_of
 from pdeval.review.audit_sheets import Labelled
+from pdeval.review.derivation import Derivation
 from pdeval.review.true_clusters import Searches
 from pdeval.review.unlisted import patterns
 from pdeval.sampling.replicates import Domains, Replicates, TrueCount
@@ -187,6 +189,25 @@ class Review:
             }
         return table
 
+    def aggregate(
+        self, result: Result | float, figures: FigureFunction, derived: Derivation, level: Level
+    ) -> pd.DataFrame:
+        """Correct the figures of a threshold or a clustering."""
+        if not self.has_records:
+            raise DataError(
+                "Correcting a figure needs a sheet of records, as pairs do not show whole entities",
+                "Draw one with {} and {}, and reuse these answers with {}.",
+                [Option("unit", "records"), Option("focus"), Option("known")],
+            )
+        self._refuse_mended_records(result)
+        job, [labels] = self.plan.clusterings([result])
+        values = Figures(figures, job).of
+        table = record_estimates.aggregate(
+            self.searches, labels, values, figures is None, derived, level
+        )
+        table.attrs["caveats"] = caveats.of_records(self.searches)
+        return table
+
     def sweep(self, thresholds: ArrayLike | None, level: Level) -> pd.DataFrame:
         """Estimate the quality of thresholds from the plan's own up."""
         sample, lowest = self.labelled[0], self.plan.threshold
@@ -255,7 +276,7 @@ class Review:
     def _refuse_mended_records(self, *results: Result | float) -> None:
         for result in results:
             if isinstance(result, Result):
-                fairness.refuse_mended_records(result, *self.searches.frame)
+                fairness.refuse_mended_records(result, self.searches)
 
 
 def _combined(of_pairs: pd.DataFrame, of_records: pd.DataFrame) -> pd.DataFrame:

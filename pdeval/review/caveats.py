@@ -28,7 +28,10 @@ def of_records(searches: Searches) -> list[str]:
             f"{ticks}, and for {searched:,} of the {drawn:,} on a further search. Duplicates that "
             "neither showed"
         )
-    limits = [f"Recall and the missed links rest on {basis} make recall look too high."]
+    limits = [
+        f"Recall and the missed links rest on {basis} make recall look too high, and the number "
+        "of entities too."
+    ]
     if searches.n_cut:
         limits.append(
             f"For {count(searches.n_cut, 'record')} there were too many candidates to list, and a "

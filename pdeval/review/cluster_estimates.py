@@ -10,8 +10,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pdeval.analysis.figures import COUNT
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.review.corrections import Correction, Entities, Strata
+from pdeval.review.derivation import Derivation
 from pdeval.review.true_clusters import SOMEONE, TrueClusters
 from pdeval.sampling.intervals import harmonic, weighted_limits
 from pdeval.sampling.results import Level
@@ -33,7 +36,38 @@ def estimate_scores(
     inside = np.ones(len(clustering), dtype=bool) if subgroup is None else subgroup
     scores = partial(_scores, clustering, groups.count_mates([clustering], source), source, inside)
     tables = [scores(reading, level) for reading in _readings(found)]
-    return pd.DataFrame(widest(np.array(tables)), tables[0].index, COLUMNS)
+    table = pd.DataFrame(widest(np.array(tables)), tables[0].index, COLUMNS)
+    if found.strata is None:
+        # An entity of s records is drawn as often as one of 1, so 1/s is weighted by s.
+        size = np.bincount(found.draw)
+        own = np.bincount(found.draw, inside[found.member])
+        table.loc[COUNT] = ratio_of(own / size, own, level) * inside.sum()
+    else:
+        table.loc[COUNT] = count_entities(clustering, entities(found), found.strata, inside, level)
+    return table
+
+
+def entities(found: TrueClusters) -> list[Entities]:
+    """Return the drawn clusters, under each reading of their unsure members."""
+    readings = _readings(found)
+    named = [one.take(one.member != SOMEONE) for one in readings]
+    return [
+        Entities(own.draw, own.member, 1.0 * np.bincount(every.draw))
+        for own, every in zip(named, readings, strict=True)
+    ]
+
+
+def count_entities(
+    clustering: Ints, readings: list[Entities], strata: Strata, inside: Bools, level: Level
+) -> Floats:
+    """Estimate the number of entities. Each counts for the share of its records `inside`."""
+
+    def shares(entity: Ints, member: Ints) -> pd.DataFrame:
+        return pd.DataFrame({COUNT: np.bincount(entity, inside[member]) / np.bincount(entity)})
+
+    correction = Correction(groups.dense_codes(clustering)[0], shares)
+    rows = [correction.estimate(one, strata, Derivation(), level.tail)[0] for one in readings]
+    return widest(np.array(rows)).clip(inside.all(), inside.sum())
 
 
 def estimate_recall(
@@ -47,7 +81,8 @@ def estimate_recall(
 def recall_sums(clustering: Ints, found: TrueClusters, source: Ints | None) -> list[Floats]:
     """Return for each drawn record the mean of its cluster's found, and true, partners."""
     _, both, true = _partners(clustering, found, source)
-    return [np.bincount(found.draw, count) / np.bincount(found.draw) for count in (both, true)]
+    weight = found.weight / np.bincount(found.draw)
+    return [np.bincount(found.draw, count) * weight for count in (both, true)]
 
 
 def ratio_of(part: Floats, whole: Floats, level: Level, unseen: float = 0.0) -> Floats:
@@ -105,7 +140,7 @@ def _scores(
         someone, np.bincount(draw, inside[member] & ~someone)[draw] > 0, inside[member]
     )
     size = np.bincount(draw)
-    weight = 1 / size if found.by_size else np.ones(len(size))
+    weight = found.weight if found.strata is None else found.weight / size
 
     def ratio(part: groups.Array, whole: groups.Array | int, unseen: float = 0.0) -> Floats:
         part, whole = (np.bincount(draw, values * counted) for values in (part, whole))
@@ -120,8 +155,6 @@ def _scores(
         "bcubed_precision": ratio(overlap / cluster_size, 1),
         "bcubed_recall": ratio(overlap / true_size, 1),
         "bcubed_f1": np.zeros(3),
-        # A record in a cluster of s is 1/s of an entity.
-        "n_clusters": ratio(1 / true_size, 1) * inside.sum(),
     }
     table = pd.DataFrame.from_dict(rows, orient="index", columns=COLUMNS).rename_axis("measure")
     return add_f1(add_f1(table), "bcubed_")

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy import special
 
-from pdeval.arrays.groups import Array, Ints
-from pdeval.arrays.ids import Ids
+from pdeval.arrays.groups import Array
 from pdeval.convert.job import Job
 from pdeval.errors import DataError, Option
 from pdeval.model.result import Result
 from pdeval.review.audit_design import Sample
 from pdeval.review.audit_plan import source_of
+from pdeval.review.true_clusters import Searches
+from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.replicates import Domains
 
 # At most this share of honest samples is taken for one that has mended the result.
@@ -49,12 +50,20 @@ def refuse_mended(result: Result, job: Job, sample: Sample, answer: Array, insid
         _refuse_unlikely(sample, among, _FALSE_ALARMS)
 
 
-def refuse_mended_records(result: Result, tuple_ids: Ids, drawn: Ints) -> None:
+def refuse_mended_records(result: Result, searches: Searches) -> None:
     """Refuse a result whose decided records are the drawn ones, more than chance allows."""
-    if result.marks.decided:
-        decided = result.marks.are_decided(tuple_ids)
+    if not result.marks.decided:
+        return
+    tuple_ids, drawn = searches.frame
+    decided, weight = result.marks.are_decided(tuple_ids), searches.strata.relative_weight
+    if len(searches.strata.size) == 1:
         counts = len(decided), len(drawn), decided.sum(), decided[drawn].sum()
         _refuse_counts(*np.array(counts)[:, None], chance=_FALSE_ALARMS)
+        return
+    # Risky records are drawn more often, and decided more often too, so the weights must tell.
+    seen = 1.0 * decided[drawn]
+    if weighted_limits(weight, seen, seen, weight.max(), _FALSE_ALARMS)[0] > decided.mean():
+        raise _mended()
 
 
 def _refuse_unlikely(sample: Sample, domain: Domains, chance: float) -> None:
@@ -83,12 +92,16 @@ def _refuse_counts(*counts: Array, chance: float) -> None:
         for t in np.linspace(0.05, 0.95, 10)
     )
     if bound < np.log(chance):
-        raise DataError(
-            "The result treats what was drawn unlike the rest, so it seems to have been corrected "
-            "with these answers, and they would make it look far too good",
-            "Estimate the result as it was before the corrections. To judge the corrected one, "
-            "review a new sheet, drawn with another seed.",
-        )
+        raise _mended()
+
+
+def _mended() -> DataError:
+    return DataError(
+        "The result treats what was drawn unlike the rest, so it seems to have been corrected "
+        "with these answers, and they would make it look far too good",
+        "Estimate the result as it was before the corrections. To judge the corrected one, "
+        "review a new sheet, drawn with another seed.",
+    )
 
 
 def _log_choose(n: Array, k: Array) -> Array:

@@ -109,7 +109,7 @@ def estimate_result(job: Job, labelled: Table, design: str | None, level: Level)
         return _precision(job, world, sheets, level)
     if sheets.of_records:
         searches = true_clusters.Searches.of(Poll(sheets, job), job)
-        fairness.refuse_mended_records(world, *searches.frame)
+        fairness.refuse_mended_records(world, searches)
         table = record_estimates.estimate(searches, world.row_cluster, job.source, level)
     else:
         job.require_all_records("A sample of true clusters stands for")

@@ -1,16 +1,21 @@
 """What sheets of records give: an estimate, and recall and F1 for a sweep or a comparison."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.convert.columns import UNSURE
+from pdeval.errors import DataError, Option
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.review import cluster_estimates, tick_estimates
 from pdeval.review.cluster_estimates import ratio_of, widest
+from pdeval.review.corrections import Correction, Entities, Values
+from pdeval.review.derivation import Derivation
 from pdeval.review.pair_estimates import comparison
 from pdeval.review.true_clusters import Searches
 from pdeval.sampling.intervals import harmonic, most_slips
@@ -27,14 +32,75 @@ def estimate(
     subgroup: Bools | None = None,
 ) -> pd.DataFrame:
     """Estimate a clustering's scores; with `source`, only pairs that cross sources count."""
-    table = _estimate(searches, clustering, source, level, subgroup)
-    if (mended := _without_slips(searches, clustering, level, subgroup)) is not None:
-        other = _estimate(mended, clustering, source, level, subgroup)
-        table["low"], table["high"] = (
-            np.fmin(table["low"], other["low"]),
-            np.fmax(table["high"], other["high"]),
+    scores = partial(
+        _estimate, clustering=clustering, source=source, level=level, subgroup=subgroup
+    )
+    return _allowing_slips(scores, searches, clustering, level, subgroup)
+
+
+def aggregate(
+    searches: Searches,
+    clustering: Ints,
+    figures: Values,
+    is_count: bool,
+    derived: Derivation,
+    level: Level,
+) -> pd.DataFrame:
+    """Set some figures of a clustering beside their estimates for the true entities."""
+    if searches.source is not None:
+        raise DataError(
+            f"The records were drawn from {searches.source!r} alone, so the entities that only "
+            "the other table has could not show",
+            "Draw a sheet from all records, and reuse these answers with {}.",
+            [Option("known")],
         )
+    correction = Correction(clustering, figures)
+    linked = derived.of(correction.linked).rename_axis("figure")
+
+    def corrected(one: Searches) -> pd.DataFrame:
+        readings = _entities(one, clustering, need_names=not is_count)
+        rows = [correction.estimate(found, one.strata, derived, level.tail) for found in readings]
+        return pd.DataFrame(widest(np.array(rows)), linked.index, cluster_estimates.COLUMNS)
+
+    table = _allowing_slips(corrected, searches, clustering, level)
+    if is_count and derived.per is None:
+        table.iloc[0] = table.iloc[0].clip(1, len(clustering))
+    table.insert(0, "linked", linked)
     return table
+
+
+def _entities(searches: Searches, clustering: Ints, need_names: bool) -> list[Entities]:
+    if searches.are_whole:
+        return cluster_estimates.entities(searches.true_clusters(clustering))
+    readings = tick_estimates.OwnPairs(searches, clustering).entities()
+    unnamed = np.max([one.size - np.bincount(one.draw) for one in readings], axis=0)
+    if need_names and (lacking := unnamed > (searches.rest == UNSURE)).any():
+        raise DataError(
+            "A figure needs all records of each drawn entity, and for some the sheet lists only a "
+            "part of their duplicates, or of their links in this result",
+            "Search for those, and write the further ids in 'duplicates', or none. If the sheet "
+            "was drawn for another result, draw one with this as its {}, and with {}.",
+            [Option("focus"), Option("known")],
+            noun="record",
+            offenders=searches.tuple_ids.take(searches.record[lacking]),
+        )
+    return readings
+
+
+def _allowing_slips(
+    estimate: Callable[[Searches], pd.DataFrame],
+    searches: Searches,
+    clustering: Ints,
+    level: Level,
+    subgroup: Bools | None = None,
+) -> pd.DataFrame:
+    """Widen the limits of an estimate to take in those that it would have without slips."""
+    table = estimate(searches)
+    if (mended := _without_slips(searches, clustering, level, subgroup)) is None:
+        return table
+    other = estimate(mended)
+    low, high = np.fmin(table["low"], other["low"]), np.fmax(table["high"], other["high"])
+    return table.assign(low=low, high=high)
 
 
 def _without_slips(

@@ -3,6 +3,7 @@
 In the seal, a drawn record is a stratum. Its last row has the number of all records as its `size`.
 In format 3, the rows that were picked at random from a list that was too long have the length of
 that list, and the other rows 0. The note of a draw from one source has that name in hexadecimal.
+Format 4 is for a draw by risk: each row's note names the strata, its record's, and that one's size.
 """
 
 from collections.abc import Iterable
@@ -17,10 +18,14 @@ from pdeval.arrays.ids import Ids
 from pdeval.convert.job import Job
 from pdeval.convert.records import Records, with_fields
 from pdeval.errors import DataError, Option
+from pdeval.review.corrections import Strata
+from pdeval.review.risk import strata_by_risk
 from pdeval.sampling import permanent
+from pdeval.sampling.designs import apportion
 from pdeval.sheets.seal import fingerprint, in_order, records_fingerprint, seal
 from pdeval.sheets.searches import OPTIONAL_SEARCH
 
+RISK = "risk"
 # A record in a runaway cluster has thousands of candidates, which nobody would tick.
 MOST_CANDIDATES = 100
 # Of a longer list, so many of the likeliest and of the look-alikes are kept for certain.
@@ -45,18 +50,45 @@ Listed = tuple[Ints, Ints]
 
 
 class RecordDraw:
-    """A simple random sample of records, or of one `source`'s, at `drawn` among `tuple_ids`."""
+    """A random sample of records, or of one `source`'s, at `drawn` among `tuple_ids`.
+
+    It is stratified if each record's `risk` is given.
+    """
 
     def __init__(
-        self, tuple_ids: Ids, n: int, seed: int, note: str = "", source: str | None = None
+        self,
+        tuple_ids: Ids,
+        n: int,
+        seed: int,
+        note: str = "",
+        source: str | None = None,
+        risk: Floats | None = None,
     ) -> None:
         hashes = ids.stable_hashes(tuple_ids)
         self._tuple_ids, self._source = tuple_ids, source
         self._note = note if source is None else f"{note} source={source.encode().hex()}".strip()
         self._frame = records_fingerprint(hashes)
         self._numbers = permanent.record_numbers(hashes, seed)
+        self._risk_notes: list[str] = []
         frame = records_of(tuple_ids, source)
-        self.drawn = frame[permanent.smallest(self._numbers[frame], n)]
+        if risk is None or n >= len(frame):
+            self.drawn = frame[permanent.smallest(self._numbers[frame], n)]
+            self.strata = Strata.one(len(self.drawn), len(frame))
+            return
+        stratum = strata_by_risk(risk[frame], hashes[frame], n)
+        size = np.bincount(stratum)
+        taken = np.concatenate(
+            [
+                (own := np.flatnonzero(stratum == at))[
+                    permanent.smallest(self._numbers[frame[own]], k)
+                ]
+                for at, k in enumerate(apportion(n, np.ones(len(size)), size))
+            ]
+        )
+        taken = taken[np.argsort(groups.scramble(self._numbers[frame[taken]], 3))]
+        self.drawn, name = frame[taken], fingerprint(stratum)
+        self.strata = Strata(stratum[taken], size)
+        self._risk_notes = [f"{RISK}={name}-{at}-{size[at]}" for at in stratum[taken]]
 
     def plain_sheet(self, records: Records | None) -> pd.DataFrame:
         """Give each drawn record one row, in which the reviewer lists all its duplicates."""
@@ -179,7 +211,8 @@ class RecordDraw:
     ) -> pd.DataFrame:
         # The same seed lists other candidates for another model, and that is another round.
         rows = sheet.filter(regex="^tuple_(id|a|b)$").to_csv(lineterminator="\n")
-        needs_search = [] if optional or self._source is None else ["search=required"]
+        version = 4 if self._risk_notes else 3 if optional or self._source is not None else 2
+        note = " ".join([self._note, *["search=required"] * (version > 2 and not optional)])
         return seal(
             sheet,
             kind,
@@ -188,8 +221,8 @@ class RecordDraw:
             size=size,
             item=groups.ranges(0, np.bincount(draw)),
             round=fingerprint(rows),
-            note=" ".join([self._note, *needs_search]),
-            version=3 if optional or self._source is not None else 2,
+            note=[f"{note} {self._risk_notes[at]}" for at in draw] if self._risk_notes else note,
+            version=version,
         )
 
 

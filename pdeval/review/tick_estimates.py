@@ -11,10 +11,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pdeval.analysis.figures import COUNT
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.convert.columns import UNSURE
-from pdeval.review.cluster_estimates import COLUMNS, add_f1, ratio_of, widest
+from pdeval.review.cluster_estimates import COLUMNS, add_f1, count_entities, ratio_of, widest
+from pdeval.review.corrections import Entities
 from pdeval.review.true_clusters import Searches
 from pdeval.sampling.results import Level
 
@@ -92,6 +94,17 @@ class OwnPairs:
             found.append([*right, self.count(~joined * (yes + outer * unsure)) + outer * someone])
         return np.array(found)
 
+    def entities(self) -> list[Entities]:
+        """Return each drawn record with its duplicates, for each reading."""
+        record, unsure = self.searches.record, self.answer == UNSURE
+        found = []
+        for (inner, outer), (linked, _, missed) in zip(_READINGS, self.pairs, strict=False):
+            true = (self.answer == 1) | (unsure & np.where(self.joined, inner, outer).astype(bool))
+            draw = np.append(np.arange(len(record)), self._draw[true])
+            member = np.append(record, self._member[true])
+            found.append(Entities(draw, member, linked + missed + 1, record))
+        return found
+
     @cached_property
     def _draw(self) -> Ints:
         return np.asarray(self.searches.verdicts["draw"])
@@ -118,7 +131,8 @@ def estimate_scores(
 ) -> pd.DataFrame:
     """Estimate a clustering's scores. Those of records are NaN if one source was drawn from."""
     inside = np.ones(len(clustering), dtype=bool) if subgroup is None else subgroup
-    own, tally = inside[searches.record], OwnPairs(searches, clustering, source)
+    weight, tally = searches.strata.relative_weight, OwnPairs(searches, clustering, source)
+    own = inside[searches.record] * weight
     pairs, links = tally.pairs * own, tally.links * own
     # The sample may have missed the largest cluster of the result, which may be one giant merge.
     proposed = groups.count_mates([clustering], source)
@@ -126,25 +140,25 @@ def estimate_scores(
     if searches.source is not None:
         # The other table is never drawn from, so its half of each pair is counted from this end.
         far = OwnPairs(searches, clustering, source, inside)
-        pairs, links = (pairs + far.pairs) / 2, (links + far.links) / 2
+        pairs, links = (pairs + far.pairs * weight) / 2, (links + far.links * weight) / 2
         giant = float(proposed.max())
     rows = {
-        "precision": [ratio_of(right, links, level, giant) for _, right, _ in pairs],
+        "precision": [ratio_of(right, links, level, giant * weight.max()) for _, right, _ in pairs],
         "recall": [ratio_of(found, found + missed, level) for found, _, missed in pairs],
     }
     if searches.source is None:
         # These count a record itself, and its pairs within its source too.
         every = OwnPairs(searches, clustering)
         found, right, missed = every.pairs.transpose(1, 0, 2)
-        for name, shares, scale in (
-            ("bcubed_precision", (right + 1) / (every.links + 1), 1),
-            ("bcubed_recall", (found + 1) / (found + missed + 1), 1),
-            ("n_clusters", 1 / (found + missed + 1), inside.sum()),
+        for name, shares in (
+            ("bcubed_precision", (right + 1) / (every.links + 1)),
+            ("bcubed_recall", (found + 1) / (found + missed + 1)),
         ):
-            rows[name] = [scale * ratio_of(share * own, 1.0 * own, level) for share in shares]
+            rows[name] = [ratio_of(share * own, own, level) for share in shares]
+        rows[COUNT] = [count_entities(clustering, every.entities(), searches.strata, inside, level)]
     table = pd.DataFrame({name: widest(np.array(row)) for name, row in rows.items()}, COLUMNS).T
     measures = [one + end for one in ("", "bcubed_") for end in ("precision", "recall", "f1")]
-    table = table.reindex(pd.Index([*measures, "n_clusters"], name="measure"))
+    table = table.reindex(pd.Index([*measures, COUNT], name="measure"))
     return add_f1(add_f1(table), "bcubed_")
 
 
@@ -152,7 +166,7 @@ def estimate_recall(
     searches: Searches, clustering: Ints, source: Ints | None, level: Level
 ) -> Floats:
     """Return the row for recall alone."""
-    pairs = OwnPairs(searches, clustering, source).pairs
+    pairs = OwnPairs(searches, clustering, source).pairs * searches.strata.relative_weight
     return widest(np.array([ratio_of(found, found + missed, level) for found, _, missed in pairs]))
 
 
@@ -168,7 +182,10 @@ def differences(
     neither = a.count(unsure & (side == 0)) + shared + (searches.rest == UNSURE)
     more, true = a.count(yes * side), a.count(yes)
     doubt = gain.any() or loss.any() or neither.any()
-    return [
+    ways = np.ndindex(2, 2, 2) if doubt else [(0, 0, 0)]
+    counts = (
         (more + up * gain - down * loss, true + up * gain + down * loss + rest * neither)
-        for up, down, rest in (np.ndindex(2, 2, 2) if doubt else [(0, 0, 0)])
-    ]
+        for up, down, rest in ways
+    )
+    weight = searches.strata.relative_weight
+    return [(weight * more, weight * true) for more, true in counts]

@@ -18,7 +18,8 @@ from pdeval.errors import DataError, Option
 from pdeval.io import names
 from pdeval.model.result import Result
 from pdeval.model.worlds import locate
-from pdeval.review.record_sheets import records_of, require_two_tables
+from pdeval.review.corrections import Strata
+from pdeval.review.record_sheets import RISK, records_of, require_two_tables
 from pdeval.sampling.results import check_choice
 from pdeval.sheets.answers import OTHERS
 from pdeval.sheets.reading import Sheets, filled
@@ -36,14 +37,21 @@ class TrueClusters:
 
     `member` is a tuple of the result, or SOMEONE. `sure` is false where the reviewer could not
     tell, and `joined` says whether the result puts the member with the drawn record. With
-    `by_size`, a cluster's chance of being drawn was in proportion to its size.
+    `strata`, records were drawn, and so clusters by their size. Without, all had the same chance.
     """
 
     draw: Ints
     member: Ints
     sure: Bools
     joined: Bools
-    by_size: bool = True
+    strata: Strata | None
+
+    @property
+    def weight(self) -> Floats:
+        """Each draw's weight, as a multiple of their mean."""
+        if self.strata is None:
+            return np.ones(self.draw.max() + 1)
+        return self.strata.relative_weight
 
     def take(self, keep: Bools) -> "TrueClusters":
         """Keep some members."""
@@ -67,6 +75,7 @@ class Searches:
     record: Ints
     rest: Floats
     verdicts: pd.DataFrame
+    strata: Strata
     source: str | None = None
     slip_rate: float = 0.0
 
@@ -110,9 +119,9 @@ class Searches:
         verdicts = found[["answer", "weight"]].assign(
             draw=rest.index.get_indexer(found["a"]), member=place[found["b"]]
         )
-        return cls(
-            job.tuple_ids, place[rest.index], rest.to_numpy(), verdicts, source, poll.slip_rate
-        )
+        record = place[rest.index]
+        strata = _strata(sheets, job, record, len(records_of(job.tuple_ids, source)))
+        return cls(job.tuple_ids, record, rest.to_numpy(), verdicts, strata, source, poll.slip_rate)
 
     @property
     def n_searched(self) -> int:
@@ -199,7 +208,7 @@ class Searches:
             table = table.drop_duplicates(["draw", "member"]).fillna(UNSURE)
             draw, member, answer = (table[name].to_numpy() for name in table)
         joined = (cluster[member] == cluster[self.record[draw]]) & (member != SOMEONE)
-        return TrueClusters(draw, member, answer == 1, joined).take(answer > 0)
+        return TrueClusters(draw, member, answer == 1, joined, self.strata).take(answer > 0)
 
     @cached_property
     def _with_own(self) -> tuple[Ints, Ints, Floats]:
@@ -225,6 +234,29 @@ def _drawn_from(sheets: Sheets) -> str | None:
             [Option("known")],
         )
     return sources[0]
+
+
+def _strata(sheets: Sheets, job: Job, record: Ints, count: int) -> Strata:
+    """Return the strata of the drawn records, if all were drawn by the same ones."""
+    notes = sheets.seals["note"]
+    noted = notes.map({note: read_note(note).get(RISK, "") for note in notes.unique()})
+    designs = {one.partition("-")[0] for one in noted.unique()}
+    if len(designs | {"" for part in sheets.parts if part.seals.empty}) > 1:
+        raise DataError(
+            "The sheets of records were not all drawn with one focus, so together they are no "
+            "random sample",
+            "Estimate from the last one, which may reuse the others' answers with {}.",
+            [Option("known")],
+        )
+    if not any(designs):
+        return Strata.one(len(record), count)
+    # Each part's answers start with its own rows.
+    parts = [(part.answers(job), len(part.table)) for part in sheets.parts]
+    named = ids.concat(*(one.named.take(one.rows["a"].to_numpy()[:n]) for one, n in parts))
+    first = ~ids.to_series(named).duplicated().to_numpy()
+    own = noted[first].iloc[ids.find(job.tuple_ids.take(record), named.filter(first))]
+    stratum, size = own.str.split("-", expand=True)[[1, 2]].to_numpy(np.int64).T
+    return Strata(stratum, groups.max_by(stratum, size, stratum.max() + 1))
 
 
 def _weighted(found: pd.DataFrame, rows: pd.DataFrame, rest: pd.Series) -> pd.DataFrame:
@@ -278,7 +310,8 @@ def from_labelled(
         draw = _split_rounds(draw, labels, world.row_cluster[member])
     draw, member, _ = groups.count_pairs(draw, member)
     sure = np.ones(len(draw), dtype=bool)
-    found = TrueClusters(draw, member, sure, sure, by_size=design != "uniform")
+    strata = Strata.one(draw.max() + 1, world.n_tuples) if design != "uniform" else None
+    found = TrueClusters(draw, member, sure, sure, strata)
     _refuse_overlap(world.tuple_ids, found)
     return found
 

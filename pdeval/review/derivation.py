@@ -1,0 +1,60 @@
+"""Figures that follow from sums, such as means and slopes, and how they move with those."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdeval.analysis.figures import divisor
+from pdeval.arrays.groups import Floats
+from pdeval.errors import DataError
+
+Derive = Callable[[pd.Series], Any] | None
+_EXAMPLE = 'A right one is: lambda sums: {"mean": sums["income"] / sums["people"]}'
+_STEP = 1e-7
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """The sums, divided by the one called `per` if there is any, and then what `derive` gives."""
+
+    per: Hashable = None
+    derive: Derive = None
+
+    def of(self, sums: pd.Series) -> pd.Series:
+        """Return all figures. One that is not finite is NaN."""
+        with np.errstate(all="ignore"):
+            own = sums if self.per is None else sums / sums.iloc[divisor(self.per, sums.index)]
+            if self.derive is not None:
+                own = pd.concat([own, _numbers(self.derive(sums.copy()), sums.index)])
+        return own.where(np.isfinite(own))
+
+    def gradient(self, sums: pd.Series, scale: Floats) -> Floats:
+        """Return how each figure (columns) moves with each sum (rows), of about this `scale`."""
+        if self.per is None and self.derive is None:
+            return np.eye(len(sums))
+        step = _STEP * np.where(scale > 0, scale, 1)
+        rises = [(self.of(sums + one) - self.of(sums - one)).to_numpy() for one in np.diag(step)]
+        slopes = np.array(rises) / (2 * step[:, None])
+        # A rounded figure is flat nearby, and would get an interval of no width.
+        here, far = self.of(sums), self.of(sums + scale * np.linspace(0.2, 0.5, len(sums)))
+        if len(flat := here.index[~slopes.any(axis=0) & (abs(far - here) > 0)]):
+            rule = f"derive must be smooth, and {flat[0]!r} moves in steps"
+            raise DataError(rule, "Do not round or compare in it. Round the table that comes back.")
+        return slopes
+
+
+def _numbers(found: Any, taken: pd.Index) -> pd.Series:
+    if not isinstance(found, Mapping | pd.Series):
+        found = {"derived": found}
+    wrong = [name for name, one in found.items() if not pd.api.types.is_number(one)]
+    if wrong:
+        kind = type(found[wrong[0]]).__name__
+        raise DataError(f"derive must give a number for each name, not {kind}", _EXAMPLE)
+    numbers = pd.Series(found, dtype=float)
+    if (names := taken.append(numbers.index)).has_duplicates:
+        rule = f"derive gives {names[names.duplicated()][0]!r}, and a figure has that name already"
+        raise DataError(rule, f"Give only the further figures. {_EXAMPLE}")
+    return numbers
