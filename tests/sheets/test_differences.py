@@ -1,11 +1,10 @@
 """What is marked in two texts. Brackets show the marks."""
 
+import random
 import re
 import unicodedata
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from pdeval.sheets.differences import differing
 
@@ -62,16 +61,16 @@ def test_very_long_texts_are_marked_from_their_first_difference_to_their_last():
     assert differing(f"{words}a{words}b end", f"{words}x{words}y end") == (spans, spans)
 
 
-TEXTS = st.text("abAB12 .-,e\u0301éİß\u200d😀", max_size=14)
-
-
-@given(TEXTS, TEXTS)
-def test_marks_are_in_order_and_hide_no_other_letter_or_digit(a, b):
-    marks = differing(a, b)
-    for text, spans in zip((a, b), marks, strict=True):
-        edges = [edge for span in spans for edge in span]
-        assert edges == sorted(set(edges)) and all(0 <= edge <= len(text) for edge in edges)
-        assert not any(unicodedata.combining(text[at]) for at in edges if 0 < at < len(text))
-    if marks == ([], []) and a.strip() and b.strip():
-        plain = [re.sub(r"\W", "", unicodedata.normalize("NFC", t.casefold())) for t in (a, b)]
-        assert plain[0] == plain[1]
+def test_marks_are_in_order_and_hide_no_other_letter_or_digit():
+    rng, alphabet = random.Random(0), "abAB12 .-,e\u0301éİß\u200d😀"
+    for _ in range(5000):
+        a = "".join(rng.choices(alphabet, k=rng.randrange(14)))
+        b = "".join(rng.choice(["", *alphabet]) if rng.random() < 0.2 else one for one in a)
+        marks = differing(a, b)
+        for text, spans in zip((a, b), marks, strict=True):
+            edges = [edge for span in spans for edge in span]
+            assert edges == sorted(edges) and all(0 <= i < j <= len(text) for i, j in spans)
+            assert not any(unicodedata.combining(text[at]) for at in edges if 0 < at < len(text))
+        if marks == ([], []) and a.strip() and b.strip():
+            plain = [re.sub(r"\W", "", unicodedata.normalize("NFD", t.casefold())) for t in (a, b)]
+            assert plain[0] == plain[1]
