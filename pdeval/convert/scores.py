@@ -28,6 +28,8 @@ _LIKE_A_CONFIDENCE = re.compile(r"confiden|certain")
 _SIDE = re.compile(r"(?i)^(?:left|right|[lr]table|[lr])[\W_]|[\W_](?:left|right|[abxylr])$|[12]$")
 # Splink's account of its comparisons, and a saved index.
 _BYSTANDER = re.compile(r"(gamma|bf|tf|mw)_|match_key$|Unnamed: 0$")
+# A review sheet's notes and reviewers say nothing of a match, even if they read "no" or 1.
+_REMARKS = (names.NOTE, names.REVIEWER)
 # Yes, no, and a word or two for doubt.
 _MOST_WORDS = 4
 _Rows = TypeVar("_Rows", pd.DataFrame, pd.Series)
@@ -127,7 +129,7 @@ def refuse_rivals(answers: pd.Series, others: pd.DataFrame, of_scores: bool) -> 
 
 def _refuse_unknown_scores(others: pd.DataFrame) -> None:
     """Refuse to link every pair when some column may say which of them are matches."""
-    others = others.drop(columns=known_columns(others, names.CLUSTER))
+    others = others.drop(columns=known_columns(others, (*names.CLUSTER, *_REMARKS)))
     suspects, single = [], _single(others)
     for name, values in _some(others).items():
         given, word = values.dropna(), names.letters(name)
@@ -210,7 +212,7 @@ def _single(table: pd.DataFrame) -> pd.DataFrame:
         for name, two in zip(own, paired, strict=True)
     ]
     kept = table.loc[:, keep]
-    return kept.drop(columns=known_columns(kept, names.DESIGN))
+    return kept.drop(columns=known_columns(kept, (*names.DESIGN, *_REMARKS)))
 
 
 def _verdicts(values: pd.Series) -> Floats:

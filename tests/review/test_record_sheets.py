@@ -257,7 +257,7 @@ def test_a_comparison_is_paired(one, searched):
 def test_the_workbook_marks_only_what_must_be_answered(one, tmp_path):
     for optional in (True, False):
         sampling.write_sheet(one.sheet(3, with_lookalikes=optional), tmp_path / "sheet.xlsx")
-        column = list(openpyxl.load_workbook(tmp_path / "sheet.xlsx").active.columns)[-1]
+        column = list(openpyxl.load_workbook(tmp_path / "sheet.xlsx").active.columns)[1]
         assert column[0].comment.text.startswith("Optional") == optional
         assert (column[-1].fill.fill_type is None) == optional
 

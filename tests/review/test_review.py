@@ -29,11 +29,11 @@ def test_sheet_survives_sorting_and_saving(tmp_path, csv):
     sampling.write_sheet(RESULT.dedup.review_sheet(9, records=RECORDS, rng=0), path)
     book = openpyxl.load_workbook(path)
     header, *rows = book.active.rows
-    assert [cell.value for cell in header][:4] == ["tuple_a", "tuple_b", "name_a", "name_b"]
+    assert [cell.value for cell in header][2:6] == ["tuple_a", "tuple_b", "name_a", "name_b"]
     assert not [cell for row in rows for cell in row if cell.data_type in "fe"]
     assert "=SUM(A1:A9)" in [cell.value for row in rows for cell in row]
     for row, answer in zip(rows, ["Yes", "n", "?", 1], strict=True):
-        row[-1].value = answer
+        row[0].value = answer
     book.save(path)
     if csv:
         path = tmp_path / "review.csv"

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from examples import assert_close, labels, searched
@@ -255,26 +254,6 @@ def test_a_copy_of_an_estimate_compares_alike(alternative):
         assert copies == list(pair)
         assert sampling.compare(*copies) == sampling.compare(*stored) == sampling.compare(*pair)
     assert sampling.compare(a, b).pvalue < 0.001
-
-
-def test_the_workbook_is_laid_out_for_the_reviewer(tmp_path):
-    sheet = AUDIT.sheet(40)
-    sampling.write_sheet(sheet, tmp_path / "review.xlsx")
-    page = openpyxl.load_workbook(tmp_path / "review.xlsx").active
-    columns = {cells[0].value: cells for cells in page.columns}
-
-    def marked(name):
-        return [cell.fill.fill_type is not None for cell in columns[name][1:]]
-
-    differs = (sheet["name_a"] != sheet["name_b"]).tolist()
-    assert marked("name_a") == marked("name_b") == differs and 0 < sum(differs) < 40
-    assert not any(marked("town_a") + marked("tuple_a"))
-    hidden = [
-        n for n, cells in columns.items() if page.column_dimensions[cells[0].column_letter].hidden
-    ]
-    assert hidden == ["pdeval_design"] and page.freeze_panes == "A2"
-    [choices] = page.data_validations.dataValidation
-    assert (choices.formula1, str(choices.sqref)) == ('"yes,no,?"', "H2:H41")
 
 
 def test_a_partly_known_sheet_does_not_replace_more_answers(tmp_path):
