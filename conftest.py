@@ -8,6 +8,9 @@ from matplotlib import pyplot
 import pdeval
 
 matplotlib.use("Agg")
+# On Python 3.10, Arrow looks for a reference cycle among all objects whenever it parses a CSV,
+# even with its signal handlers off. A test run holds so many objects that this dwarfs the tests.
+pyarrow.lib.have_signal_refcycle = False
 
 
 @pytest.fixture(autouse=True)
@@ -16,8 +19,3 @@ def _examples(doctest_namespace, monkeypatch, request):
     monkeypatch.chdir(request.config.rootpath)
     yield
     pyplot.close("all")
-
-
-def pytest_sessionstart():
-    """Turn off Arrow's handler of Ctrl-C, which on Python 3.10 scans all objects for each CSV."""
-    pyarrow.enable_signal_handlers(False)

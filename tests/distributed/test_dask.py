@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 
+import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
@@ -193,6 +194,8 @@ def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
                 os.kill(os.getpid(), 9)
 
     with (
+        # A peer that wants the dead worker's data would keep calling it for 30 s.
+        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,

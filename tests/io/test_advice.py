@@ -231,4 +231,4 @@ def test_writing_under_another_name_or_with_one_type(tmp_path, capsys):
     assert main(["audit", pairs, "-o", pairs]) == 2
     assert "Write to another name" in capsys.readouterr().err
     assert main(["audit", pairs, "-o", str(tmp_path / "c.xlsx")]) == 0
-    assert rows(tmp_path / "c.xlsx")[0][:2] == [1, 2]
+    assert rows(tmp_path / "c.xlsx")[0][2:4] == [1, 2]
