@@ -17,6 +17,12 @@ from pdeval.cli import main
 KINDS = ["deduplication", "link", "one-to-one", "labelled"]
 
 
+@pytest.fixture(autouse=True)
+def _blank_pictures(monkeypatch):
+    """Reports still make their charts, but only their words are read, so none is rendered."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+
+
 def closure(scored, one_to_one):
     """The pairs that end up together, when links enter from the highest score down."""
     cluster = {}

@@ -180,6 +180,12 @@ def test_answers_that_were_read_back_and_moved_are_kept(folder, of_items, move):
         write_sheet(sheet, "review.xlsx")
 
 
+def test_notes_on_items_are_not_taken_for_a_field(folder):
+    write_sheet(ITEMS.assign(review_note="twins?"), "review.xlsx")
+    with pytest.raises(FileExistsError, match=r"4 would be lost.*'review_note'"):
+        write_sheet(ITEMS, "review.xlsx")
+
+
 def test_an_untouched_sheet_of_items_is_replaced(folder):
     write_sheet(ITEMS, "review.xlsx")
     write_sheet(AUDIT.sheet(5), "review.xlsx")
