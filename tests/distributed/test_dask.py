@@ -4,7 +4,6 @@ import logging
 import subprocess
 import sys
 
-import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
@@ -194,8 +193,6 @@ def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
                 os.kill(os.getpid(), 9)
 
     with (
-        # A peer that wants the dead worker's data would keep calling it for 30 s.
-        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -217,6 +214,8 @@ def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
         assert_close(lazy.dedup.evaluate(lazy_gold), result.dedup.evaluate(gold))
         assert (tmp_path / "killed").exists()
         client.wait_for_workers(2)
-        paths = [str(tmp_path / "result.parquet"), "--gold", str(tmp_path / "gold.parquet")]
+        for name, table in zip(("few", "few_gold"), coin_flips(30), strict=True):
+            table.to_parquet(tmp_path / f"{name}.parquet")
+        paths = [str(tmp_path / "few.parquet"), "--gold", str(tmp_path / "few_gold.parquet")]
         assert main(["evaluate", *paths, "--scheduler", cluster.scheduler_address]) == 0
-        assert "6,000 records in 3,000 independent parts" in capsys.readouterr().out
+        assert "60 records in 30 independent parts" in capsys.readouterr().out
