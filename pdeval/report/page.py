@@ -13,6 +13,7 @@ from pdeval.errors import DataError, require
 from pdeval.io.files import FilePath, refuse_input_as_output, replacing
 from pdeval.io.tables import SUFFIXES
 from pdeval.report.blocks import Figure, Section
+from pdeval.sheets.page import is_review_page
 from pdeval.version import __version__
 
 TITLE = "Quality of record matching"
@@ -96,5 +97,7 @@ def check_path(path: FilePath | None, inputs: Iterable[object] = ()) -> None:
     if file.suffix.lower() in SUFFIXES:
         raise DataError(f"A report is a web page, and {path} names a table", "End it in .html.")
     refuse_input_as_output(path, inputs)
+    if is_review_page(file):
+        raise DataError(f"{path} is a review page, which may hold answers", "Choose another name.")
     if file.suffix.lower() not in (".html", ".htm") and file.is_file() and file.stat().st_size:
         raise DataError(f"A report is a web page, and would replace {path}", "End it in .html.")

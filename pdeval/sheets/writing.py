@@ -6,9 +6,10 @@ from pathlib import Path
 from pdeval.io import names
 from pdeval.io.files import FilePath, replacing
 from pdeval.io.tables import Table, as_frame
+from pdeval.sheets.page import as_page
 from pdeval.sheets.workbook import as_workbook
 
-_LAYOUTS = {".xlsx": as_workbook}
+_LAYOUTS = {".html": as_page, ".htm": as_page, ".xlsx": as_workbook}
 
 
 def write_sheet(sheet: Table, path: FilePath, *, reviewers: Sequence[str] = ()) -> list[Path]:

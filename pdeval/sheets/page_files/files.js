@@ -1,0 +1,105 @@
+// Files of answers: a list with an object for each row, and no field of a record.
+
+import { filledColumns, LETTERS, textOf, write } from "./answers.js";
+import { assignedTo, REVIEWER, rowCount, sheet, stem, TICKS } from "./sheet.js";
+import { keep, otherSheets, recall, refresh, storedEntries, UNSAVED } from "./storage.js";
+
+export class Refusal extends Error {}
+
+// Half of an emoji would make the whole file unreadable.
+const cellOf = (text) => (text.trim() ? text.replace(/\p{Surrogate}/gu, "\ufffd") : null);
+const named = (columns, cells) => Object.fromEntries(cells.map((cell, at) => [columns[at], cell]));
+
+export function download(name, rows) {
+  const text = `[\n${rows.map((row) => JSON.stringify(row)).join(",\n")}\n]\n`;
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+  link.download = name;
+  link.click();
+}
+
+export function saveAnswers() {
+  refresh();
+  const rows = sheet.rows.map((cells, row) => ({
+    ...named(sheet.columns, cells),
+    ...Object.fromEntries(filledColumns.map((name) => [name, cellOf(textOf(name, row))])),
+    [REVIEWER]: assignedTo(row) ?? recall("reviewer"),
+  }));
+  download(`${stem}.json`, rows);
+  keep(UNSAVED, false);
+}
+
+function isSavedRow(row) {
+  const isCell = (value) => value === null || typeof value === "string";
+  if (typeof row?.[REVIEWER] !== "string") return false;
+  if (row.correct !== null && !Object.keys(TICKS).includes(row.correct)) return false;
+  return Object.keys(LETTERS).every((name) => isCell(row[name] ?? null));
+}
+
+// Returns the rows of a file that this sheet saved.
+export function readAnswers(text) {
+  const damaged = new Refusal("This file is damaged, or is not a file of saved answers.");
+  let rows;
+  try {
+    rows = JSON.parse(text);
+  } catch {
+    throw damaged;
+  }
+  if (!Array.isArray(rows) || !rows.every(isSavedRow)) throw damaged;
+  const isOwn = (saved, row) =>
+    sheet.columns.every((name, at) => name === REVIEWER || saved[name] === sheet.rows[row][at]);
+  if (rows.length !== rowCount || !rows.every(isOwn)) {
+    throw new Refusal("This file holds the answers to another sheet, or its rows were changed.");
+  }
+  if (rows.some((saved, row) => (assignedTo(row) ?? saved[REVIEWER]) !== saved[REVIEWER])) {
+    throw new Refusal("This file holds the answers of another reviewer.");
+  }
+  return rows;
+}
+
+// The cells in which a file and the page differ.
+export function differences(rows) {
+  const cells = rows.flatMap((saved, row) =>
+    filledColumns.map((column) => ({
+      column,
+      row,
+      theirs: cellOf(saved[column] ?? ""),
+      ours: cellOf(textOf(column, row)),
+    })),
+  );
+  return cells.filter(({ theirs, ours }) => theirs !== ours);
+}
+
+// A blank in the file never erases anything.
+export function loadAnswers(rows, fileWins) {
+  for (const { column, row, theirs, ours } of differences(rows)) {
+    if (theirs && (fileWins || !ours)) write(column, row, theirs);
+  }
+  const unassigned = rows.find((_, row) => assignedTo(row) === null);
+  if (unassigned) keep("reviewer", unassigned[REVIEWER]);
+  keep(UNSAVED, differences(rows).length > 0);
+}
+
+function rowsOfEntries(entries) {
+  const { columns, assigned } = entries.get("about");
+  const rows = [];
+  for (const [name, value] of entries) {
+    const [, letter, row] = name.match(/^([a-z])(\d+)$/) ?? [];
+    const column = Object.keys(LETTERS).find((one) => LETTERS[one] === letter);
+    if (!column || !cellOf(value[0])) continue;
+    rows[row] ??= { ...named(columns, value.slice(1)), correct: null };
+    rows[row][column] = cellOf(value[0]);
+    rows[row][REVIEWER] = assigned ?? entries.get("reviewer");
+  }
+  return rows.filter(Boolean);
+}
+
+// The sheets that were opened at this address before, and whose answers are in no file.
+export function strandedSheets() {
+  return otherSheets()
+    .filter((other) => other.isUnsaved)
+    .map(({ key }) => ({ key, entries: storedEntries(key) }))
+    .filter(({ entries }) => entries.get("about")?.addresses.includes(location.pathname))
+    .map(({ key, entries }) => ({ key, rows: rowsOfEntries(entries) }))
+    .filter(({ rows }) => rows.length > 0);
+}
