@@ -27,11 +27,14 @@ _OF_DESIGN = ("draw", *names.DESIGN, names.REVIEWER)
 _OF_SOURCES = (names.SOURCE_LEFT, names.SOURCE_RIGHT, *names.SOURCE)
 _OF_MATCHER = (*names.NUMBERS, *names.VERDICT, *names.LABELS, names.PREDICTED)
 _SCORE = re.compile(
-    r"^(gamma|bf|tf|mw)_|^match_key$|(^|[\W_])(score|prob|probability|confidence|similarity)($|[\W_])",
+    r"^(gamma|bf|tf|mw)_|^match_key$"
+    r"|(^|[\W_])(score|prob|probability|confidence|similarity)($|[\W_])",
     re.IGNORECASE,
 )
 _SIDES = ((r"_a$", "_b"), (r"_l$", "_r"), (r"^ltable_", "rtable_"))
-_TICKED_SEAL = r"pdeval\d+:(?:items|pairs|audit):"
+# The question for a search has this, where a record had too many candidates.
+_CUT = "candidates are listed"
+_TICKED_SEAL = r"pdeval\d+:(?!records:|candidates:)"
 
 
 def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
@@ -69,7 +72,7 @@ def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
         "fields": [name for name, _ in (*paired, *single)],
         "pairedCount": len(paired),
         "values": list(zip(*(cells for _, cells in (*paired, *single)), strict=True)),
-        "cutLists": [at for at, text in enumerate(_column(sheet, "question")) if "listed;" in text],
+        "cutLists": [at for at, text in enumerate(_column(sheet, "question")) if _CUT in text],
     }
 
 
@@ -125,7 +128,7 @@ def _shown(fields: pd.DataFrame, kind: str, asks: list[str]) -> tuple[list[Field
                 used |= {left, right}
                 # Splink gives each record its term frequencies.
                 if not (left.startswith("tf_") and other == "_r"):
-                    texts = zip(_texts(fields[left]), _texts(fields[right]), asks, strict=True)
+                    texts = zip(_trimmed(fields[left]), _trimmed(fields[right]), asks, strict=True)
                     cells = [_compared(a, b) if ask == "tick" else a for a, b, ask in texts]
                     paired.append((name, cells))
     alone = [name for name in fields if name not in used]
@@ -135,7 +138,7 @@ def _shown(fields: pd.DataFrame, kind: str, asks: list[str]) -> tuple[list[Field
     if kind == "correspondences":
         first = {"entity1": 0, "relation": 1, "entity2": 2}
         alone.sort(key=lambda name: first.get(names.usual(name) or "", len(first)))
-    return paired, [(name, _texts(fields[name])) for name in alone]
+    return paired, [(name, _trimmed(fields[name])) for name in alone]
 
 
 def _is_score(name: str) -> bool:
@@ -149,8 +152,6 @@ def _is_number(column: pd.Series) -> bool:
 def _compared(a: str, b: str) -> str | list[list[str]]:
     if a == b:
         return a
-    if not a or not b:
-        return [[a], [b]]
     return [_pieces(text, spans) for text, spans in zip((a, b), differing(a, b), strict=True)]
 
 
@@ -176,6 +177,11 @@ def _design_cells(column: pd.Series) -> list[Any]:
 
 def _column(sheet: pd.DataFrame, name: str) -> list[str]:
     return _texts(sheet[name]) if name in sheet else [""] * len(sheet)
+
+
+def _trimmed(column: pd.Series) -> list[str]:
+    """Spell a field so that it lines up with the other record's."""
+    return [text.strip() for text in _texts(column)]
 
 
 def _texts(column: pd.Series) -> list[str]:

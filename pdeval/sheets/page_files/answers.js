@@ -1,6 +1,15 @@
 // The answers and notes: those that the sheet came with, under those that were made here.
 
-import { answerColumn, assignedTo, isTick, NOTE, rowCount, sheet } from "./sheet.js";
+import {
+  answerColumn,
+  assignedTo,
+  givenAnswer,
+  isTick,
+  NOTE,
+  owner,
+  rowCount,
+  sheet,
+} from "./sheet.js";
 import { keep, recall, refresh, UNSAVED } from "./storage.js";
 
 // An entry is named by one of these letters and its row, and holds [text, ...the row's ids].
@@ -14,6 +23,11 @@ export const isOpen = (row) => sheet.asks[row] !== "optional" && !answerOf(row);
 export const isUnsure = (row) => /(^|;)\s*(\?|unsure)\s*(;|$)/i.test(answerOf(row));
 export const isUnsaved = () => recall(UNSAVED) === true;
 
+export function reviewerOf(row) {
+  const isOverruled = givenAnswer(row) && givenAnswer(row).trim() !== answerOf(row);
+  return (isOverruled ? owner : assignedTo(row)) ?? recall("reviewer");
+}
+
 export function write(column, row, text) {
   if (!isUnsaved()) keep(UNSAVED, true);
   // The ids make the entry of use without this page. A search means nothing without its seal.
@@ -24,8 +38,7 @@ export function write(column, row, text) {
 export function startAnswers() {
   refresh();
   const addresses = new Set([...(recall("about")?.addresses ?? []), location.pathname]);
-  const assigned = rowCount ? assignedTo(0) : null;
-  keep("about", { addresses: [...addresses], columns: sheet.columns, assigned });
+  keep("about", { addresses: [...addresses], columns: sheet.columns, owner });
   if (!recall("reviewer")) {
     const bytes = [...crypto.getRandomValues(new Uint8Array(3))];
     keep("reviewer", `page-${bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("")}`);

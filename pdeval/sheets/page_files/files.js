@@ -1,8 +1,8 @@
 // Files of answers: a list with an object for each row, and no field of a record.
 
-import { filledColumns, LETTERS, textOf, write } from "./answers.js";
-import { assignedTo, REVIEWER, rowCount, sheet, stem, TICKS } from "./sheet.js";
-import { keep, otherSheets, recall, refresh, storedEntries, UNSAVED } from "./storage.js";
+import { filledColumns, LETTERS, reviewerOf, textOf, write } from "./answers.js";
+import { assignedTo, givenAnswer, REVIEWER, rowCount, sheet, stem, TICKS } from "./sheet.js";
+import { keep, otherSheets, refresh, storedEntries, UNSAVED } from "./storage.js";
 
 export class Refusal extends Error {}
 
@@ -23,7 +23,7 @@ export function saveAnswers() {
   const rows = sheet.rows.map((cells, row) => ({
     ...named(sheet.columns, cells),
     ...Object.fromEntries(filledColumns.map((name) => [name, cellOf(textOf(name, row))])),
-    [REVIEWER]: assignedTo(row) ?? recall("reviewer"),
+    [REVIEWER]: reviewerOf(row),
   }));
   download(`${stem}.json`, rows);
   keep(UNSAVED, false);
@@ -51,7 +51,9 @@ export function readAnswers(text) {
   if (rows.length !== rowCount || !rows.every(isOwn)) {
     throw new Refusal("This file holds the answers to another sheet, or its rows were changed.");
   }
-  if (rows.some((saved, row) => (assignedTo(row) ?? saved[REVIEWER]) !== saved[REVIEWER])) {
+  const isAnothers = (saved, row) =>
+    !givenAnswer(row) && assignedTo(row) !== null && saved[REVIEWER] !== assignedTo(row);
+  if (rows.some(isAnothers)) {
     throw new Refusal("This file holds the answers of another reviewer.");
   }
   return rows;
@@ -81,15 +83,15 @@ export function loadAnswers(rows, fileWins) {
 }
 
 function rowsOfEntries(entries) {
-  const { columns, assigned } = entries.get("about");
+  const about = entries.get("about");
   const rows = [];
   for (const [name, value] of entries) {
     const [, letter, row] = name.match(/^([a-z])(\d+)$/) ?? [];
     const column = Object.keys(LETTERS).find((one) => LETTERS[one] === letter);
     if (!column || !cellOf(value[0])) continue;
-    rows[row] ??= { ...named(columns, value.slice(1)), correct: null };
+    rows[row] ??= { ...named(about.columns, value.slice(1)), correct: null };
     rows[row][column] = cellOf(value[0]);
-    rows[row][REVIEWER] = assigned ?? entries.get("reviewer");
+    rows[row][REVIEWER] = about.owner ?? entries.get("reviewer");
   }
   return rows.filter(Boolean);
 }

@@ -18,6 +18,13 @@ export const stem = (() => {
 export const isTick = (row) => sheet.asks[row] === "tick";
 export const answerColumn = (row) => (isTick(row) ? "correct" : "duplicates");
 export const assignedTo = (row) => sheet.rows[row][sheet.columns.indexOf(REVIEWER)] ?? null;
+export const givenAnswer = (row) => sheet.given[answerColumn(row)][row];
+
+// Who is to review. An answer that the sheet came with may bear another's name.
+export const owner = (() => {
+  const open = sheet.rows.findIndex((_, row) => !givenAnswer(row));
+  return rowCount ? assignedTo(Math.max(open, 0)) : null;
+})();
 
 // A group is a drawn record's rows, or else one row.
 export const groups = [];

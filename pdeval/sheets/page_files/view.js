@@ -1,17 +1,7 @@
 // Draws the page. Users' text enters it only as text nodes.
 
 import { answerOf, isUnsaved, tally, textOf } from "./answers.js";
-import {
-  assignedTo,
-  groupOf,
-  groups,
-  isTick,
-  NOTE,
-  rowCount,
-  sheet,
-  stem,
-  TICKS,
-} from "./sheet.js";
+import { groupOf, groups, isTick, NOTE, owner, rowCount, sheet, stem, TICKS } from "./sheet.js";
 import { otherSheets, storageFault } from "./storage.js";
 
 export const byId = (id) => document.getElementById(id);
@@ -34,6 +24,8 @@ const FAULTS = {
 const UNSHOWN = /(?![\t\n\r])[\p{Cc}\u200b\u202a-\u202e\u2066-\u2069\ufeff]/gu;
 const PARAGRAPH_LENGTH = 200;
 const MOST_FIELDS_IN_ONE_COLUMN = 12;
+const MOST_FIELDS_IN_LARGE_TYPE = 7;
+const SAMPLED_ROWS = 500;
 const SUMMARY_LENGTH = 160;
 
 function visible(text) {
@@ -68,27 +60,36 @@ function valueLine(side, pieces) {
   const parts = pieces
     .map((piece) => piece.replace(/\r?\n|\r/g, lineBreak))
     .map((piece, at) => (at % 2 ? element("mark", "", piece) : piece));
-  const value = whole ? element("bdi", "value", ...parts) : element("i", "value", "blank");
+  const value = element("bdi", "value", ...parts);
   return element("dd", "", element("span", "side", side), " ", value);
 }
 
+const textOfSide = (value, side) => (Array.isArray(value) ? value[side].join("") : value);
+const isOneSided = (value) => Array.isArray(value) && value.some((pieces) => !pieces.join(""));
+
+function linesOf(value, side) {
+  if (!Array.isArray(value)) return [valueLine(side, [value])];
+  if (!isOneSided(value)) return [valueLine("A", value[0]), valueLine("B", value[1])];
+  return [textOfSide(value, 0) ? valueLine("only A", value[0]) : valueLine("only B", value[1])];
+}
+
 function field(name, value, side) {
-  const isTwo = Array.isArray(value);
-  const lines = isTwo
-    ? [valueLine("A", value[0]), valueLine("B", value[1])]
-    : [valueLine(side, [value])];
-  const isLong = [value].flat(2).join("").length > PARAGRAPH_LENGTH;
   const title = element("dt", "", element("bdi", "", name));
-  return element("div", isLong ? "field long" : "field", title, ...lines);
+  const made = element("div", "field", title, ...linesOf(value, side));
+  made.classList.toggle("long", [value].flat(2).join("").length > PARAGRAPH_LENGTH);
+  made.classList.toggle("one-sided", isOneSided(value));
+  return made;
 }
 
 function drawFields(row) {
   const values = sheet.values[row] ?? [];
   const isPair = isTick(row) && WORDING.question === SAME;
   const sideOf = (at) => (isPair && at < sheet.pairedCount ? "both" : "");
-  const shown = values.flatMap((value, at) =>
-    value ? field(sheet.fields[at], value, sideOf(at)) : [],
-  );
+  // What cannot be compared goes last, and the usual fields then keep their places.
+  const shown = [...values.keys()]
+    .filter((at) => values[at])
+    .sort((one, other) => isOneSided(values[one]) - isOneSided(values[other]))
+    .map((at) => field(sheet.fields[at], values[at], sideOf(at)));
   const [a, b] = sheet.rows[row].map((cell) => String(cell ?? ""));
   if (!isTick(row)) shown.unshift(field("id", a, ""));
   else if (isPair && !shown.length) shown.push(field("id", [[a], [b]]));
@@ -102,12 +103,20 @@ function drawFields(row) {
   );
 }
 
+// A line has room for few fields, so those come first that best tell the candidates apart.
+const tellingFields = (() => {
+  const sample = sheet.values.slice(0, SAMPLED_ROWS);
+  const spread = sheet.fields.map((_, at) => {
+    const texts = new Set(sample.map((values) => textOfSide(values[at], 1)));
+    return texts.size * Math.log(2 + [...texts].join("").length / texts.size);
+  });
+  return [...spread.keys()].sort((one, other) => spread[other] - spread[one]);
+})();
+
 function summary(row) {
   if (!isTick(row)) return `Other duplicates${sheet.asks[row] === "optional" ? " (optional)" : ""}`;
-  const values = (sheet.values[row] ?? []).map((one) =>
-    Array.isArray(one) ? one[1].join("") : one,
-  );
-  const text = values.filter(Boolean).join(" · ") || sheet.rows[row][1];
+  const texts = tellingFields.map((at) => textOfSide(sheet.values[row][at], 1));
+  const text = texts.filter(Boolean).join(" · ") || sheet.rows[row][1];
   return [...text].slice(0, SUMMARY_LENGTH).join("");
 }
 
@@ -230,11 +239,11 @@ export function draw(row, hasSaved) {
 }
 
 export function drawFrame() {
-  const reviewers = new Set(sheet.rows.map((_, row) => assignedTo(row)).filter(Boolean));
   document.title = `Review: ${visible(stem)}`;
   put("name", stem);
-  put("reviewer", reviewers.size ? `for ${[...reviewers].join(", ")}` : "");
+  put("reviewer", owner ? `for ${owner}` : "");
   byId("siblings").hidden = sheet.kind !== "candidates";
   byId("fields").classList.toggle("many", sheet.fields.length > MOST_FIELDS_IN_ONE_COLUMN);
+  byId("fields").classList.toggle("few", sheet.fields.length <= MOST_FIELDS_IN_LARGE_TYPE);
   byId("save").disabled = byId("load").disabled = !rowCount;
 }

@@ -1,0 +1,105 @@
+"""A reviewer at a review page, and the sheets that there are to review."""
+
+import functools
+import json
+
+import pandas as pd
+from browsers import watched
+
+import pdeval
+from pdeval import sampling
+
+KEYS = {"yes": "y", "no": "n", "?": "?"}
+
+
+class Clerk:
+    """One tab, which must stay quiet: no error, no message, and no request but for its file."""
+
+    def __init__(self, profile, path):
+        self.path, (self.page, self.events) = path, watched(profile)
+        self.page.set_default_timeout(20_000)
+        self.page.goto(path.as_uri())
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def type(self, text):
+        self.page.keyboard.type(text)
+
+    def click(self, name):
+        self.page.get_by_role("button", name=name).first.click()
+
+    def read(self, selector):
+        return self.page.inner_text(selector)
+
+    @property
+    def place(self):
+        return self.read("#outcome" if self.page.is_visible("#finish") else "#place")
+
+    def download(self, act):
+        with self.page.expect_download() as started:
+            act()
+        started.value.save_as(file := self.path.with_name(started.value.suggested_filename))
+        return file
+
+    def save(self):
+        return self.download(lambda: self.press("Control+s"))
+
+    def saved(self, column="correct"):
+        return [row[column] for row in json.loads(self.save().read_text(encoding="utf-8"))]
+
+    def load(self, file):
+        self.page.set_input_files("#file", file)
+        done = self.page.locator("#message[open], #status:has-text('Loaded')")
+        done.first.wait_for()
+
+    def fill(self, filled):
+        """Give the answers of a filled sheet, by keyboard."""
+        for row in filled.to_dict("records"):
+            if isinstance(row.get("correct"), str):
+                self.press(KEYS[row["correct"]])
+                continue
+            if isinstance(row["duplicates"], str):
+                if "tuple_b" in row:
+                    self.press("d")
+                self.type(row["duplicates"])
+            self.press("Enter")
+
+    def assert_quiet(self):
+        assert {event for event in self.events if not event.startswith("blob:")} <= {
+            self.path.as_uri()
+        }
+
+
+@functools.cache
+def example():
+    """Return the audit, the result, the records and the truth of data/."""
+    pairs, records, gold = (
+        pdeval.read_table(f"data/{name}.csv") for name in ("predictions", "records", "gold")
+    )
+    result = pdeval.from_pairs(pairs, tuples=records, threshold=0.1)
+    truth = gold.set_index("unique_id")["entity_id"]
+    return pdeval.Audit(pairs, records=records), result, records, truth
+
+
+def truthfully(sheet):
+    """Answer a sheet from the example's truth, and leave the optional searches."""
+    truth, rows = example()[3], sheet.to_dict("records")
+    for row in rows:
+        own = row.get("tuple_id", row.get("tuple_a"))
+        if pd.notna(other := row.get("tuple_b")):
+            row["correct"] = "yes" if truth[own] == truth[other] else "no"
+        elif not row.get("question", "").startswith("optional"):
+            listed = [one.get("tuple_b") for one in rows if one.get("tuple_a") == own]
+            found = [one for one in truth.index[truth == truth[own]] if one not in (own, *listed)]
+            row["duplicates"] = "; ".join(map(str, found)) or "none"
+    answers = [name for name in ("correct", "duplicates") if name in sheet]
+    return sheet.assign(**{name: [row[name] for row in rows] for name in answers})
+
+
+def pairs(n=4, start=0):
+    """Draw all of some pairs, with one field."""
+    ids = range(start, start + n)
+    table = {"tuple_a": [f"a{at}" for at in ids], "tuple_b": [f"b{at}" for at in ids]}
+    return sampling.draw(pd.DataFrame(table).assign(name_a="Anna", name_b="Anne"), n, rng=0)

@@ -1,0 +1,118 @@
+"""What a review page saves gives the figures that the filled sheet gives."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from clerks import example, pairs, truthfully
+from examples import assert_close
+from pandas.testing import assert_frame_equal
+
+import pdeval
+from pdeval import sampling
+from pdeval.cli import main
+
+STORED = Path(__file__).parents[1] / "files" / "page_1_audit.json"
+
+
+def reviewed(review, filled, name="review.html"):
+    answers = {name: None for name in ("correct", "duplicates") if name in filled}
+    clerk = review(filled.assign(**answers), name)
+    clerk.fill(filled)
+    assert clerk.place.startswith("Everything is answered")
+    file = clerk.download(lambda: clerk.press("Enter"))
+    assert (file.name, clerk.place) == (f"{Path(name).stem}.json", "Finished. Thank you.")
+    return file
+
+
+def test_an_audit_its_known_answers_its_decisions_and_its_recheck(review):
+    audit = example()[0]
+    filled = truthfully(audit.sheet(20))
+    filled.loc[3, "correct"] = "?"
+    file = reviewed(review, filled)
+    assert set(json.loads(file.read_text())[0]) == {
+        *("tuple_a", "tuple_b", "pdeval_design", "correct", "review_note", "reviewed_by")
+    }
+    assert_frame_equal(audit.estimate(file, 0.8), audit.estimate(filled, 0.8))
+    assert_frame_equal(audit.sheet(30, known=file), audit.sheet(30, known=filled))
+    obeying = [
+        pdeval.from_pairs("data/predictions.csv", threshold=0.5, decisions=one)
+        for one in (file, filled)
+    ]
+    assert_frame_equal(*obeying)
+    again = truthfully(audit.recheck(file))
+    both = [file, reviewed(review, again, "again.htm")]
+    assert_frame_equal(audit.estimate(both, 0.8), audit.estimate([filled, again], 0.8))
+
+
+def test_an_audit_of_records(review):
+    audit = example()[0]
+    filled = truthfully(audit.sheet(3, unit="records"))
+    assert_frame_equal(audit.estimate(reviewed(review, filled), 0.8), audit.estimate(filled, 0.8))
+
+
+@pytest.mark.parametrize(
+    "options", [{"strata": "prob"}, {"unit": "records"}, {"unit": "records", "candidates": True}]
+)
+def test_the_sheets_of_a_result(review, options):
+    _, result, records, _ = example()
+    filled = truthfully(result.dedup.review_sheet(5, records=records, rng=1, **options))
+    file = reviewed(review, filled)
+    assert "surname" not in file.read_text()
+    assert_frame_equal(result.dedup.estimate(file), result.dedup.estimate(filled))
+
+
+def test_items_correspondences_and_the_command(review, capsys, tmp_path):
+    items = pd.DataFrame({"text": [f"line {at}" for at in range(40)], "topic": ["NA", "07"] * 20})
+    filled = sampling.draw(items, 4, strata="topic", rng=0).assign(correct=["yes", "no", "?", "no"])
+    file = reviewed(review, filled)
+    assert "line" not in file.read_text()
+    assert sampling.estimate(file) == sampling.estimate(filled)
+    assert_frame_equal(sampling.estimate_by_stratum(file), sampling.estimate_by_stratum(filled))
+    filled.to_parquet(tmp_path / "filled.parquet")
+    printed = []
+    for one in (file, tmp_path / "filled.parquet"):
+        assert main(["estimate", str(one)]) == 0
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1] != ""
+
+    found = pdeval.alignments.read("data/reference.sssom.tsv")
+    filled = sampling.draw(found, 2, rng=0).assign(correct=["yes", "no"])
+    file = reviewed(review, filled, "alignment.html")
+    assert sampling.estimate(file) == sampling.estimate(filled)
+    assert pdeval.read_table(file)["entity2"].tolist() == filled["entity2"].tolist()
+
+    filled = sampling.draw_difference(range(100), range(20, 120), 5, rng=0)
+    filled["correct"] = ["yes", "no", "yes", "yes", "no"]
+    file = reviewed(review, filled, "difference.html")
+    assert sampling.estimate_difference(file) == sampling.estimate_difference(filled)
+
+
+def test_ids_survive_exactly(review):
+    odd = ["007", "NA", "1.0", "🦆", "null", 'a"\\\u2028b']
+    for at, left in enumerate([[2**53 + 1, 2**63 - 1, -(2**60) - 1], odd, ["1.0", "2.0"]]):
+        right = [one - 2 if at == 0 else f"1{one}" for one in left]
+        sheet = sampling.draw(pd.DataFrame({"tuple_a": left, "tuple_b": right}), 9, rng=0)
+        file = reviewed(review, filled := sheet.assign(correct="yes"), f"{at}.html")
+        assert sampling.estimate(file) == sampling.estimate(filled)
+        if at < 2:
+            saved = pdeval.read_table(file)["tuple_a"]
+            assert [*map(str, saved)] == [*map(str, sheet["tuple_a"])]
+
+
+def test_a_reviewers_share_bears_the_name_and_so_does_an_answer_that_is_overruled(review, tmp_path):
+    sheet = pairs(6).assign(correct=["yes", "yes", *[None] * 4], reviewed_by="cy")
+    sampling.write_sheet(sheet, tmp_path / "review.html", reviewers=["ann"])
+    clerk = review(name="review-ann.html")
+    assert clerk.read("#reviewer") == "for ann"
+    clerk.press("ArrowLeft", "n")
+    assert clerk.saved("reviewed_by") == ["cy", *["ann"] * 5]
+
+
+def test_a_stored_file_opens_in_python_and_on_the_page(review):
+    audit = example()[0]
+    assert_close(audit.estimate(STORED, 0.8), audit.estimate(truthfully(audit.sheet(12)), 0.8))
+    clerk = review(audit.sheet(12))
+    clerk.load(STORED)
+    assert json.loads(clerk.save().read_text()) == json.loads(STORED.read_text())

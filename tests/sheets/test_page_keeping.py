@@ -1,0 +1,161 @@
+"""A reviewer's work on a page is never lost, and never mixed with another's."""
+
+import json
+import uuid
+
+import pandas as pd
+import pytest
+from clerks import example, pairs, truthfully
+
+import pdeval
+from pdeval import sampling
+
+BLOCK = """Object.defineProperty(window, "localStorage", {
+    get() { throw new DOMException("Denied", "SecurityError"); }
+})"""
+FILL = """() => {
+    for (let size = 2 ** 22, at = 0; size >= 1; size /= 2) {
+        try { for (;;) localStorage.setItem(`x${at++}`, "x".repeat(size)); } catch {}
+    }
+}"""
+WARNS = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+
+
+def test_closing_loses_nothing_and_a_fresh_profile_goes_on_from_the_file(review, new_profile):
+    clerk = review(pairs())
+    clerk.type("y?chalf a not")
+    assert not clerk.page.evaluate(WARNS)
+    clerk.page.close()
+    clerk = review(pairs())
+    assert (clerk.place, clerk.page.input_value("#note")) == ("Pair 3 of 4", "half a not")
+    name, file = clerk.saved("reviewed_by")[0], clerk.save()
+
+    other = review(profile=new_profile())
+    assert other.place == "Pair 1 of 4"
+    kept = file.rename(file.with_name("kept.json"))
+    assert name != other.saved("reviewed_by")[0]
+    other.load(kept)
+    other.type("ny")
+    other.page.reload()
+    saved = pdeval.read_table(other.save())
+    assert saved["correct"].tolist() == ["yes", "?", "no", "yes"]
+    assert (saved["review_note"][2], set(saved["reviewed_by"])) == ("half a not", {name})
+
+
+def test_sheets_keep_apart_and_tabs_of_one_sheet_keep_together(review, tmp_path):
+    first, second, other = review(pairs()), review(), review(pairs(), "other.html")
+    first.press("y")
+    second.press("ArrowRight", "n")
+    first.press("ArrowRight", "ArrowRight", "?")
+    other.press("n")
+    second.page.get_by_text("3 of 4 answered").wait_for()
+    assert first.saved() == second.saved() == review().saved()
+    assert first.saved().count(None) == 1
+    assert other.saved() == ["no", None, None, None]
+
+    sampling.write_sheet(pairs(), tmp_path / "share.html", reviewers=["ann", "bo"])
+    ann, bo = (review(name=f"share-{name}.html") for name in ("ann", "bo"))
+    ann.press("y")
+    assert (ann.saved(), bo.saved()) == (["yes", None], [None, None])
+
+
+def test_answers_to_a_sheet_that_was_replaced_are_offered(review):
+    audit = example()[0]
+    filled = truthfully(sheet := audit.sheet(2, unit="records"))
+    filled.loc[filled["tuple_b"].isna(), "duplicates"] = "none"
+    review(sheet).fill(filled)
+    assert review(pairs(), "elsewhere.html").read("#earlier") == ""
+    clerk = review(pairs())
+    assert clerk.read("#count") == "0 of 4 answered"
+    assert "replaced another sheet" in clerk.read("#earlier")
+    file = clerk.download(lambda: clerk.click("Download the earlier answers"))
+    recovered = audit.sheet(2, unit="records", known=file)
+    assert recovered["correct"].dropna().tolist() == filled["correct"].dropna().tolist()
+    assert pdeval.read_table(file)["duplicates"].dropna().tolist() == ["none", "none"]
+    clerk.page.reload()
+    clerk.download(lambda: clerk.click("Download the earlier answers"))
+    clerk.click("I have the file")
+    clerk.page.reload()
+    assert clerk.read("#earlier") == ""
+
+
+def test_blocked_storage_is_said_and_closing_warns(review, profile):
+    profile.add_init_script(BLOCK)
+    clerk = review(pairs())
+    assert "does not let the page keep" in clerk.read("#storage-warning")
+    clerk.type("yn")
+    with clerk.page.expect_event("dialog") as shown:
+        clerk.page.close(run_before_unload=True)
+    assert shown.value.type == "beforeunload"
+    shown.value.dismiss()
+    assert clerk.saved() == ["yes", "no", None, None]
+    assert not clerk.page.evaluate(WARNS)
+
+
+def test_full_storage_is_said_and_only_saved_reviews_make_room(review):
+    done, unsaved = review(pairs(), "done.html"), review(pairs(), "unsaved.html")
+    done.type("yyyy")
+    done.save()
+    unsaved.type("n")
+    for other in (done, unsaved):
+        other.page.close()
+    clerk = review(pairs())
+    clerk.press("y")
+    clerk.page.evaluate(FILL)
+    clerk.type("n?")
+    assert "storage is full" in clerk.read("#storage-warning")
+    assert clerk.page.evaluate(WARNS)
+    clerk.click("Forget other reviews")
+    assert clerk.page.is_hidden("#storage-warning")
+    clerk.page.reload()
+    assert clerk.saved() == ["yes", "no", "?", None]
+    assert review(name="unsaved.html").place == "Pair 2 of 4"
+
+
+def test_the_browser_has_room_for_20_000_answers(review, tmp_path):
+    ids = {side: [str(uuid.uuid4()) for _ in range(20_000)] for side in ("tuple_a", "tuple_b")}
+    clerk = review(sheet := pd.DataFrame(ids))
+    sheet.assign(correct="yes", reviewed_by="ann").to_json(tmp_path / "all.json", orient="records")
+    clerk.load(tmp_path / "all.json")
+    clerk.page.reload()
+    assert clerk.read("#count") == "20,000 of 20,000 answered"
+
+
+def test_other_files_are_refused(review, tmp_path):
+    foreign = review(pairs(start=1), "other.html").save().read_text()
+    clerk = review(pairs().assign(reviewed_by="ann"))
+    clerk.press("y")
+    own = clerk.save().read_text()
+    for text, reason in [
+        (foreign, "another sheet"),
+        (json.dumps(json.loads(own)[:-1]), "another sheet"),
+        (own.replace('"ann"', '"bo"'), "another reviewer"),
+        (own[:-9], "damaged"),
+        (own.replace('"yes"', '"constructor"'), "damaged"),
+        ("[null]", "damaged"),
+        ("{}", "damaged"),
+    ]:
+        (file := tmp_path / "given.json").write_text(text)
+        clerk.load(file)
+        assert reason in clerk.read("#message")
+        clerk.press("n", "Enter")
+    assert clerk.save().read_text() == own
+
+
+@pytest.mark.parametrize(
+    ("choice", "wanted"),
+    [
+        ("Keep those on this page", ["no", "yes", "?", None]),
+        ("Use those in the file", ["yes", "yes", "?", None]),
+        ("Cancel", ["no", None, "?", None]),
+    ],
+)
+def test_loading_asks_before_it_changes_an_answer(review, tmp_path, choice, wanted):
+    clerk = review(sheet := pairs())
+    clerk.press("n", "ArrowRight", "?")
+    earlier = sheet.assign(correct=["yes", "yes", None, None], reviewed_by="page-1")
+    earlier.to_json(file := tmp_path / "earlier.json", orient="records")
+    clerk.load(file)
+    assert "in 1 place." in clerk.read("#message")
+    clerk.click(choice)
+    assert clerk.saved() == wanted

@@ -1,0 +1,177 @@
+"""What a reviewer sees on a page, and what the keys and buttons do."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from clerks import example, pairs
+
+import pdeval
+from pdeval import sampling
+
+AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
+MARKUP = '</script><!--<script><img id="mine" src="x.png" onerror="alert(1)">&amp;$style'
+
+
+def candidates(n):
+    links = [(0, other, 0.9) for other in range(1, n + 1)]
+    records = pd.DataFrame({"id": range(n + 1), "name": [f"Ann {at}" for at in range(n + 1)]})
+    result = pdeval.from_pairs(links, tuples=records, threshold=0.5)
+    return result.dedup.review_sheet(2, records=records, unit="records", candidates=True, rng=0)
+
+
+def test_keys_and_buttons_answer_go_back_and_find_what_is_left(review):
+    clerk = review(pairs(6))
+    clerk.press("y", "Shift+N", "y", "ArrowLeft", "ArrowLeft")
+    assert (clerk.place, clerk.read("#answered")) == ("Pair 2 of 6", "Answered: No")
+    clerk.press("?")
+    assert clerk.place == "Pair 3 of 6"
+    for name in ("Next", "Next", "No N", "Back", "Yes Y"):
+        clerk.click(name)
+    clerk.page.get_by_role("button", name="No N").dblclick()
+    assert clerk.place == "1 of 6 still needs an answer"
+    assert clerk.saved() == ["yes", "?", "yes", None, "yes", "no"]
+    clerk.press("q")
+    assert clerk.place == "Pair 2 of 6"
+    clerk.press("o")
+    assert clerk.place == "Pair 4 of 6"
+
+
+def test_only_a_plain_key_answers(review):
+    clerk = review(pairs())
+    for _ in range(3):
+        clerk.page.keyboard.down("y")
+    clerk.page.keyboard.up("y")
+    clerk.press("Control+y", "Alt+n", "Meta+n", "Enter", "Space")
+    clerk.page.get_by_role("button", name="No N").dblclick()
+    clerk.type("cany? yes")
+    clerk.press("ArrowLeft", "Enter")
+    clerk.click("Help")
+    clerk.press("y", "Escape")
+    assert clerk.saved() == ["yes", "no", None, None]
+    assert clerk.saved("review_note") == [None, None, "any? yes", None]
+
+
+def test_known_answers_are_passed_over_and_an_empty_sheet_says_so(review):
+    clerk = review(pairs().assign(correct=[True, None, "N", None]))
+    assert (clerk.place, clerk.read("#count")) == ("Pair 2 of 4", "2 of 4 answered")
+    clerk.press("n")
+    assert clerk.place == "Pair 4 of 4"
+    clerk.press("ArrowLeft")
+    assert clerk.place == "Pair 2 of 4"
+    assert clerk.saved() == ["yes", "no", "no", None]
+    clerk = review(pairs()[:0], "empty.html")
+    clerk.press("y", "ArrowLeft", "ArrowRight", "o", "Control+s")
+    assert clerk.place == "There is nothing to review"
+
+
+def test_a_record_lists_all_its_candidates_and_a_stray_key_is_no_search(review):
+    clerk = review((sheet := candidates(100)).sort_values("question", kind="stable"))
+    assert clerk.page.locator("#candidates li").count() == 101
+    clerk.page.locator("#candidates button").nth(98).click()
+    assert clerk.place == "Record 1 of 2, candidate 99 of 100"
+    clerk.type("ynnn")
+    clerk.press("Enter")
+    assert (clerk.place, clerk.page.input_value("#duplicates")) == ("Record 1 of 2", "")
+    clerk.type("7")
+    clerk.click("Cannot tell")
+    assert clerk.place == "Record 2 of 2, candidate 1 of 100"
+    saved = pdeval.read_table(clerk.save())
+    assert saved["pdeval_design"].tolist() == sheet["pdeval_design"].tolist()
+    assert saved["correct"].dropna().to_dict() == {98: "yes", 99: "no"}
+    assert saved["duplicates"].dropna().to_dict() == {100: "7; ?"}
+
+
+def test_fields_are_compared_and_the_design_is_not_shown(review):
+    fields = {
+        "name": ("🦆🦆 Johanna", "🦆🦆 Johanne"),
+        "note": (None, "late"),
+        "zip": (60621.0, 60621),
+        "born": (pd.Timestamp("1990-01-02"),) * 2,
+        "town": (None, " "),
+    }
+    sides = {f"{n}_{s}": [two[at]] for n, two in fields.items() for at, s in enumerate("ab")}
+    table = pd.DataFrame({"tuple_a": "x", "tuple_b": "y", **sides, "p": 0.987})
+    clerk = review(sampling.draw(table, 1, strata=["likely"]))
+    assert clerk.page.locator("#card mark").all_inner_texts() == ["a", "e"]
+    assert " ".join(clerk.read("#fields").split()) == (
+        "name A 🦆🦆 Johanna B 🦆🦆 Johanne zip both 60621 born both 1990-01-02 note only B late"
+    )
+    assert "Blank in both: town" in clerk.read("#blank")
+    assert not any(word in clerk.read("body") for word in ("likely", "987", "pdeval", "stratum"))
+
+
+def test_text_stays_text(review):
+    odd = f"{MARKUP}\x00\x1b\u202e"
+    table = pd.DataFrame({"tuple_a": [f"a{odd}"], "tuple_b": f"b{odd}", f"{odd}_a": odd})
+    table[f"{odd}_b"] = pd.Series(["\udc80"], dtype=object)
+    sheet = sampling.draw(table.iloc[:, :3], 1).assign(**{f"{odd}_b": table[f"{odd}_b"]})
+    clerk = review(sheet.assign(reviewed_by=odd, review_note=odd), "<b id=mine>#%.html")
+    shown = f"{MARKUP}‹U+0000›‹U+001B›‹U+202E›"  # noqa: RUF001
+    assert clerk.read("body").count(shown) == 5
+    assert clerk.page.title() == "Review: <b id=mine>#%"
+    clerk.page.fill("#note", f"{MARKUP} more")
+    clerk.page.reload()
+    assert clerk.page.locator("#mine").count() == 0
+    saved = pdeval.read_table(clerk.save()).iloc[0]
+    wanted = [f"a{odd}", odd, f"{MARKUP} more"]
+    assert saved[["tuple_a", "reviewed_by", "review_note"]].tolist() == wanted
+
+    clerk = review(candidates(2).assign(name_b=MARKUP), "records.html")
+    assert clerk.read("#candidates").count(MARKUP) == 2
+
+
+def test_the_policy_stops_requests_and_other_scripts(review):
+    clerk = review(pairs())
+    assert clerk.page.evaluate("fetch('data:,x').then(() => 'sent', () => 'stopped')") == "stopped"
+    add = "document.body.append(Object.assign(document.createElement('script'), {text: 'ran=1'}))"
+    assert clerk.page.evaluate(f"{add}, window.ran") is None
+    clerk.events.clear()
+
+
+def test_long_records_fit_a_small_window(review):
+    wide = {f"field {at}_{side}": f"value {side}" for at in range(30) for side in "ab"}
+    clerk = review(pairs().assign(**wide, text_a="word " * 300, text_b="x" * 900))
+    assert clerk.page.is_visible("#more span")
+    assert clerk.page.evaluate("document.documentElement.scrollHeight") == 650
+    clerk.press("End")
+    clerk.page.locator("#more span").wait_for(state="hidden")
+    for width in (1280, 800, 320):
+        clerk.page.set_viewport_size({"width": width, "height": 650})
+        spills = "[document.documentElement, card].filter(one => one.scrollWidth > one.clientWidth)"
+        assert clerk.page.evaluate(f"{spills}.length") == 0
+
+
+def test_axe_finds_no_fault_in_any_state(review, profile, tmp_path):
+    if not AXE.is_file():
+        pytest.skip("needs npm install")
+    profile.add_init_script(path=AXE)
+
+    def check(clerk):
+        found = clerk.page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
+        assert [(one["id"], one["nodes"][0]["html"]) for one in found["violations"]] == []
+
+    review(pairs(start=9)).press("y")
+    clerk = review(example()[0].sheet(8)[:2].assign(reviewed_by="ann"))
+    clerk.press("?", "ArrowLeft")
+    for scheme in ("dark", "light"):
+        clerk.page.emulate_media(color_scheme=scheme)
+        check(clerk)
+    clerk.click("Help")
+    check(clerk)
+    clerk.press("Escape")
+    clerk.load(tmp_path / "review.html")
+    check(clerk)
+    for keys in (["Escape", "ArrowRight", "ArrowRight"], ["o", "y"], ["Enter"]):
+        clerk.press(*keys)
+        check(clerk)
+    assert clerk.place == "Finished. Thank you."
+
+    check(review(pairs()[:0], "empty.html"))
+    check(review(sampling.draw(range(9), 2), "items.html"))
+    profile.add_init_script("Storage.prototype.setItem = () => { throw new Error(); }")
+    clerk = review(candidates(2), "records.html")
+    for _ in range(2):
+        clerk.press("y")
+        check(clerk)
+    assert clerk.page.is_visible("#storage-warning") and clerk.page.is_visible("#search")
