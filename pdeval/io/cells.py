@@ -19,6 +19,8 @@ from pdeval.errors import DataError
 from pdeval.io import names
 
 _NUMBER = r"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)"
+# The metadata of a grid whose ids are known never to have been numbers in a spreadsheet or a frame.
+EXACT_IDS = {b"ids": b"exact"}
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -91,9 +93,10 @@ def typed(grid: pa.Table) -> pd.DataFrame:
     text = {key: ids.blanked(columns[at], blank[at]) for key, at in zip(header, kept, strict=True)}
     if _some(empty := reduce(pc.and_, blank)):
         text = {name: column.filter(pc.invert(empty)) for name, column in text.items()}
-    for role in (names.IDENTIFIERS, *zip((*names.LABELS, *names.SOURCE, "stratum"))):
-        ids.refuse_damaged({name: text[name] for name in role if name in text})
-    text |= {name: pc.utf8_slice_codeunits(text[name], 0, -2) for name in _once_integers(text)}
+    if grid.schema.metadata != EXACT_IDS:
+        for role in (names.IDENTIFIERS, *zip((*names.LABELS, *names.SOURCE, "stratum"))):
+            ids.refuse_damaged({name: text[name] for name in role if name in text})
+        text |= {name: pc.utf8_slice_codeunits(text[name], 0, -2) for name in _once_integers(text)}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         series = pool.map(_typed_column, text, text.values())
     return pd.DataFrame(dict(zip(text, series, strict=True)), copy=False)

@@ -12,11 +12,13 @@ import pyarrow as pa
 
 from pdeval import limits
 from pdeval.errors import DataError, TooLargeError
-from pdeval.io.cells import as_grid
+from pdeval.io import names
+from pdeval.io.cells import EXACT_IDS, as_grid
 
 _CHUNK_BYTES = 1 << 24
 # The first that fits is taken. Guessing among more would misread some files of these.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_UNQUOTED_ID = re.compile(rb'"tuple_(?:a|b|id)"\s*:\s*[-\d]')
 _CONSTANTS = {"Infinity": "inf", "-Infinity": "-inf"}
 
 
@@ -75,10 +77,13 @@ def json_cells(content: bytes) -> pa.Table:
         if {*map(type, rows)} != {dict} or {*map(type, rows[0].values())} <= {dict, list}:
             raise ValueError("it lists no rows")
         header = list({key: None for row in rows for key in row})
-        return as_grid([header, *([_spell(row.get(key)) for key in header] for row in rows)])
+        grid = as_grid([header, *([_spell(row.get(key)) for key in header] for row in rows)])
     except (ValueError, RecursionError) as error:
         fix = 'Write one object for each row, as pandas does with to_json(orient="records").'
         raise DataError(f"It is not a table in JSON ({error})", fix) from None
+    # A review page quotes its ids as they were sealed, so "1.0" there is not 1.
+    is_exact = names.SEAL in header and not _UNQUOTED_ID.search(content)
+    return grid.replace_schema_metadata(EXACT_IDS) if is_exact else grid
 
 
 def _spell(value: object) -> str:

@@ -96,9 +96,15 @@ def test_ids_survive_exactly(review):
         sheet = sampling.draw(pd.DataFrame({"tuple_a": left, "tuple_b": right}), 9, rng=0)
         file = reviewed(review, filled := sheet.assign(correct="yes"), f"{at}.html")
         assert sampling.estimate(file) == sampling.estimate(filled)
-        if at < 2:
-            saved = pdeval.read_table(file)["tuple_a"]
-            assert [*map(str, saved)] == [*map(str, sheet["tuple_a"])]
+        saved = pdeval.read_table(file)["tuple_a"]
+        assert [*map(str, saved)] == [*map(str, sheet["tuple_a"])]
+
+
+def test_ids_that_pandas_wrote_as_floats_are_still_mended(tmp_path):
+    sheet = sampling.draw(pd.DataFrame({"tuple_a": [1, 2], "tuple_b": [3, 4]}), 2)
+    filled = sheet.assign(correct="yes")
+    filled.astype({"tuple_b": float}).to_json(file := tmp_path / "own.json", orient="records")
+    assert sampling.estimate(file) == sampling.estimate(filled)
 
 
 def test_a_reviewers_share_bears_the_name_and_so_does_an_answer_that_is_overruled(review, tmp_path):

@@ -16,8 +16,13 @@ import { keep, recall, refresh, UNSAVED } from "./storage.js";
 export const LETTERS = { correct: "c", duplicates: "d", [NOTE]: "n" };
 export const filledColumns = Object.keys(sheet.given);
 
+// Every key press counts all answers, and making their names anew would be most of its work.
+const ENTRY_NAMES = Object.fromEntries(
+  filledColumns.map((column) => [column, sheet.rows.map((_, row) => LETTERS[column] + row)]),
+);
+
 export const textOf = (column, row) =>
-  recall(LETTERS[column] + row)?.[0] ?? sheet.given[column][row];
+  recall(ENTRY_NAMES[column][row])?.[0] ?? sheet.given[column][row];
 export const answerOf = (row) => textOf(answerColumn(row), row).trim();
 export const isOpen = (row) => sheet.asks[row] !== "optional" && !answerOf(row);
 export const isUnsure = (row) => /(^|;)\s*(\?|unsure)\s*(;|$)/i.test(answerOf(row));
@@ -32,7 +37,7 @@ export function write(column, row, text) {
   if (!isUnsaved()) keep(UNSAVED, true);
   // The ids make the entry of use without this page. A search means nothing without its seal.
   const length = (isTick(row) && sheet.idCount) || undefined;
-  keep(LETTERS[column] + row, [text, ...sheet.rows[row].slice(0, length)]);
+  keep(ENTRY_NAMES[column][row], [text, ...sheet.rows[row].slice(0, length)]);
 }
 
 export function startAnswers() {
