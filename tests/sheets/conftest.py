@@ -4,6 +4,8 @@ from clerks import Clerk
 
 from pdeval import sampling
 
+LAPTOP = {"width": 1280, "height": 650}
+
 
 @pytest.fixture
 def new_profile(browser):  # noqa: F811
@@ -11,7 +13,7 @@ def new_profile(browser):  # noqa: F811
     made = []
 
     def make():
-        made.append(browser.new_context(viewport={"width": 1280, "height": 650}))
+        made.append(browser.new_context(viewport=LAPTOP))
         return made[-1]
 
     yield make
@@ -19,9 +21,10 @@ def new_profile(browser):  # noqa: F811
         profile.close()
 
 
-@pytest.fixture
-def profile(new_profile):
-    return new_profile()
+@pytest.fixture(scope="module")
+def profile(browser):  # noqa: F811
+    """The usual one, which tests share since it is slow to start. Their pages' paths differ."""
+    return browser.new_context(viewport=LAPTOP)
 
 
 @pytest.fixture
@@ -36,5 +39,7 @@ def review(profile, tmp_path):
         return clerks[-1]
 
     yield start
+    for clerk in clerks:
+        clerk.page.close()
     for clerk in clerks:
         clerk.assert_quiet()

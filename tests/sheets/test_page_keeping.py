@@ -1,5 +1,6 @@
 """A reviewer's work on a page is never lost, and never mixed with another's."""
 
+import functools
 import json
 import uuid
 
@@ -79,9 +80,9 @@ def test_answers_to_a_sheet_that_was_replaced_are_offered(review):
     assert clerk.read("#earlier") == ""
 
 
-def test_blocked_storage_is_said_and_closing_warns(review, profile):
-    profile.add_init_script(BLOCK)
-    clerk = review(pairs())
+def test_blocked_storage_is_said_and_closing_warns(review, new_profile):
+    (profile := new_profile()).add_init_script(BLOCK)
+    clerk = review(pairs(), profile=profile)
     assert "does not let the page keep" in clerk.read("#storage-warning")
     clerk.type("yn")
     with clerk.page.expect_event("dialog") as shown:
@@ -92,7 +93,8 @@ def test_blocked_storage_is_said_and_closing_warns(review, profile):
     assert not clerk.page.evaluate(WARNS)
 
 
-def test_full_storage_is_said_and_only_saved_reviews_make_room(review):
+def test_full_storage_is_said_and_only_saved_reviews_make_room(review, new_profile):
+    review = functools.partial(review, profile=new_profile())
     done, unsaved = review(pairs(), "done.html"), review(pairs(), "unsaved.html")
     done.type("yyyy")
     done.save()

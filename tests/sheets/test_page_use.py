@@ -1,5 +1,6 @@
 """What a reviewer sees on a page, and what the keys and buttons do."""
 
+import functools
 from pathlib import Path
 
 import pandas as pd
@@ -142,10 +143,11 @@ def test_long_records_fit_a_small_window(review):
         assert clerk.page.evaluate(f"{spills}.length") == 0
 
 
-def test_axe_finds_no_fault_in_any_state(review, profile, tmp_path):
+def test_axe_finds_no_fault_in_any_state(review, new_profile, tmp_path):
     if not AXE.is_file():
         pytest.skip("needs npm install")
-    profile.add_init_script(path=AXE)
+    (profile := new_profile()).add_init_script(path=AXE)
+    review = functools.partial(review, profile=profile)
 
     def check(clerk):
         found = clerk.page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")

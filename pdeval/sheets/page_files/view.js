@@ -133,7 +133,9 @@ function drawCandidates(current) {
   });
   put("siblings-title", `${counted(rows.filter(isTick).length, "candidate")} for this record`);
   byId("candidates").replaceChildren(...entries);
-  entries[rows.indexOf(current)].scrollIntoView({ block: "nearest" });
+  // In a narrow window, scrollIntoView would push the records themselves out of sight.
+  const list = byId("candidates");
+  list.scrollTop = entries[rows.indexOf(current)].offsetTop - list.clientHeight / 2;
 }
 
 export function placeOf(row) {
@@ -159,6 +161,7 @@ function drawRow(row) {
   byId("search").hidden = isTick(row);
   put("next-key", isTick(row) ? "→" : "Enter");
   byId("card").scrollTop = 0;
+  scrollTo(0, 0);
 }
 
 function drawAnswer(row) {
