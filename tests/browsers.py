@@ -13,7 +13,7 @@ def browser():
     if program is None:
         pytest.skip("needs chromium on the PATH")
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=program)
 
 
 def watched(browser):

@@ -114,9 +114,9 @@ def test_full_storage_is_said_and_only_saved_reviews_make_room(review, new_profi
     assert review(name="unsaved.html").place == "Pair 2 of 4"
 
 
-def test_the_browser_has_room_for_20_000_answers(review, tmp_path):
+def test_the_browser_has_room_for_20_000_answers(review, new_profile, tmp_path):
     ids = {side: [str(uuid.uuid4()) for _ in range(20_000)] for side in ("tuple_a", "tuple_b")}
-    clerk = review(sheet := pd.DataFrame(ids))
+    clerk = review(sheet := pd.DataFrame(ids), profile=new_profile())
     sheet.assign(correct="yes", reviewed_by="ann").to_json(tmp_path / "all.json", orient="records")
     clerk.load(tmp_path / "all.json")
     clerk.page.reload()
