@@ -88,7 +88,7 @@ class Review:
         notes = (note for part in self.sheets.of_pairs.parts for note in part.seals["note"])
         if any(" by=" in note for note in notes):
             for by in (by for by in subgroups if by is not None):
-                self.plan.sampler.note_subgroups(by)
+                self.plan.sampler.spreads.add(by)
 
     def clusterings(self, results: Sequence[Result | float]) -> tuple[Job, list[Ints]]:
         """Label the records of the plan, of the sheets and of some results."""
@@ -106,10 +106,9 @@ class Review:
             return apart if group is None else apart * halves(group, a, b)
 
         drawn, answer = self.read.lookalikes, self.read.lookalike_answer
-        count = drawn.true_count(answer, share(drawn.a, drawn.b), level.tail)
+        count = drawn.true_count(answer, share(drawn.a, drawn.b), level.tail, self.poll.slip_rate)
         # Those of a shallower search stand for no others here, but they are lost all the same.
-        known = share(*self.read.confirmed).sum(axis=0)
-        return [count.at_least(TrueCount(known, (known, known), (known, known)))]
+        return [count.at_least(TrueCount.known(share(*self.read.confirmed).sum(axis=0)))]
 
     def missed(
         self,
@@ -133,9 +132,8 @@ class Review:
     def replicates(self, level: Level) -> Replicates:
         """Return the sample of pairs, ready for intervals at a level."""
         sample, answer = self.labelled
-        return Replicates(
-            sample.strata.size, sample.strata.labels, sample.stratum, answer, level.tail
-        )
+        design = sample.strata.size, sample.strata.labels, sample.stratum
+        return Replicates(*design, answer, level.tail, slip_rate=self.poll.slip_rate)
 
     def inside(self, result: Result | float, labels: Ints, job: Job) -> Domains:
         """Return a result's links as a domain, if the sample can judge it."""
@@ -235,8 +233,10 @@ class Review:
         if not self.has_records:
             return table
         self._refuse_mended_records(a, b)
-        found = (pair_estimates.estimate(replicates, one, every, []) for one in own)
-        precisions = [one["precision"][:, 0] for one in found]
+        precisions = [
+            pair_estimates.precision(replicates, replicates.true_count(one), one.total)[:, 0]
+            for one in own
+        ]
         return record_estimates.compare(
             table, self.searches, first, second, source, level, precisions
         )
