@@ -25,7 +25,7 @@ _WORDS = {1.0: "yes", 0.0: "no", UNSURE: "?"}
 _COUNTS = ("draw", "stratum_size", "population_size")
 _OF_DESIGN = ("draw", *names.DESIGN, names.REVIEWER)
 _OF_SOURCES = (names.SOURCE_LEFT, names.SOURCE_RIGHT, *names.SOURCE)
-_OF_MATCHER = (*names.NUMBERS, *names.VERDICT, *names.LABELS, names.PREDICTED)
+_OF_MATCHER = (*names.NUMBERS, *names.VERDICT, names.PREDICTED)
 _SCORE = re.compile(
     r"^(gamma|bf|tf|mw)_|^match_key$"
     r"|(^|[\W_])(score|prob|probability|confidence|similarity)($|[\W_])",

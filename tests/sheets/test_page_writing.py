@@ -42,7 +42,7 @@ def test_a_report_does_not_replace_a_page(tmp_path, paper):
 )
 def test_no_score_is_in_the_file(tmp_path, sides):
     scores = ["match_probability", "Match Weight", "confidence", "my score", "gamma_name"]
-    table = pd.DataFrame({**dict(zip(sides, "xy", strict=True)), "remark": ["kept"]})
+    table = pd.DataFrame({**dict(zip(sides, "xy", strict=True)), "entity": ["kept"]})
     sheet = sampling.draw(table.assign(**dict.fromkeys(scores, "0.98765")), 1)
     sampling.write_sheet(sheet, path := tmp_path / "review.html")
     assert b"98765" not in path.read_bytes()
