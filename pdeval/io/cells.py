@@ -91,7 +91,9 @@ def typed(grid: pa.Table) -> pd.DataFrame:
     text = {key: ids.blanked(columns[at], blank[at]) for key, at in zip(header, kept, strict=True)}
     if _some(empty := reduce(pc.and_, blank)):
         text = {name: column.filter(pc.invert(empty)) for name, column in text.items()}
-    for role in (names.IDENTIFIERS, *zip((*names.LABELS, *names.SOURCE, "stratum"))):
+    # The seal of a review sheet tells for certain whether its ids are damaged.
+    roles = (names.IDENTIFIERS, *zip((*names.LABELS, *names.SOURCE, "stratum")))
+    for role in () if names.SEAL in text else roles:
         ids.refuse_damaged({name: text[name] for name in role if name in text})
     text |= {name: pc.utf8_slice_codeunits(text[name], 0, -2) for name in _once_integers(text)}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:

@@ -262,3 +262,11 @@ def test_a_partly_known_sheet_does_not_replace_more_answers(tmp_path):
         sampling.write_sheet(AUDIT.sheet(40, known=done[:10]), path)
     sampling.write_sheet(AUDIT.sheet(5000, known=done), path)
     assert pdeval.read_table(path)["correct"].count() == 40
+
+
+@pytest.mark.parametrize("named", [["1.0", "2.0", "3.0", "4.0"], ["1.0", "2.0", "1E+15", "x"]])
+def test_ids_that_look_like_damage_come_back_from_a_workbook(named, tmp_path):
+    audit = pdeval.Audit([(*named[:2], 0.9), (*named[2:], 0.8)])
+    sheet = audit.sheet(2).assign(correct="yes")
+    files = sampling.write_sheet(sheet, tmp_path / "review.xlsx")
+    assert audit.estimate(files, 0.5).equals(audit.estimate(sheet, 0.5))
