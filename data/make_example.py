@@ -115,6 +115,23 @@ def write_reviewed(folder: Path, records: Any, **options: Any) -> None:
     pdeval.sampling.write_sheet(filled, folder / "reviewed.xlsx")
 
 
+def write_saved_answers(folder: Path) -> None:
+    """Save what a review page would, for a reviewer who sometimes slips, and for two rechecks."""
+    import pdeval
+
+    truth = pdeval.from_labels(folder / "gold.csv").set_index("tuple_id")["cluster_id"]
+    audit = pdeval.Audit(folder / "predictions.csv", records=folder / "records.csv")
+    sheet, rng, files = audit.sheet(300), np.random.default_rng(0), []
+    for name, reviewer in (("review", "ann"), ("recheck-1", "bo"), ("recheck-2", "cy")):
+        same = sheet["tuple_a"].map(truth) == sheet["tuple_b"].map(truth)
+        answers = np.where(same ^ (rng.random(len(sheet)) < 0.02), "yes", "no")
+        saved = sheet[["tuple_a", "tuple_b", "pdeval_design"]].astype(str)
+        files.append(folder / "answers" / f"{name}.json")
+        saved.assign(correct=answers, reviewed_by=reviewer).to_json(files[-1], orient="records")
+        sheet = audit.recheck(files)
+    assert sheet.empty
+
+
 def write_one_table(folder: Path) -> None:
     """Write the example of removing duplicates."""
     labelled = make_people()
@@ -123,6 +140,7 @@ def write_one_table(folder: Path) -> None:
     unlabelled.to_csv(folder / "records.csv", index=False)
     match(unlabelled).to_csv(folder / "predictions.csv", index=False, float_format="%.8g")
     write_reviewed(folder, folder / "records.csv")
+    write_saved_answers(folder)
 
 
 def write_two_tables(folder: Path) -> None:

@@ -5,6 +5,7 @@ import inspect
 import re
 import shlex
 import shutil
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
         elif kind == "sh":
             for command in re.findall(r"(?:^|&& )pdeval (.*)", block, re.MULTILINE):
                 capsys.readouterr()
-                assert main(shlex.split(command, comments=True)) == 0
+                words = shlex.split(command, comments=True)
+                assert main([one for word in words for one in sorted(glob(word)) or [word]]) == 0
                 printed = capsys.readouterr().out
         elif kind == "output":
             assert printed.split() == block.split()

@@ -96,7 +96,7 @@ def test_ids_survive_exactly(review):
         sheet = sampling.draw(pd.DataFrame({"tuple_a": left, "tuple_b": right}), 9, rng=0)
         file = reviewed(review, filled := sheet.assign(correct="yes"), f"{at}.html")
         assert sampling.estimate(file) == sampling.estimate(filled)
-        saved = pdeval.read_table(file)["tuple_a"]
+        saved = [row["tuple_a"] for row in json.loads(file.read_bytes())]
         assert [*map(str, saved)] == [*map(str, sheet["tuple_a"])]
 
 

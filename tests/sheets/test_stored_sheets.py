@@ -123,3 +123,10 @@ def test_audits_with_the_examples_records(name, wanted):
     records = pdeval.read_table("data/records.csv")
     audit = pdeval.Audit("data/predictions.csv", records=records.assign(a=records["town"].isna()))
     assert_close(audit.estimate(stored(name), 0.8)[:2], wanted, 1e-6)
+
+
+def test_a_recheck_of_format_4():
+    audit = pdeval.Audit("data/predictions.csv")
+    sheets = [stored("3_audit"), stored("4_recheck")]
+    assert audit.agreement(sheets).loc["all", ["n", "agreement"]].tolist() == [3.0, 0.0]
+    assert_close(audit.estimate(sheets, 0.8)["value"][:2], [0.986479, 0.81396], 1e-6)
