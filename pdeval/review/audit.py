@@ -21,7 +21,7 @@ from pdeval.model.worlds import Seed
 from pdeval.report.page import TITLE, Report, check_path
 from pdeval.report.sections import Layout
 from pdeval.report.wording import with_readings
-from pdeval.review import audit_report, caveats, recalibration
+from pdeval.review import audit_report, check_wording, recalibration
 from pdeval.review.agreement import agreement
 from pdeval.review.audit_findings import AuditFindings
 from pdeval.review.audit_plan import Floor, Plan, drawn_with, read_clustering
@@ -256,7 +256,7 @@ class Audit:
         """
         checks = Checks(self._review(sheets))
         table = agreement(checks.repeats(), Level(confidence_level))
-        table.attrs |= {"caveats": caveats.of_checks(checks, table), "due": len(checks.due)}
+        table.attrs |= {"caveats": check_wording.of_checks(checks, table), "due": len(checks.due)}
         return table
 
     def estimate(

@@ -21,7 +21,7 @@ from pdeval.report.examples import SHOWN_ERRORS, errors_section, examples
 from pdeval.report.page import Report
 from pdeval.report.sections import Layout
 from pdeval.report.wording import count, percent, score, shortened, source_name
-from pdeval.review import caveats
+from pdeval.review import caveats, check_wording
 from pdeval.review.audit_findings import AuditFindings
 from pdeval.scoring.measures import MEASURES
 
@@ -142,7 +142,7 @@ def _limits(found: AuditFindings) -> list[str]:
         )
     if review.n_lookalikes and not review.ran_dry:
         limits.append(caveats.NOT_DRY.format(f"lookalikes={2 * review.read.depth:g}", "known="))
-    limits.append(caveats.of_mistakes(found.checks))
+    limits.append(check_wording.of_mistakes(found.checks))
     if review.has_pairs and (unsure := int((review.answers == UNSURE).sum())):
         limits.append(
             f"The review could not decide {count(unsure, 'pair')}. Those count half in each "
@@ -244,7 +244,7 @@ def _lost(found: AuditFindings, layout: Layout) -> Section:
 
 
 def _checks(found: AuditFindings, layout: Layout) -> Section:
-    blocks: list[Block] = [Text(" ".join(caveats.of_checks(found.checks, found.agreement)))]
+    blocks: list[Block] = [Text(" ".join(check_wording.of_checks(found.checks, found.agreement)))]
     table = found.agreement[found.agreement["n"] > 0]
     # The names of reviewers are personal data too.
     table = table[:1] if layout.hide_records else table
@@ -253,7 +253,7 @@ def _checks(found: AuditFindings, layout: Layout) -> Section:
             shortened(name) if at else "All reviewers",
             count(row["n"]),
             percent(row["agreement"]),
-            _with_limits(row.filter(like="kappa"), caveats.kappa, "\n"),
+            _with_limits(row.filter(like="kappa"), check_wording.kappa, "\n"),
             _with_limits(row.filter(like="error_rate"), percent, "\n"),
         ]
         for at, (name, row) in enumerate(table.iterrows())

@@ -158,8 +158,8 @@ class Sampler:
         more, depth = pooling.of_lookalikes(rest)
         poll.require_finished()
         said = poll.overrule(answers.named, answers.verdicts())
-        said = PairTable(answers.named, *(said[name].to_numpy() for name in said), labelled=True)
-        verdicts = said.among(job.tuple_ids, place).links
+        a, b, verdict = (said[name].to_numpy() for name in said)
+        verdicts = PairTable(answers.named, a, b, verdict).among(job.tuple_ids, place).links
         answer, further = (verdicts.score[verdicts.find(one.a, one.b)] for one in (sample, more))
         a, b = pd.concat(rest)[["a", "b"]].drop_duplicates().to_numpy().T
         true = verdicts.score[verdicts.find(a, b)] == 1

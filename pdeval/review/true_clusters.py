@@ -156,7 +156,8 @@ class Searches:
         on. Whichever is less is asked.
         """
         one, other, shared, disputed = self._contradictions
-        due = self._marking(*self.verdicts[["draw", "member"]].to_numpy().T, is_due)
+        draw, member = self.verdicts[["draw", "member"]].to_numpy().T
+        due = self._marking(draw, member, is_due)
         is_open = (shared + disputed).multiply(due[one] + due[other]).getnnz(axis=1) == 0
         is_less = shared.getnnz(axis=1) < disputed.getnnz(axis=1)
         asked = shared.multiply((is_open & is_less)[:, None])

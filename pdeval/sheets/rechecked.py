@@ -26,8 +26,18 @@ def as_recheck(
 ) -> pd.DataFrame:
     """Seal some pairs, each with the names of its `earlier` reviewers, and add a blank answer."""
     notes = [f"after={','.join(map(token, own))}" for own in earlier]
-    design = {"stratum": AT_RANDOM * at_random, "size": 0, "item": np.arange(len(pairs))}
-    sheet = seal.seal(pairs, RECHECK, RECHECK, **design, round=round, note=notes, version=4)
+    stratum, item = np.where(at_random, AT_RANDOM, 0), np.arange(len(pairs))
+    sheet = seal.seal(
+        pairs,
+        RECHECK,
+        RECHECK,
+        stratum=stratum,
+        size=0,
+        item=item,
+        round=round,
+        note=notes,
+        version=4,
+    )
     return sheet.assign(correct=np.full(len(sheet), None))
 
 

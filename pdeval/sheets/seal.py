@@ -105,7 +105,11 @@ def read_seals(sheet: pd.DataFrame) -> pd.DataFrame:
         if is_known and (kind := fields[1]) in SEALED_IDS:
             if kind not in own_ids:
                 own_ids[kind] = _ids(sheet, kind)
-            if checksum == _checksum(body, own_ids[kind][at]):
+            own = own_ids[kind][at]
+            # Ids that all end in .0 are read as integers, and still match their records.
+            if checksum == _checksum(body, own) or checksum == _checksum(
+                body, tuple(one and f"{one}.0" for one in own)
+            ):
                 rows[at] = fields
                 continue
         if cell:
