@@ -1,8 +1,8 @@
 """The user's records: their ids, and the fields that are shown beside those."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -19,13 +19,26 @@ from pdeval.model.marks import Marks
 from pdeval.model.result import Roles
 
 
+class GivenTable(NamedTuple):
+    """A table of records as it came. `key` is its name in a dict, or its place in a list."""
+
+    table: pd.DataFrame
+    key: Hashable = None
+    from_text: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Records:
-    """Each row's id, and its fields, of which there may be none."""
+    """Each row's id, and its fields, of which there may be none.
+
+    `given` has the same rows in the same order. `container` is dict or list, if they came in one.
+    """
 
     tuple_ids: Ids
     fields: pd.DataFrame
     roles: Roles = field(default_factory=dict)
+    given: Sequence[GivenTable] = ()
+    container: type | None = None
 
     @classmethod
     def of(cls, table: Any, naming: Naming, named: Ids | None, of_result: bool) -> "Records":
@@ -48,16 +61,23 @@ class Records:
         fields = table.drop(columns=[*own, "tuple_id", *Marks._fields], errors="ignore")
         return cls(tuples, fields, id_roles(table, naming, tuples))
 
+    def require_distinct(self) -> None:
+        """Refuse an id that has several rows."""
+        if len(self.tuple_ids.unique()) < len(self.tuple_ids):
+            known = ids.to_series(self.tuple_ids)
+            raise DataError(
+                "records may have only one row for an id",
+                "Drop the repeats if they are copies. If sources share ids, add source_dataset.",
+                noun="id",
+                offenders=known[known.duplicated()].unique().tolist(),
+            )
+
 
 def with_fields(table: pd.DataFrame, records: Records | None) -> pd.DataFrame:
     """Add the records' fields to a table of tuples, or side by side to a table of pairs."""
     if records is None or records.fields.columns.empty:
         return table
-    if len(records.tuple_ids.unique()) < len(records.tuple_ids):
-        known = ids.to_series(records.tuple_ids)
-        rule = "records may have only one row for an id"
-        fix = "Drop the repeats if they are copies. If sources share ids, add source_dataset."
-        raise DataError(rule, fix, noun="id", offenders=known[known.duplicated()].unique().tolist())
+    records.require_distinct()
     sides = {"tuple_id": ""} if "tuple_id" in table else {"tuple_a": "_a", "tuple_b": "_b"}
     wanted = ids.concat(*(ids.as_ids(table[side], side) for side in sides))
     rows = require_records(wanted, records.tuple_ids).reshape(len(sides), -1)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,11 @@ from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import known_columns
 from pdeval.convert.naming import Naming
 from pdeval.convert.pair_table import PairTable
-from pdeval.convert.records import Records
+from pdeval.convert.records import GivenTable, Records
 from pdeval.convert.sides import LEFT_AND_RIGHT
 from pdeval.errors import DataError, Option, within
 from pdeval.io import names
-from pdeval.io.tables import SUFFIXES, Table, are_tables, as_frame
+from pdeval.io.tables import SUFFIXES, Table, are_tables, as_frame, is_parquet
 
 _MOST_UNNAMED, _MOST_FILES, _CHECKED_PAIRS = 6, 1000, 200
 _UNNAMED = "__splink__input_table"
@@ -37,6 +38,27 @@ def read_records(
         return None
     given = _source_tables(records, named)
     tables = [as_frame(table) for table in given or [records]]
+    found = _read_tables(records, given, tables, naming, named, of_result)
+    if not isinstance(tables[0], pd.DataFrame):
+        tables = [ids.to_series(found.tuple_ids).to_frame("tuple_id")]
+    container = None if given is None else dict if isinstance(records, Mapping) else list
+    keys = list(records) if given and isinstance(records, Mapping) else range(len(tables))
+    from_text = map(_is_text_file, given or [records])
+    return replace(found, given=[*map(GivenTable, tables, keys, from_text)], container=container)
+
+
+def _is_text_file(table: Table) -> bool:
+    return isinstance(table, str | os.PathLike) and not is_parquet(Path(table).expanduser())
+
+
+def _read_tables(
+    records: Table,
+    given: list[Table] | None,
+    tables: list[Any],
+    naming: Naming,
+    named: Ids | None,
+    of_result: bool,
+) -> Records:
     sourced = [str(naming.source)] if naming.source else names.SOURCE
     with within("In the records"):
         if given is None or all(known_columns(table, sourced) for table in tables):
