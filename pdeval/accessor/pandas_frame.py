@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pdeval.accessor import validation
+from pdeval.accessor.linked_data import LinkedData
 from pdeval.accessor.semantics import Semantics
-from pdeval.analysis import calibration, diff, errors, match_rates
+from pdeval.analysis import aggregates, calibration, diff, errors, match_rates
+from pdeval.analysis.figures import FigureFunction
 from pdeval.analysis.scorer import InMemory, Scorer
 from pdeval.convert.job import Job, lacks_unpaired, read_job
 from pdeval.convert.naming import Key, Naming
@@ -42,7 +44,7 @@ from pdeval.sheets.reading import read_decisions
 
 
 @pd.api.extensions.register_dataframe_accessor("dedup")
-class DedupAccessor(Semantics):
+class DedupAccessor(Semantics, LinkedData):
     """The methods of ``df.dedup``, for a frame in the long format.
 
     Each call validates the frame, and none changes it. ``DedupAccessor(df)`` is the same object
@@ -226,6 +228,10 @@ class DedupAccessor(Semantics):
 
     def sample(self, n: int, *, rng: Seed = None) -> pd.DataFrame:
         """Draw `n` overall worlds independently, as one ``sampled`` factor.
+
+        The spread of a figure over them describes the worlds, and is no interval for the truth:
+        the matcher's mistakes are in nearly all of them. `aggregate` sums over all worlds exactly,
+        and `Audit.aggregate` gives an interval.
 
         Examples
         --------
@@ -516,6 +522,8 @@ class DedupAccessor(Semantics):
         id: Key = None,
         prob: Hashable = None,
         by: Subgroups | Sequence[Subgroups] = None,
+        figures: FigureFunction = None,
+        per: Hashable = None,
         title: str = TITLE,
         hide_records: bool = False,
         measures: Measures = None,
@@ -540,6 +548,8 @@ class DedupAccessor(Semantics):
             As for `errors`.
         by : pandas.Series, str or list of them, optional
             From id to subgroup, or a column of `records`. Each adds a table of its subgroups.
+        figures, per : optional
+            As for `aggregate`. Each figure is shown as linked, beside its true value.
         title : str, optional
         hide_records : bool, default False
             Leave out every id and field of a record, and the names of small subgroups.
@@ -564,11 +574,12 @@ class DedupAccessor(Semantics):
         inputs = {"Result": f"built from {made['pairs']}" if made else origin.describe(self._frame)}
         inputs |= origin.describe_inputs(given)
         job, gold = self._job(link_only, records, id, pairs, prob), as_frame(gold)
+        job = job if figures is None else aggregates.over_all_records(job, missing)
         truth = read_unnamed(gold, job, missing == "singleton")
         inputs = wording.with_readings(inputs, {**job.roles, "Gold standard": truth.gold.roles})
         both = made, truth.made(job) or origin.recall(gold)
         joined, layout = join(job, truth, missing), Layout(title, by, hide_records)
-        report = against_gold.report(job, joined, both, inputs, layout, measures, eps)
+        report = against_gold.report(job, joined, both, inputs, layout, measures, eps, figures, per)
         if path is not None:
             report.save(path)
         return report

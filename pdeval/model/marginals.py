@@ -117,9 +117,12 @@ def pair_by_world(result: Result, a: Ints, b: Ints) -> tuple[Ints, Ints, Bools]:
     return pair, world, result.row_cluster[shift + a[pair]] == result.row_cluster[shift + b[pair]]
 
 
-def cluster_masses(result: Result) -> tuple[Floats, Floats]:
-    """Return the mass for and against each cluster; its repeats in later worlds get 0 and 1."""
-    first = identical.first_equal_cluster(result)
+def cluster_masses(result: Result, first: Ints | None = None) -> tuple[Floats, Floats]:
+    """Return the mass for and against each cluster; its repeats in later worlds get 0 and 1.
+
+    `first` is the result's `first_equal_cluster`, if the caller has it.
+    """
+    first = identical.first_equal_cluster(result) if first is None else first
     prob = SplitProb.of(result.world_prob)
     factor = result.world_factor[result.cluster_world]
     mass = prob.take(result.cluster_world).sum_by(first, result.n_clusters)
@@ -130,6 +133,18 @@ def cluster_masses(result: Result) -> tuple[Floats, Floats]:
         np.where(always, 1.0, mass.value() * (times > 0)),
         np.where(always, 0.0, whole.minus(mass).value()),
     )
+
+
+def distinct_clusters(result: Result) -> tuple[Ints, Floats, Floats]:
+    """Return each cluster's `first_equal_cluster`, and its `cluster_masses`."""
+    if result.is_certain:
+        return np.arange(result.n_clusters), np.ones(result.n_clusters), np.zeros(result.n_clusters)
+    parts = []
+    for chunk, _, start in result.chunks():
+        first = identical.first_equal_cluster(chunk)
+        parts.append((first + start, *cluster_masses(chunk, first)))
+    first, prob, against = map(np.concatenate, zip(*parts, strict=True))
+    return first, prob, against
 
 
 def clusters(result: Result) -> pd.DataFrame:

@@ -1,12 +1,14 @@
 """The report on a result that is judged by a gold standard, or by labelled pairs."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from pdeval.analysis.aggregates import aggregate
+from pdeval.analysis.figures import FigureFunction
 from pdeval.analysis.match_rates import match_rates
 from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.analysis.subgroups import by_subgroup
@@ -21,6 +23,7 @@ from pdeval.report.acceptance import Acceptance
 from pdeval.report.blocks import Figure, Section
 from pdeval.report.doubt import measures_section
 from pdeval.report.examples import SHOWN_ERRORS, errors_section
+from pdeval.report.figures import figures_section
 from pdeval.report.page import Report
 from pdeval.report.sections import Layout
 from pdeval.report.wording import count, percent
@@ -39,6 +42,8 @@ def report(
     layout: Layout,
     measures: Measures,
     eps: float,
+    function: FigureFunction = None,
+    per: Hashable = None,
 ) -> Report:
     """Report on the most probable world. `made` says how the result and the gold standard were."""
     is_labelled, is_whole = joined.scope.labelled is not None, joined.has_all_records
@@ -50,6 +55,9 @@ def report(
     tp, fp, fn = tables.evaluate(shipped, _COUNTS, 0)["expected"]
     pairs = None if job.pairs is None or job.pairs.score is None else job.pairs
     rule, scores, parts = Acceptance.of(joined.given, made[0], pairs), None, []
+    if function is not None or per is not None:
+        table = aggregate(job, shipped, function, per, 0).rename(columns={"expected": "linked"})
+        parts.append(figures_section(table[["linked", "true"]], per))
     if pairs is not None:
         scores = MatcherScores.of(world, pairs, rule.threshold)
         if len(np.unique(scores.links.score)) > 1:
@@ -76,6 +84,9 @@ def report(
     subject += f" The links were checked against {truth}."
     method = rule.method(made[0]) | {"Pairs counted": scope.describe()}
     figures = _figures(tp, fp, fn, "labelled " * is_labelled)
+    if is_whole and not is_labelled:
+        meaning = f"as linked; the gold standard has {count(len(shipped.gold_size))}"
+        figures.append(Figure("Entities", count(world.n_clusters), meaning))
     limits = _limits(joined, tp, fp, fn) + wording.closures(*made)
     limits += [] if is_whole else [sections.NO_RECORDS]
     return Report(layout.title, subject, figures, limits, parts, inputs, method)

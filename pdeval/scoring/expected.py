@@ -42,6 +42,8 @@ def expected(increments: Increments) -> float:
     )
     if increments.shape is Shape.HARMONIC:
         return _harmonic(increments)
+    if increments.shape is Shape.QUOTIENT and y0 == 0:
+        return _where_defined(increments)
     total = 0.0
     if increments.shape is Shape.ROOT_OVER:
         # sqrt(x) / y is x * x ** -0.5 / y: a double integral.
@@ -52,13 +54,33 @@ def expected(increments: Increments) -> float:
                 mass, tilted = _tilt(tally, s * low + t * y0, s * rise + t * dy)
                 total += x_weight * y_weight * mass * (low + (tilted * rise).sum())
         return total
-    for t, weight in _rule(tally, y0, dy, 1 if increments.shape is Shape.RATIO else 0.5):
+    for t, weight in _rule(tally, y0, dy, 0.5 if increments.shape is Shape.OVER_ROOT else 1):
         mass, tilted = _tilt(tally, t * y0, t * dy)
         total += weight * mass * (x0 + (tilted * dx).sum())
     if y0 == 0 and increments.shape is Shape.RATIO:
         # Where y is 0 so is x: the integral counts nothing there, and 0/0 scores 1.
         total += np.prod(1 - _per_factor(tally, tally.prob * (dy > 0)))
     return float(total)
+
+
+def _where_defined(increments: Increments) -> float:
+    """Return the mean of x / y over the worlds in which some factor raises y from 0."""
+    tally, dx, dy = increments.tally, increments.dx, increments.dy
+    if not (rises := dy > 0).any():
+        return math.nan
+
+    def log_flat(prob: Floats) -> Floats:
+        """Return the logarithm of each factor's chance to add nothing to y."""
+        return np.log1p(-_per_factor(tally, prob * rises).clip(max=1 - 1e-16))
+
+    total = 0.0
+    for t, weight in _rule(tally, 0.0, dy, 1):
+        mass, tilted = _tilt(tally, 0.0, t * dy)
+        flat = log_flat(tilted)
+        # A world that adds nothing to y counts only as often as another factor does.
+        counts = np.where(rises, 1, -np.expm1(flat.sum() - flat)[tally.world_factor])
+        total += weight * mass * ((tilted * counts) @ dx - increments.x0 * np.expm1(flat.sum()))
+    return float(total / -np.expm1(log_flat(tally.prob).sum()))
 
 
 def _harmonic(increments: Increments) -> float:

@@ -33,7 +33,7 @@ _OFF_VERTEX = {(Shape.ROOT_OVER, HIGHEST), (Shape.HARMONIC, HIGHEST), (Shape.OVE
 
 def extreme(increments: Increments, sense: int) -> tuple[float, float]:
     """Return the score of the best or worst world found, and how far the true one can lie."""
-    if increments.shape is Shape.RATIO:
+    if increments.shape in (Shape.RATIO, Shape.QUOTIENT):
         return _ratio(increments, sense), 0.0
     # With these signs the aim is the largest `gain`, which grows with both u and v.
     flip = sense if increments.shape is Shape.HARMONIC else -sense
@@ -75,22 +75,28 @@ def extreme(increments: Increments, sense: int) -> tuple[float, float]:
 def _ratio(increments: Increments, sense: int) -> float:
     """Dinkelbach's iteration: a ratio beats r exactly if x - r y is above 0, and that adds up."""
     factor, count = increments.tally.world_factor, len(increments.tally.factor_worlds)
+    is_quotient, rising = increments.shape is Shape.QUOTIENT, increments.dy > 0
 
     def best_for(values: Floats) -> tuple[float, float]:
         chosen = groups.argmax_by(factor, values, count)
+        if is_quotient and increments.y0 == 0 and rising.any() and not rising[chosen].any():
+            # That world has no quotient. The best that has one differs from it in one factor.
+            world = np.where(rising, values - values[chosen][factor], -np.inf).argmax()
+            chosen[factor[world]] = world
         dx, dy = increments.dx[chosen].sum(), increments.dy[chosen].sum()
         return increments.x0 + dx, increments.y0 + dy
 
-    if not increments.dy.any():
-        return float(Shape.RATIO.score(*best_for(sense * increments.dx)))
-    if increments.y0 == 0 and sense == HIGHEST:
+    if not rising.any():
+        return float(increments.shape.score(*best_for(sense * increments.dx)))
+    if increments.y0 == 0 and sense == HIGHEST and not is_quotient:
         # Some world scores 0/0, which counts as 1.
         return 1.0
     x, y = (increments.x0, increments.y0) if increments.y0 > 0 else best_for(increments.dy)
     while True:
         ratio = x / y
         # Aiming just past the ratio keeps a huge world's rounding from hiding a small better one.
-        x, y = best_for(sense * (increments.dx - (ratio + sense * 1e-13) * increments.dy))
+        aim = ratio + sense * 1e-13 * (abs(ratio) if is_quotient else 1)
+        x, y = best_for(sense * (increments.dx - aim * increments.dy))
         if y == 0 or sense * (x / y - ratio) <= 0:
             return float(ratio)
 

@@ -60,16 +60,23 @@ def as_sum(value: Sum | float) -> Sum:
 
 
 class Shape(Enum):
-    """How a score follows from x and y. Only x of a ratio may be negative."""
+    """How a score follows from x and y. Only x of a ratio or a quotient may be negative.
+
+    A RATIO is at most 1, and 0/0 where y is 0. A QUOTIENT may have any size, and has no value
+    where y is 0: its mean and its extremes are those of the other worlds.
+    """
 
     RATIO = auto()
+    QUOTIENT = auto()
     ROOT_OVER = auto()
     OVER_ROOT = auto()
     HARMONIC = auto()
 
     def score(self, x: Any, y: Any, undefined: float = 1.0) -> Floats:
         """Return x/y, sqrt(x)/y, x/sqrt(y) or 2xy/(x + y); a ratio of 0/0 is `undefined`."""
-        if self is Shape.ROOT_OVER:
+        if self is Shape.QUOTIENT:
+            undefined = np.nan
+        elif self is Shape.ROOT_OVER:
             x = np.sqrt(x)
         elif self is Shape.OVER_ROOT:
             y, undefined = np.sqrt(y), 0.0

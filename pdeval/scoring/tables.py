@@ -56,21 +56,30 @@ def evaluate(joined: Joined, measures: Measures, eps: float) -> pd.DataFrame:
 
 def evaluation_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:
     """Score each measure under each semantics."""
-    tally = statistics.worlds.tally
+    over_worlds, certain = semantics_of(statistics.worlds), _certain_row(statistics, request, 0)
+    rows = [
+        over_worlds(MEASURES[name].formula(statistics.truth), certain[name])
+        for name in request.measures
+    ]
+    index = pd.Index(request.measures, name="measure")
+    return mark(pd.DataFrame(rows, index, [*SEMANTICS, "error"], dtype=float), statistics.pairs)
+
+
+def semantics_of(worlds: TallyAndEdges) -> Callable[[Formula, float], list[float]]:
+    """Return a function from a formula and its certain value to all `SEMANTICS` and the error."""
+    tally = worlds.tally
     # The mean over the worlds that tie for most probable is an expected score, too.
     tied = tied_for_best(tally.world_factor, tally.prob)
     uniform_on_ties = tied / np.bincount(tally.world_factor, tied)[tally.world_factor]
-    likeliest = _aggregator(statistics.worlds, uniform_on_ties, with_extremes=False)
-    overall = _aggregator(statistics.worlds, tally.prob, with_extremes=True)
-    certain = _certain_row(statistics, request, 0)
-    rows = []
-    for name in request.measures:
-        formula = MEASURES[name].formula(statistics.truth)
+    likeliest = _aggregator(worlds, uniform_on_ties, with_extremes=False)
+    overall = _aggregator(worlds, tally.prob, with_extremes=True)
+
+    def row(formula: Formula, certain: float) -> list[float]:
         (_, best, _), best_error = likeliest(formula)
         (low, mean, high), error = overall(formula)
-        rows.append([best, certain[name], low, mean, high, max(error, best_error)])
-    index = pd.Index(request.measures, name="measure")
-    return mark(pd.DataFrame(rows, index, [*SEMANTICS, "error"], dtype=float), statistics.pairs)
+        return [best, certain, low, mean, high, max(error, best_error)]
+
+    return row
 
 
 def certain_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:

@@ -1,0 +1,124 @@
+"""The methods of ``df.dedup`` that put a result to use on the user's records."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from pdeval.analysis import aggregates, annotation
+from pdeval.analysis.annotation import Annotated
+from pdeval.analysis.figures import FigureFunction
+from pdeval.convert.job import read_job
+from pdeval.convert.naming import Key, Naming
+from pdeval.gold import join_table
+from pdeval.io.tables import Table
+from pdeval.model.encode import encode
+from pdeval.model.marginals import warn_of_sample
+from pdeval.model.unmatched import Missing
+
+
+class LinkedData:
+    """Figures from the linked data, and the records with their clusters."""
+
+    _frame: pd.DataFrame
+
+    def aggregate(
+        self,
+        records: Table | None = None,
+        figures: FigureFunction = None,
+        *,
+        gold: Table | None = None,
+        per: Hashable = None,
+        eps: float = 0,
+        id: Key = None,
+        missing: Missing = "raise",
+    ) -> pd.DataFrame:
+        """Sum figures over the entities, exactly, under each semantics.
+
+        The range from ``min`` to ``max`` describes the worlds, and is no interval for the truth:
+        a mistake that the matcher is sure of is in all of them. `Audit.aggregate` gives one.
+
+        Parameters
+        ----------
+        records : pandas.DataFrame, or a dict or list of them, optional
+            All records, as for `errors`. A result that has them all needs none to count entities.
+            In a text file or workbook, a column of decimals becomes numbers, with ``NA`` as
+            missing. Ids, and columns with a code such as ``007``, stay text.
+        figures : callable, optional
+            Takes the records as a pandas groupby, with a group for each entity, and returns a
+            DataFrame, Series or dict of numbers or booleans, with a row for each group. A missing
+            value adds nothing. Each group keeps the records' order, and several tables gain a
+            column ``source_dataset``. The groups are the clusters of all worlds, so they overlap,
+            and a value must follow from its own group alone. By default, entities are counted.
+        gold : pandas.DataFrame or pandas.Series, optional
+            The true clusters, as for `evaluate`.
+        per : str, optional
+            The figure that all are divided by in each world, for means and shares. Worlds in which
+            it is 0 are left out, and a ratio with no world left is NaN. One that can change its
+            sign is refused.
+        eps : float, default 0
+            A cluster is certain if the worlds that lack it have at most this probability.
+        id : optional
+            As for `errors`.
+        missing : {"raise", "singleton", "drop"}, default "raise"
+            For records that the result or `gold` lacks: refuse, count each as an entity there, or
+            leave them out of all figures. A result of pairs alone takes them as entities anyway.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Index ``figure``; columns ``most_probable, certain, min, expected, max, error``, as in
+            `evaluate`, and ``true`` with `gold`. ``certain`` sums over the certain clusters only.
+
+        Warns
+        -----
+        UserWarning
+            If some factor is marked ``sampled``, or if `per` may be 0.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> records = gold[["tuple_id"]].assign(income=range(10, 110, 10))
+        >>> def figures(entities):
+        ...     return {"people": 1, "income": entities["income"].max()}
+        >>> result.dedup.aggregate(records, figures, gold=gold).round(1)
+                most_probable  certain    min  expected    max  error   true
+        figure
+        people            7.5      1.0    5.0       7.2    9.0    0.0    7.0
+        income          445.0     30.0  310.0     438.0  540.0    0.0  440.0
+        """
+        job = read_job(None, records, Naming.of(id), result=encode(self._frame))
+        job = aggregates.over_all_records(job, missing)
+        joined = None if gold is None else join_table(job, gold, missing)
+        table = aggregates.aggregate(job, joined, figures, per, eps)
+        warn_of_sample(int(job.clusters.factor_sampled.sum()))
+        return table
+
+    def annotate(self, records: Table, *, id: Key = None, missing: Missing = "raise") -> Annotated:
+        """Return the records as they came, with their clusters in the most probable world.
+
+        Parameters
+        ----------
+        records : pandas.DataFrame, or a dict or list of them
+            All records, as for `errors`. They may not have a column of either new name.
+        id, missing : optional
+            As for `aggregate`.
+
+        Returns
+        -------
+        pandas.DataFrame, or a dict or list of them
+            A copy with ``cluster_id``, as in `most_probable`, and ``cluster_prob``: the
+            probability of the worlds that have exactly this cluster.
+
+        Examples
+        --------
+        >>> result, gold = pdeval.datasets.paper_example()
+        >>> result.dedup.annotate(gold[["tuple_id"]]).head(4)
+           tuple_id  cluster_id  cluster_prob
+        0         1           0           0.6
+        1         2           1           0.6
+        2         3           2           1.0
+        3         4           0           0.6
+        """
+        result = encode(self._frame)
+        job = read_job(None, records, Naming.of(id), result=result)
+        return annotation.annotate(job, result.n_tuples, missing)
