@@ -18,6 +18,7 @@ from pdeval.io import origin
 from pdeval.io.files import FilePath
 from pdeval.io.tables import Table, as_frame, as_frames
 from pdeval.model.worlds import Seed
+from pdeval.report.figures import figures_section
 from pdeval.report.page import TITLE, Report, check_path
 from pdeval.report.sections import Layout
 from pdeval.report.wording import with_readings
@@ -488,6 +489,9 @@ class Audit:
         by: Subgroups | Sequence[Subgroups] = None,
         title: str = TITLE,
         hide_records: bool = False,
+        figures: FigureFunction = None,
+        per: Hashable = None,
+        derive: Derive = None,
         confidence_level: float = 0.95,
     ) -> Report:
         """Make one web page on the quality of a threshold or a clustering, for any reader.
@@ -500,6 +504,8 @@ class Audit:
             Where to write the page.
         by, title, hide_records : optional
             As for ``df.dedup.report``. Match rates, and `by`, need the audit's ``records``.
+        figures, per, derive : optional
+            Figures of your own to show, as for `aggregate`.
 
         Returns
         -------
@@ -520,8 +526,12 @@ class Audit:
         review, result = self._review(sheet), read_clustering(result, self._plan.job)
         review.offer_subgroups(*by if isinstance(by, list | tuple) else [by])
         found = AuditFindings.of(review, result, Level(confidence_level))
+        own = []
+        if any(option is not None for option in (figures, per, derive)):
+            table = review.aggregate(result, figures, Derivation(per, derive), found.level)
+            own.append(figures_section(table, per, confidence_level))
         inputs = with_readings(inputs, {**self.roles, "Reviewed sheets": review.sheets.roles})
-        report = audit_report.report(found, inputs, Layout(title, by, hide_records))
+        report = audit_report.report(found, inputs, Layout(title, by, hide_records), own)
         if path is not None:
             report.save(path)
         return report

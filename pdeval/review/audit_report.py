@@ -1,12 +1,13 @@
 """The report on a result that is judged by an audit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from pdeval.analysis.figures import COUNT
 from pdeval.analysis.match_rates import match_rates
 from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.analysis.worst import worst_labelled
@@ -29,7 +30,6 @@ _FURTHER = {
     "candidate_f1": "the harmonic mean of precision and candidate recall",
     "f1": "the harmonic mean of precision and recall",
     **{name: MEASURES[name].meaning for name in MEASURES if name.startswith("bcubed")},
-    "n_clusters": "the number of true entities among the records",
 }
 _GAP_MAY_BE_LARGER = (
     " True pairs that are no candidates are not counted. They may be commoner in one subgroup, so "
@@ -42,9 +42,11 @@ _SWEPT = {
 }
 
 
-def report(found: AuditFindings, inputs: Mapping[str, str], layout: Layout) -> Report:
-    """Lay out an audit's findings."""
-    job, world, table, review, parts = found.job, found.world, found.table, found.review, []
+def report(
+    found: AuditFindings, inputs: Mapping[str, str], layout: Layout, first: Sequence[Section]
+) -> Report:
+    """Lay out an audit's findings, after some `first` sections."""
+    job, world, table, review, parts = found.job, found.world, found.table, found.review, [*first]
     is_whole = not job.marks.lacks_unpaired
     if layout.by is not None:
         job.require_all_records("The subgroups of a report count")
@@ -59,10 +61,7 @@ def report(found: AuditFindings, inputs: Mapping[str, str], layout: Layout) -> R
     parts += [_lost(found, layout)] if review.n_lookalikes else []
     parts.append(_checks(found, layout))
     further = [
-        (
-            name,
-            f"{_with_limits(table.loc[name], count if name == 'n_clusters' else percent)}: {text}",
-        )
+        (name, f"{_with_limits(table.loc[name], percent)}: {text}")
         for name, text in _FURTHER.items()
         if name in table.index and (name == "candidate_f1" or not table.loc[name].hasnans)
     ]
@@ -111,11 +110,21 @@ def _figures(found: AuditFindings) -> list[Figure]:
             )
         if rows["candidate_recall"].hasnans and rows["tp", "value"] == 0:
             recall = Figure("Candidate recall", "n/a", "the review found no true pair")
+    entities = []
+    if COUNT in found.table.index and not rows[COUNT].hasnans:
+        meaning = (
+            f"distinct entities among the records; the clusters number {found.world.n_clusters:,}"
+        )
+        entities.append(figure("Entities", rows[COUNT], count, meaning))
+    elif not found.job.marks.lacks_unpaired:
+        meaning = "the number of clusters; correcting it takes a review of records from all tables"
+        entities.append(Figure("Entities as linked", count(found.world.n_clusters), meaning))
     return [
         precision if found.links else Figure("Precision", "n/a", "there is no link"),
         recall,
         figure("False links", found.false, count, "links between different entities"),
         lacking,
+        *entities,
     ]
 
 
@@ -291,9 +300,12 @@ def _method(found: AuditFindings) -> dict[str, str]:
         )
     if review.has_records:
         table = "" if (source := review.searches.source) is None else f" of {source_name(source)}"
+        how = "with equal chances"
+        if (count_of_strata := len(review.searches.strata.size)) > 1:
+            how = f"in {count_of_strata} strata by their risk, which the estimates correct for"
         method["Sample of records"] = (
             f"{len(review.searches.record):,} of {len(review.searches.frame[0]):,} records{table}, "
-            "drawn with equal chances. The missed links are the true links times (1 / recall - 1)."
+            f"drawn {how}. The missed links are the true links times (1 / recall - 1)."
         )
     method["Intervals"] = (
         f"{100 * found.level.confidence:g}% confidence intervals, each for one figure by itself. "

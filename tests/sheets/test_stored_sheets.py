@@ -53,9 +53,9 @@ def test_format_2(result):
     # Both layouts hold the same records, so they have the same true clusters.
     sheets = stored("2_records"), stored("2_candidates")
     truth = pdeval.read_table("data/gold.csv").set_index("unique_id")["entity_id"]
-    entities = len(truth) * (1 / sheets[0]["tuple_id"].map(truth).map(truth.value_counts())).mean()
-    for sheet in sheets:
-        assert_close(result.dedup.estimate(sheet).loc["n_clusters", "value"], entities)
+    found = [result.dedup.estimate(sheet) for sheet in sheets]
+    assert_close(*found)
+    assert found[0].loc["n_clusters", "low"] < truth.nunique() < found[0].loc["n_clusters", "high"]
 
 
 def test_an_audit_still_draws_its_sheets_of_format_2(result):
@@ -85,7 +85,7 @@ def test_the_sheets_of_a_link_job():
     wanted = [[1, 0.800812, 1], [0.866841, 0.683555, 0.996661]]
     assert_close(audit.estimate(stored("2_audit_linked"), 0.8)[:2], wanted, 1e-6)
     found = audit.estimate(stored("2_audit_linked_records"), 0.8).loc[["recall", "n_clusters"]]
-    assert_close(found, [[0.636364, 0.406577, 0.828021], [973, 0, 0]], 1e-6)
+    assert_close(found, [[0.636364, 0.406577, 0.828021], [973.389873, 853.764460, 1130.521539]], 1e-6)
     # This one was drawn from all pairs, those within a table included.
     result = pdeval.from_pairs(pairs, tuples=tables, threshold=0.1)
     wanted = [[0.266667, 0.123535, 0.457985]]
