@@ -122,7 +122,8 @@ class DedupAccessor(Semantics, LinkedData):
         -------
         pandas.Series
             ``tuples, factors, uncertain_factors, sampled_factors, log10_worlds, entropy`` (in
-            nats), ``min_clusters, expected_clusters, max_clusters``.
+            nats), ``min_clusters, expected_clusters, max_clusters``. Those describe the worlds,
+            and are no interval for the true number.
 
         Examples
         --------

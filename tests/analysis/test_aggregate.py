@@ -21,7 +21,7 @@ def figures(entities):
         "first": entities["gain"].first(),
         "pairs": entities.size() == 2,
         "debt": -entities["weight"].min().where(entities.size() > 1),
-        "mixed": entities["weight"].max() * 50 - 1,
+        "mixed": entities["weight"].max() - 1,
     }
 
 
@@ -29,7 +29,7 @@ def one_entity(rows):
     gains = [gain for gain, _ in rows if not math.isnan(gain)] or [0]
     weights = [weight for _, weight in rows]
     debt = -min(weights) * (len(rows) > 1)
-    return np.array([1, max(gains), gains[0], len(rows) == 2, debt, max(weights) * 50 - 1])
+    return np.array([1, max(gains), gains[0], len(rows) == 2, debt, max(weights) - 1])
 
 
 NAMES = ["people", "gain", "first", "pairs", "debt", "mixed"]
@@ -52,10 +52,11 @@ def brute_force(result, gold, records, per, eps):
             "most_probable": table[prob >= prob.max() * (1 - 1e-9)].mean(),
             "certain": value([c for c in against if against[c][1] <= eps * (1 + 1e-6)]),
             "min": table.min(),
-            "expected": table.mul(prob, axis=0).sum(min_count=1) / (prob @ table.notna()),
+            "expected": table.mul(prob, axis=0).sum(min_count=1) / (prob @ (1.0 * table.notna())),
             "max": table.max(),
             "true": value(oracle.partition_of(gold)),
-        }
+        },
+        dtype=float,
     )
 
 
@@ -70,8 +71,11 @@ def test_sums_and_ratios_equal_brute_force(seed, monkeypatch):
         weight=np.exp(rng.normal(0, 2, len(gold))),
     )
     units = np.array([1, scale, scale, 1, 1, 1])[:, None]
+    sums = brute_force(result, gold, records, None, eps)
     for per in (None, "people", "pairs", "debt", "mixed"):
-        if per == "mixed" and records["weight"].min() < 0.02:
+        if per == "mixed" and sums.loc[per, "min"] < 0 < sums.loc[per, "max"]:
+            with pytest.raises(DataError, match="can cancel out"):
+                result.dedup.aggregate(records, figures, per=per)
             continue
         table = result.dedup.aggregate(records, figures, gold=gold, per=per, eps=eps)
         wanted = brute_force(result, gold, records, per, eps)
@@ -118,7 +122,7 @@ def test_a_divisor_may_have_negative_terms_but_not_change_its_sign():
 
 def test_the_plain_count_needs_all_records_from_somewhere():
     result = pdeval.from_pairs([(1, 2, 0.75)])
-    with pytest.raises(DataError, match="needs all records.*records="):
+    with pytest.raises(DataError, match=r"needs all records.*records="):
         result.dedup.aggregate()
     gold = labels([0, 0, 0], [1, 2, 3])
     whole = pdeval.from_pairs([(1, 2, 0.75)], tuples=gold)
@@ -137,7 +141,7 @@ def test_records_that_one_side_lacks():
     def total(**options):
         return result.dedup.aggregate(records, lambda e: e["x"].max(), **options).loc["x"]
 
-    with pytest.raises(DataError, match="Every record must be in the result.*1 id: 3"):
+    with pytest.raises(DataError, match=r"Every record must be in the result.*1 id: 3"):
         total()
     assert [total(missing=way)["max"] for way in ("singleton", "drop")] == [14, 6]
     assert total(missing="singleton", gold=labels([0, 1]))[["max", "true"]].tolist() == [14, 15]
@@ -168,7 +172,7 @@ def test_annotate_gives_the_most_probable_clusters_and_their_probability(seed):
 
 def test_annotate_keeps_the_shape_of_the_records():
     pairs = pd.DataFrame({"id_l": [1], "id_r": [1], "prob": 0.75})
-    result = pdeval.from_pairs(pairs, sources=("a", "b"), one_to_one=False, link_only=True)
+    result = pdeval.from_pairs(pairs, sources=("a", "b"), one_to_one=True)
     a = pd.DataFrame({"id": [2, 1], "age": [30, 40]}, index=[7, 7])
     b = pd.DataFrame({"town": ["x"]}, index=pd.Index([1], name="id"))
     found = result.dedup.annotate({"b": b, "a": a})

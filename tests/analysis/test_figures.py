@@ -125,7 +125,7 @@ def test_numbers_in_a_text_file_are_numbers_and_codes_are_text(cells, wanted, tm
 
 def test_unlike_tables_keep_their_types_and_gain_their_source(tmp_path):
     a, b = tmp_path / "a.csv", tmp_path / "b.csv"
-    a.write_text(f"id,income,zip,big\n1,9.5,01234,{2**60 + 1}\n")
+    a.write_text(f"id,income,zip,big\n1,9.5,01234,{2**55 + 1}\n")
     b.write_text("id,income,zip\n1,10,12345\n")
     result = labels([0, 0], ["a-__-1", "b-__-1"])
     for records in {"a": a, "b": b}, [a, b]:
@@ -133,7 +133,7 @@ def test_unlike_tables_keep_their_types_and_gain_their_source(tmp_path):
             "id": [1, 1],
             "income": [9.5, 10],
             "zip": ["01234", "12345"],
-            "big": [2**60 + 1, None],
+            "big": [2**55 + 1, None],
             "source_dataset": ["a", "b"],
         }
     assert pdeval.read_table(a)["income"].tolist() == ["9.5"]
