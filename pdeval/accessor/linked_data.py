@@ -42,7 +42,8 @@ class LinkedData:
         records : pandas.DataFrame, or a dict or list of them, optional
             All records, as for `errors`. A result that has them all needs none to count entities.
             In a text file or workbook, a column of decimals becomes numbers, with ``NA`` as
-            missing. Ids, and columns with a code such as ``007``, stay text.
+            missing. Ids, and columns with a code such as ``007``, stay text. Every column is
+            copied, so a large table is faster without those that are not used.
         figures : callable, optional
             Takes the records as a pandas groupby, with a group for each entity, and returns a
             DataFrame, Series or dict of numbers or booleans, with a row for each group. A missing

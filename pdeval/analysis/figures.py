@@ -97,7 +97,7 @@ class Figures:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")
                     again = self._call(size[some], row[groups.ranges(start[some], size[some])])
-            except (LookupError, AttributeError, ValueError):
+            except Exception:
                 # It needs a column of a cross table, say, that these few entities do not fill.
                 continue
             found = again.reindex(columns=values.columns, fill_value=0.0).to_numpy()

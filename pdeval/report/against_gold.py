@@ -85,8 +85,10 @@ def report(
     method = rule.method(made[0]) | {"Pairs counted": scope.describe()}
     figures = _figures(tp, fp, fn, "labelled " * is_labelled)
     if is_whole and not is_labelled:
-        meaning = f"as linked; the gold standard has {count(len(shipped.gold_size))}"
-        figures.append(Figure("Entities", count(world.n_clusters), meaning))
+        figures += [
+            Figure("Entities", count(world.n_clusters), "as linked: one for each cluster"),
+            Figure("True entities", count(len(shipped.gold_size)), "in the gold standard"),
+        ]
     limits = _limits(joined, tp, fp, fn) + wording.closures(*made)
     limits += [] if is_whole else [sections.NO_RECORDS]
     return Report(layout.title, subject, figures, limits, parts, inputs, method)

@@ -15,7 +15,7 @@ def figures_section(table: pd.DataFrame, per: Hashable = None, level: float = 0.
     """Lay out a table with the columns ``linked, true``, or ``linked, value, low, high``."""
     text = "Wrong and missed links bend the figures that are worked out from the linked data."
     if per is not None:
-        text += f" Here the sums over the entities are divided by that of {shortened(str(per))}."
+        text += f' Each is a sum over the entities, divided by the sum of "{shortened(str(per))}".'
         table = table[[name != per for name in table.index]] if len(table) > 1 else table
     if "true" in table:
         text += " The true figure is what the gold standard's entities give."

@@ -89,7 +89,7 @@ def test_one_false_link_among_many_shows_in_the_answer():
     found, gold = np.arange(40_000) // 2, np.arange(40_000) // 2
     gold[0] = -5
     page = Page(labels(found).dedup.report(labels(gold)))
-    assert list(page.answer.values()) == ["99.995%", "100%", "1", "0", "20,000"]
+    assert list(page.answer.values()) == ["99.995%", "100%", "1", "0", "20,000", "20,001"]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -127,7 +127,7 @@ def test_counts_and_examples_against_all_pairs(seed, link_only):
 
 def test_ties_are_named(paper):
     page = Page(paper[0].dedup.report(paper[1]))
-    assert list(page.answer.values()) == ["100%", "66.7%", "0", "1", "8"]
+    assert list(page.answer.values()) == ["100%", "66.7%", "0", "1", "8", "7"]
     assert "Averaged over them, precision is 83.3%" in page.text
     assert page.table("measure").loc["f1", "expected"] == "0.5919"
 

@@ -25,8 +25,8 @@ def figures(entities):
 
 
 def test_entities_are_counted_only_where_their_true_number_is_known():
-    last = RESULT.dedup.report(GOLD).figures[-1]
-    assert (last.name, last.value) == ("Entities", "3") and last.meaning.endswith("has 2")
+    counts = [(one.name, one.value) for one in RESULT.dedup.report(GOLD).figures[-2:]]
+    assert counts == [("Entities", "3"), ("True entities", "2")]
     labelled = [(0, 1, "yes"), (1, 2, "no")]
     of_pairs = pdeval.from_pairs([(0, 1)]).dedup.report([(1, 2)], missing="singleton")
     for report in RESULT.dedup.report(labelled), of_pairs:
@@ -52,7 +52,7 @@ def test_the_users_figures_stand_beside_the_true_ones():
 def test_the_figures_are_those_of_the_reports_one_clustering():
     result, gold = pdeval.datasets.paper_example()
     report = result.dedup.report(gold, records=gold[["tuple_id"]], figures=lambda e: {"people": 1})
-    assert report.sections[0].blocks[1].rows[0][1] == report.figures[-1].value == "8"
+    assert report.sections[0].blocks[1].rows[0][1] == report.figures[-2].value == "8"
 
 
 def test_corrected_figures_have_intervals():
