@@ -23,7 +23,7 @@ def evaluate(options: Namespace) -> None:
     if needs_dask(options):
         scores, described, choice, closed, roles = score_on_dask(options)
     else:
-        job, made, truth = loaded = load(options)
+        job, made, truth, _ = loaded = load(options)
         roles = loaded.roles
         assert truth is not None
         joined = join(job, truth, options.missing)
@@ -43,7 +43,7 @@ def evaluate(options: Namespace) -> None:
 
 def sweep(options: Namespace) -> None:
     """Print the scores at each threshold."""
-    job, _, truth = loaded = load(options, as_pairs=True)
+    job, _, truth, _ = loaded = load(options, as_pairs=True)
     assert truth is not None
     with reading(options.result):
         found = sweep_job(job, truth, options.thresholds, options.missing, bool(options.one_to_one))
@@ -54,7 +54,7 @@ def sweep(options: Namespace) -> None:
 def report(options: Namespace) -> None:
     """Write the report, and print its answer."""
     check_path(options.output)
-    job, made, truth = loaded = load(options)
+    job, made, truth, _ = loaded = load(options)
     assert truth is not None
     joined, both = join(job, truth, options.missing), (made, truth.made(job))
     note("Scoring and drawing", len(joined.given.row_cluster))

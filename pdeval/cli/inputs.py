@@ -15,7 +15,7 @@ from pdeval.convert.job import Job, read_job
 from pdeval.convert.naming import Naming
 from pdeval.convert.pairs import is_pairs
 from pdeval.convert.results import read_result
-from pdeval.errors import COLUMN_OPTIONS, DataError, Option
+from pdeval.errors import COLUMN_OPTIONS, DataError, Option, within
 from pdeval.gold import Truth, as_two_tables, read_gold
 from pdeval.io import origin
 from pdeval.io.files import reading
@@ -25,9 +25,10 @@ from pdeval.model import identical
 from pdeval.model.encode import encode
 from pdeval.model.result import Roles
 from pdeval.report import wording
+from pdeval.sheets.reading import Sheets, read_any_sheets
 
 _MANY_ROWS = 50_000
-LINKING = ("threshold", "one_to_one", "band", "unscored", "max_worlds")
+LINKING = ("threshold", "one_to_one", "decisions", "band", "unscored", "max_worlds")
 
 
 def say_how_read(options: Namespace, roles: Mapping[str, Roles]) -> None:
@@ -82,11 +83,13 @@ class Loaded(NamedTuple):
     job: Job
     made: dict[str, str]
     truth: Truth | None
+    decisions: Sheets | None = None
 
     @property
     def roles(self) -> dict[str, Roles]:
         """How each file was read."""
-        return self.job.roles | ({"Gold standard": self.truth.gold.roles} if self.truth else {})
+        others = {"Gold standard": self.truth and self.truth.gold, "Decisions": self.decisions}
+        return self.job.roles | {name: one.roles for name, one in others.items() if one}
 
 
 def files_of(options: Namespace, roles: Mapping[str, Roles]) -> dict[str, Any]:
@@ -99,6 +102,8 @@ def files_of(options: Namespace, roles: Mapping[str, Roles]) -> dict[str, Any]:
         "Gold standard": typed.get("gold"),
         "Records": options.records,
         "Reviewed sheets": typed.get("answers") or typed.get("known") or typed.get("sheet"),
+        "Known answers": typed.get("known") if "Known answers" in roles else None,
+        "Decisions": typed.get("decisions"),
     }
 
 
@@ -119,9 +124,10 @@ def load(options: Namespace, as_pairs: bool = False) -> Loaded:
     if as_pairs:
         return Loaded(job, {}, truth)
     note(f"Building clusterings from {len(table):,} pairs", len(table))
-    with reading(options.result):
-        result, made = link(job, **given(options, *LINKING))
-    return Loaded(job.with_result(identical.merge_worlds(result)), made, truth)
+    decisions = read_any_sheets(options.decisions, job.naming) if options.decisions else None
+    with within(", ".join([options.result, *(options.decisions or [])])):
+        result, made = link(job, **given(options, *LINKING) | {"decisions": decisions})
+    return Loaded(job.with_result(identical.merge_worlds(result)), made, truth, decisions)
 
 
 def _about_clusters(table: pd.DataFrame, options: Namespace, naming: Naming) -> Job:

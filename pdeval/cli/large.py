@@ -73,7 +73,8 @@ def _score(options: Namespace) -> Scored:
     job, truth, described = None, None, None
     made: dict[str, str] = {}
     if result is None:
-        job, made, truth = load(options)
+        job, made, truth, _ = loaded = load(options)
+        roles |= loaded.roles
     # The labels of the long format hold only within a factor, so they are converted in memory.
     elif gold is None or is_long(gold._meta):
         table, own = read_table(options.gold), gold_naming(options)

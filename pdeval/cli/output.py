@@ -1,6 +1,7 @@
 """What the subcommands print and write."""
 
 import json
+import shlex
 import sys
 from argparse import Namespace
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval.errors import DataError
+from pdeval.errors import DataError, Option
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.report import wording
 
@@ -56,6 +57,22 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more: list[str]) -> Non
 def as_dict(table: pd.DataFrame) -> dict[Any, Any]:
     """Spell a table for JSON, which has no NaN."""
     return dict(table.astype(object).where(table.notna(), None).to_dict("index"))
+
+
+def as_flag(option: Option) -> str:
+    """Spell an option as it is typed."""
+    flag, value = ("--" if option.name[1:] else "-") + option.name.replace("_", "-"), option.value
+    if option.name in ("estimate", "audit", "sample"):
+        return f"pdeval {option.name}"
+    if option == Option("sources", False):
+        return "--one-table"
+    if value is None or value is True:
+        return flag
+    if isinstance(value, tuple):
+        return shlex.join([flag, *map(str, value)])
+    text = "none" if value is False else str(value)
+    # A value that starts with a dash would be taken for another flag.
+    return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
 
 
 def _print_json(table: pd.DataFrame, notes: list[str], facts: dict[str, object]) -> None:

@@ -131,7 +131,7 @@ def _add_audit(parser: ArgumentParser) -> None:
         help="a page, as .html, or a workbook (default: review.xlsx); with --answers, a report",
     )
     add("--unit", choices=["pairs", "records"], help="records measure recall and need --records")
-    add("--known", nargs="+", action="extend", metavar="SHEET", help="earlier answers to fill in")
+    add("--known", nargs="+", action="extend", metavar="SHEET", help="earlier answers to reuse")
     add(
         "--lookalikes",
         type=float,
@@ -159,9 +159,16 @@ def _add_audit(parser: ArgumentParser) -> None:
         action="store_true",
         help="write the pairs to ask again, to --output (default: recheck-1.html, or .xlsx)",
     )
-    add("--at", type=float, metavar="THRESHOLD", help="judge this threshold, and not the best")
+    add("--at", type=float, metavar="THRESHOLD", help="judge or mend this one, and not the best")
+    parser.add_argument_group("to mend a result").add_argument(
+        "--worklist",
+        type=int,
+        metavar="N",
+        help="write the N pairs whose answers would mend the most, to --output (default: "
+        "worklist.xlsx); for the threshold --at, else the best by --answers, else --threshold",
+    )
     add = parser.add_argument_group(
-        "for both; filled sheets know the options of their draw"
+        "for all; filled sheets know the options of their draw"
     ).add_argument
     add("--threshold", type=float, help="the lowest threshold of interest (default: 0.5)")
     add("--floor", type=float, help="review no pair that scores below this (default: 0.01)")
@@ -229,6 +236,13 @@ def _add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("if the result is pairs").add_argument
     _add_pair_columns(add)
     add("--threshold", type=float, help="score the closure of the pairs at or above this")
+    add(
+        "--decisions",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="answers that the result must obey: a worklist, other sheets or labelled pairs",
+    )
     add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0.01 0.99")
     add("--unscored", type=float, help="probability of a pair without a score (default: 0.4)")
     add("--max-worlds", type=int, metavar="N", help="worlds kept per factor (default: 1000)")

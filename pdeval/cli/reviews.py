@@ -1,7 +1,9 @@
 """The subcommands that draw a sheet for review, and read it back."""
 
+import shlex
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +17,7 @@ from pdeval.cli.inputs import (
     records_of,
     say_how_read,
 )
-from pdeval.cli.output import as_dict, print_table
+from pdeval.cli.output import as_dict, as_flag, print_table
 from pdeval.convert.pairs import is_pairs
 from pdeval.errors import DataError, Option, within
 from pdeval.io.files import reading
@@ -25,11 +27,11 @@ from pdeval.report import wording
 from pdeval.report.page import TITLE, check_path
 from pdeval.review import of_result
 from pdeval.review.audit import Audit
-from pdeval.review.audit_plan import drawn_with
+from pdeval.review.audit_plan import THRESHOLD, drawn_with
 from pdeval.review.caveats import NOT_DRY
 from pdeval.sampling import difference, estimates
 from pdeval.sampling.results import Level
-from pdeval.sheets.reading import Sheets, read_sheets
+from pdeval.sheets.reading import Sheets, read_any_sheets, read_sheets
 from pdeval.sheets.searches import OPTIONAL_SEARCH
 from pdeval.sheets.writing import write_shares
 
@@ -57,23 +59,46 @@ _WITH_LOOKALIKES = (
 
 def audit(options: Namespace) -> None:
     """Draw an audit's sheet, or print the best threshold and its figures from filled ones."""
-    _check_flags(options)
+    (_check_flags if options.worklist is None else _check_worklist_flags)(options)
     pairs, naming = read_matcher_file(options.result, options), naming_of(options)
-    sheets = read_sheets(options.answers or options.known or [], naming)
+    sheets = read_sheets(options.answers or [], naming)
+    known = read_any_sheets(options.known or [], naming)
     flags = ("threshold", "floor", "one_to_one", "link_only", "left", "right", "prob", "sources")
-    arguments = (drawn_with(sheets) if options.answers else {}) | given(options, *flags)
+    arguments = drawn_with(sheets) | given(options, *flags)
+    if options.worklist is not None and options.at is not None:
+        arguments.setdefault("threshold", options.at)
     with reading(options.result):
         job = Audit(pairs, records=records_of(options), id=(naming.source, naming.id), **arguments)
-    step = _recheck if options.recheck else _read_audit if options.answers else _draw_audit
-    step(job, sheets, options)
+    if options.worklist is not None:
+        _worklist(job, sheets, known, options)
+    elif options.answers:
+        (_recheck if options.recheck else _read_audit)(job, sheets, options)
+    else:
+        _draw_audit(job, known, options)
+
+
+def _typed(options: Namespace, *flags: str) -> list[Option]:
+    return [Option(flag) for flag, value in given(options, *flags).items() if value is not False]
+
+
+def _check_worklist_flags(options: Namespace) -> None:
+    if options.worklist < 1:
+        rule = f"A worklist cannot have {options.worklist} pairs"
+        raise DataError(rule, "Set {} to a number from 1 up.", [Option("worklist")])
+    sampling = [flag for flag in _DRAWING if flag != "known"]
+    if unfit := _typed(options, *sampling, "recheck", "by", "title", "hide_records"):
+        rule = "--worklist picks the most useful pairs, and writes no sample, recheck or report"
+        raise DataError(rule, "Leave out {}.", unfit[:1])
+    if options.answers and options.at is not None:
+        raise DataError(
+            "--at and --answers would both choose the worklist's threshold",
+            "Leave out one. To keep answered pairs off the list, pass their sheets with {}.",
+            [Option("known")],
+        )
 
 
 def _check_flags(options: Namespace) -> None:
-    def typed(*flags: str) -> list[Option]:
-        return [
-            Option(flag) for flag, value in given(options, *flags).items() if value is not False
-        ]
-
+    typed = partial(_typed, options)
     is_page = Path(options.output or "").suffix.lower() in _PAGES
     is_report = bool(options.answers) and not options.recheck
     drawing = typed(*_DRAWING, *["reviewers"] * is_report, *["output"] * (is_report > is_page))
@@ -87,7 +112,8 @@ def _check_flags(options: Namespace) -> None:
         )
     if not options.answers and (unfit := typed("at", "recheck")):
         rule = f"--{unfit[0].name} needs a filled sheet"
-        raise DataError(rule, "Pass it with {}.", [Option("answers")])
+        fix = "Pass it with {}." + " To mend that threshold, add {}." * (not options.recheck)
+        raise DataError(rule, fix, [Option("answers"), Option("worklist", 100)])
     if options.recheck and (unfit := typed("at", "by")):
         raise DataError("A recheck serves every threshold and subgroup", "Leave out {}.", unfit[:1])
     if len(options.by or []) > 1 and not options.answers:
@@ -112,6 +138,36 @@ def _draw_audit(job: Audit, known: Sheets, options: Namespace) -> None:
         print(f"{sheet['correct'].notna().sum():,} answers were known, and are filled in.")
     if options.records is None:
         print(f"{_ONLY_IDS}, and has look-alikes.")
+
+
+def _worklist(job: Audit, filled: Sheets, known: Sheets, options: Namespace) -> None:
+    threshold, which = options.at, ""
+    if options.answers:
+        with within(", ".join(options.answers)):
+            threshold = float(job.sweep(filled)["candidate_f1"].idxmax())
+        which = ", the best by candidate_f1"
+    elif threshold is None:
+        threshold = THRESHOLD if options.threshold is None else options.threshold
+        which = ", the audit's own. For another, pass --at"
+    sheet = job.worklist(options.worklist, threshold, known=known)
+    read = {"Reviewed sheets": filled, "Known answers": known}
+    say_how_read(options, job.roles | {name: one.roles for name, one in read.items() if one})
+    print(f"The worklist is for threshold {threshold}{which}.")
+    if sheet.empty:
+        print("No answer is left that could change its clusters, so nothing was written.")
+        return
+    print("The most useful pairs come first, and you may stop at any row. It is no sample.")
+    # The result must be built as the worklist took it to be.
+    is_one_to_one = options.one_to_one or drawn_with(filled).get("one_to_one")
+    flags = [as_flag(Option("threshold", threshold)), *["--one-to-one"] * bool(is_one_to_one)]
+    flags.append(shlex.join(["--decisions", *(options.known or []), "ANSWERS"]))
+    _write(sheet, options, f"pdeval evaluate, report or sample with {' '.join(flags)}")
+    print(
+        "For the mended clusters, pass the same to pdeval.from_pairs in Python. For the next "
+        "worklist, run this again with those answers added to --known, and another --output."
+    )
+    if options.records is None:
+        print(f"{_ONLY_IDS}.")
 
 
 def _recheck(job: Audit, filled: Sheets, options: Namespace) -> None:
@@ -178,9 +234,9 @@ def _checked(agreement: pd.DataFrame) -> list[str]:
 
 def sample(options: Namespace) -> None:
     """Write a sheet for review."""
-    job = load(options).job
+    loaded = load(options)
     sheet = of_result.review_sheet(
-        job,
+        loaded.job,
         options.n,
         unit=options.unit,
         strata="prob" if options.stratify else None,
@@ -189,13 +245,17 @@ def sample(options: Namespace) -> None:
         candidates=options.candidates,
     )
     _write(sheet, options, "pdeval estimate")
-    say_how_read(options, job.roles)
+    say_how_read(options, loaded.roles)
 
 
 def estimate(options: Namespace) -> None:
     """Print estimates from a filled sheet."""
     sheets, level = read_sheets(options.sheet, naming_of(options)), options.confidence_level
-    job = None if options.result is None else load(options).job
+    if options.decisions and options.result is None:
+        fix = "Pass the scored pairs with {}, or leave out {}."
+        raise DataError("--decisions needs a result", fix, [Option("result"), Option("decisions")])
+    loaded = None if options.result is None else load(options)
+    job = loaded.job if loaded else None
     with within(", ".join(options.sheet)):
         if job is not None:
             table = of_result.estimate_result(job, sheets, options.design, Level(level))
@@ -214,7 +274,7 @@ def estimate(options: Namespace) -> None:
             )
     is_sheet = sheets.of_records or is_pairs(sheets.table)
     answers = sheets.roles if job is None or is_sheet else {"rows": len(sheets.table)}
-    say_how_read(options, {**(job.roles if job else {}), "Reviewed sheets": answers})
+    say_how_read(options, {**(loaded.roles if loaded else {}), "Reviewed sheets": answers})
     notes = _explain(table)
     if (counted := table.attrs.get("pairs", ALL_PAIRS)) != ALL_PAIRS:
         notes.append(f"Counted: {counted}.")

@@ -2,17 +2,17 @@
 
 import errno
 import io
-import shlex
 import sys
 import warnings
 from collections.abc import Sequence
 
+from pdeval.cli.output import as_flag
 from pdeval.cli.parser import build_parser
 from pdeval.cli.reviews import audit
-from pdeval.errors import Complaint, MissingExtraError, Option
+from pdeval.errors import Complaint, MissingExtraError
 from pdeval.io.files import refuse_input_as_output
 
-_INPUTS = ("result", "gold", "pairs", "records", "known", "answers")
+_INPUTS = ("result", "gold", "pairs", "records", "known", "answers", "decisions")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,8 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     options = build_parser().parse_args(argv)
-    if options.action is audit and not (options.answers or options.output):
-        options.output = "review.xlsx"
+    if options.action is audit and not options.output:
+        if options.worklist is not None:
+            options.output = "worklist.xlsx"
+        elif not options.answers:
+            options.output = "review.xlsx"
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
@@ -50,19 +53,3 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _say(kind: str, message: object) -> None:
     text = message.spell(as_flag) if isinstance(message, Complaint) else message
     print(f"pdeval: {kind}: {text}", file=sys.stderr)
-
-
-def as_flag(option: Option) -> str:
-    """Spell an option as it is typed."""
-    flag, value = ("--" if option.name[1:] else "-") + option.name.replace("_", "-"), option.value
-    if option.name in ("estimate", "audit", "sample"):
-        return f"pdeval {option.name}"
-    if option == Option("sources", False):
-        return "--one-table"
-    if value is None or value is True:
-        return flag
-    if isinstance(value, tuple):
-        return shlex.join([flag, *map(str, value)])
-    text = "none" if value is False else str(value)
-    # A value that starts with a dash would be taken for another flag.
-    return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"

@@ -44,13 +44,7 @@ class MergeTree:
     def of(cls, links: Links, n_records: int) -> "MergeTree":
         """Build the tree. Links with equal scores enter in the order given."""
         links = links.take(np.argsort(-links.score, kind="stable"))
-        if len(links.a):
-            # The merges are the spanning forest that takes the earliest links.
-            turn, shape = np.arange(1.0, len(links.a) + 1), (n_records, n_records)
-            forest = csgraph.minimum_spanning_tree(
-                sparse.csr_matrix((turn, (links.a, links.b)), shape)
-            )
-            links = links.take(np.sort(forest.data).astype(np.int64) - 1)
+        links = links.take(spanning_forest(links.a, links.b, n_records))
         parent, shift, left, right, head = _join_stretches(links, n_records)
         # Each record is `shift` places behind its parent. Add that up, all the way to the root.
         while not np.array_equal(parent[parent], parent):
@@ -112,6 +106,14 @@ class MergeTree:
             alike = np.searchsorted(by_label, high) - np.searchsorted(by_label, low)
             found[batch] = groups.sum_by(merge, alike * (own >= 0), len(count[batch]))
         return found
+
+
+def spanning_forest(a: Ints, b: Ints, n_nodes: int) -> Ints:
+    """Return the positions of the distinct edges that close no ring with earlier ones."""
+    if not len(a):
+        return a
+    turns = sparse.csr_matrix((np.arange(1.0, len(a) + 1), (a, b)), (n_nodes, n_nodes))
+    return np.sort(csgraph.minimum_spanning_tree(turns).data).astype(np.int64) - 1
 
 
 def _join_stretches(merges: Links, n_records: int) -> tuple[Ints, ...]:

@@ -13,9 +13,10 @@ from pdeval.arrays import ids
 from pdeval.arrays.groups import Bools
 from pdeval.convert.columns import UNSURE
 from pdeval.convert.job import Job
+from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError, renaming_columns
 from pdeval.sheets.answers import OTHERS, Answers
-from pdeval.sheets.reading import NAME_ANSWERS, read_sheets
+from pdeval.sheets.reading import NAME_ANSWERS, read_any_sheets
 from pdeval.sheets.rechecked import Poll
 from pdeval.sheets.seal import records_fingerprint
 from pdeval.sheets.searches import SEARCH, SEPARATE_IDS, settle, unnamed
@@ -26,7 +27,7 @@ _WORDS = {1.0: "yes", 0.0: "no", UNSURE: "?"}
 def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
     """Fill in a sheet of pairs, or of records with their candidates."""
     with renaming_columns("In the known answers", NAME_ANSWERS):
-        sheets = read_sheets(known, job.naming)
+        sheets = read_any_sheets(known, job.naming)
         answers = sheets.answers(job)
     sides = [ids.as_ids(sheet[side], side).cast(ids.TEXT) for side in ("tuple_a", "tuple_b")]
     # The known ids keep their places, and the sheet's others follow.
@@ -58,6 +59,14 @@ def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
             for a, b in asked.to_numpy()
         ]
     return sheet.assign(**{n: pd.Series(v, sheet.index, dtype=object) for n, v in filled.items()})
+
+
+def known_pairs(known: Any, job: Job) -> PairTable:
+    """Return the pairs that have a verdict, if only an unsure one."""
+    with renaming_columns("In the known answers", NAME_ANSWERS):
+        answers = read_any_sheets(known, job.naming).answers(job)
+    _strangers(answers, job)
+    return answers.pairs()
 
 
 def _uncontradicted(said: pd.DataFrame, of_records: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from pdeval.convert.job import Job
 from pdeval.convert.naming import UNNAMED, Naming
 from pdeval.convert.pairs import as_table, find_sides, read_pairs
 from pdeval.convert.scores import refuse_rivals
-from pdeval.errors import DataError, renaming_columns
+from pdeval.errors import DataError, DataWarning, Option, renaming_columns, warn
 from pdeval.io import cells, names
 from pdeval.io.tables import as_frames
 from pdeval.model.result import Roles
@@ -196,6 +196,20 @@ class Sheets:
 
 
 def read_sheets(tables: Any, naming: Naming = UNNAMED, own: Naming = UNNAMED) -> Sheets:
+    """Read answers from which figures are to come, and so refuse a worklist."""
+    sheets = read_any_sheets(tables, naming, own)
+    if seal.WORKLIST in sheets.kinds:
+        raise DataError(
+            "A worklist is no sample: its pairs were picked as the likeliest errors, so figures "
+            "from them would be far off",
+            "Pass it with {} to mend the result. For figures, leave it out, and review a sheet "
+            "from {}, which can reuse its answers with {}.",
+            [Option("decisions"), Option("audit", call="Audit.sheet()"), Option("known")],
+        )
+    return sheets
+
+
+def read_any_sheets(tables: Any, naming: Naming = UNNAMED, own: Naming = UNNAMED) -> Sheets:
     """Read one table of answers or several. `naming` is the call's, and `own` is theirs alone."""
     if isinstance(tables, Sheets):
         return tables
@@ -214,9 +228,21 @@ def read_sheets(tables: Any, naming: Naming = UNNAMED, own: Naming = UNNAMED) ->
 
 
 def read_decisions(decisions: Any, job: Job) -> Answers:
-    """Read reviewed pairs that a result is to obey. Each needs an answer, if only a "?"."""
+    """Read reviewed pairs that a result is to obey. Each needs an answer, if only a "?".
+
+    A worklist is the exception. It stands for no other pairs, so the reviewer may stop anywhere.
+    """
     with renaming_columns("In the decisions", NAME_ANSWERS):
-        return filled(read_sheets(decisions, job.naming).answers(job))
+        sheets = read_any_sheets(decisions, job.naming)
+        answers = sheets.answers(job)
+        if seal.WORKLIST in sheets.kinds:
+            listed = answers.rows["round"].str.startswith(seal.WORKLIST)
+            blank = answers.rows["answer"].isna()
+            if blank[listed].all():
+                rule = "The worklist has no answer, and so mends nothing"
+                warn(DataWarning(rule, "Pass the file in which the answers were saved."))
+            answers = replace(answers, rows=answers.rows[~(listed & blank)])
+        return filled(answers)
 
 
 def filled(answers: Answers) -> Answers:

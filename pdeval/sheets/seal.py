@@ -31,6 +31,7 @@ from pdeval.io import names
 
 FORMAT_VERSION = 4
 FINGERPRINT_LENGTH = 12
+WORKLIST = "worklist"
 _PAIR = names.PAIRS[0]
 SEALED_IDS = {
     "items": (),
@@ -39,6 +40,7 @@ SEALED_IDS = {
     "records": ("tuple_id",),
     "candidates": _PAIR,
     "recheck": _PAIR,
+    WORKLIST: _PAIR,
 }
 _FIELDS = ["version", "kind", "frame", "round", "rows", "stratum", "drawn", "size", "item", "note"]
 _COUNTS = ["version", "rows", "stratum", "drawn", "size", "item"]
