@@ -2,7 +2,8 @@
 
     python benchmarks/worklist.py [mended] [speed]
 
-The answers come from the gold standard. The rules were tuned on the first four data sets.
+The answers come from the gold standard. The rules were tuned on the first four data sets. "nearest"
+takes the pairs nearest the threshold, in log odds. Times are seconds of processor time.
 """
 
 import argparse
@@ -40,14 +41,11 @@ def mended(name, one_to_one=False):
     options = {"one_to_one": one_to_one}
 
     def after(sheet):
-        try:
-            return f1(case, mend(case, threshold, answered(case, sheet), **options))
-        except pdeval.DataError:
-            # The truth is not quite one-to-one, and these answers show it.
-            return np.nan
+        return f1(case, mend(case, threshold, answered(case, sheet), **options))
 
     audit, before = pdeval.Audit(case.pairs, **options), mend(case, threshold, None, **options)
-    nearest = case.pairs.loc[(case.pairs["prob"] - threshold).abs().nsmallest(100).index]
+    away = logit(case.pairs["prob"]) - logit(threshold)
+    nearest = case.pairs.loc[away.abs().nsmallest(100).index]
     first = answered(case, audit.worklist(50, threshold))
     # Scores of which only the order is known.
     scaled = case.pairs.assign(score=7 * logit(case.pairs["prob"])).drop(columns="prob")

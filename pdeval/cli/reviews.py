@@ -161,7 +161,8 @@ def _worklist(job: Audit, filled: Sheets, known: Sheets, options: Namespace) -> 
     is_one_to_one = options.one_to_one or drawn_with(filled).get("one_to_one")
     flags = [as_flag(Option("threshold", threshold)), *["--one-to-one"] * bool(is_one_to_one)]
     flags.append(shlex.join(["--decisions", *(options.known or []), "ANSWERS"]))
-    _write(sheet, options, f"pdeval evaluate, report or sample with {' '.join(flags)}")
+    then = f"pdeval evaluate, report or sample, with the same files and {' '.join(flags)}"
+    _write(sheet, options, then)
     print(
         "For the mended clusters, pass the same to pdeval.from_pairs in Python. For the next "
         "worklist, run this again with those answers added to --known, and another --output."

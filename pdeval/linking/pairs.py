@@ -77,7 +77,7 @@ def from_pairs(
         Score the result by the pairs that cross sources. By default, so if all scored pairs do.
     decisions : pandas.DataFrame or list of them, optional
         Filled sheets, or any labelled pairs. No world goes against them,
-        whereas a matcher's 1.0 or 0.0 gives way in a conflict.
+        whereas a matcher's 1.0 or 0.0 gives way in a conflict. A worklist may be unfinished.
     band : (float, float), default (0.01, 0.99)
         Groups of records more likely than the top to belong together are merged for good, unless
         they have a close rival. Those less likely than the bottom are cut. ``(0, 1)`` decides

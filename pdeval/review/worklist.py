@@ -86,7 +86,7 @@ def rank(plan: Plan, result: Result | float, known: Table | None) -> tuple[Job, 
     )
     if not len(asked):
         return job, links.take(asked)
-    threshold = questions.implied_threshold(asked) if isinstance(result, Result) else result
+    threshold = questions.implied_threshold(asked, bits) if isinstance(result, Result) else result
     log_odds = _log_odds(np.append(links.score, threshold), job.scored, threshold)
     worth = questions.worth(asked, log_odds[:-1], log_odds[-1], bits)
     return job, replace(links.take(asked), score=worth).take(np.argsort(-worth, kind="stable"))
@@ -124,4 +124,5 @@ def _log_odds(score: Floats, pairs: PairTable, threshold: float) -> Floats:
         marks = np.array([-1, np.searchsorted(scores, threshold), len(scores) + 1])
         found = logit(np.interp(np.searchsorted(scores, score), marks, [0, 0.5, 1]))
     found[:-1][score[:-1] <= _UNSCORED] = -np.inf
+    found[:-1][score[:-1] == np.inf] = np.inf
     return found

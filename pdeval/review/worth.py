@@ -84,10 +84,15 @@ class Questions:
         question, distinct = groups.dense_codes(self.of_link[at])
         return np.sort(at[groups.argmax_by(question, self.links.score[at], len(distinct))])
 
-    def implied_threshold(self, asked: Ints) -> float:
+    def implied_threshold(self, asked: Ints, bits: Ints) -> float:
         """Return the score that best parts a clustering's merges from its joins, by their links."""
+        sources = np.zeros_like(bits)
+        np.bitwise_or.at(sources, self.cluster, bits)
+        # What one-to-one keeps apart says nothing of the threshold.
+        left, right = sources[self.cluster[[self.links.a[asked], self.links.b[asked]]]]
+        vote = np.where(self.is_merge[self.of_link[asked]], 1, -1 * (left & right == 0))
         scores, step = np.unique(self.links.score[asked], return_inverse=True)
-        lead = np.bincount(step, np.where(self.is_merge[self.of_link[asked]], 1, -1))
+        lead = np.bincount(step, vote)
         return float(scores[np.argmin(np.cumsum(lead) - lead)])
 
     def worth(self, asked: Ints, log_odds: Floats, even_at: float, bits: Ints) -> Floats:
