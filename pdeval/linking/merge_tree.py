@@ -57,6 +57,12 @@ class MergeTree:
         """Count the merges at or above each threshold."""
         return np.searchsorted(-self.level, np.negative(threshold), side="right")
 
+    def down_to(self, threshold: float) -> "MergeTree":
+        """Keep the merges at or above a threshold."""
+        kept = slice(self.merges_at(threshold))
+        merges = self.level[kept], self.start[kept], self.middle[kept], self.end[kept]
+        return MergeTree(*merges, self.place, self.row)
+
     def clusters(self, threshold: float) -> Ints:
         """Return each record's cluster in the closure at a threshold."""
         opens = np.ones(len(self.row), dtype=bool)

@@ -68,14 +68,16 @@ def rank(plan: Plan, result: Result | float, known: Table | None) -> tuple[Job, 
     if isinstance(result, Result):
         assert labels is not None
         inside = links.take((labels[links.a] == labels[links.b]) | settled)
-        merges = constraints.accepted(inside, -np.inf, np.zeros_like(bits))
+        tree = MergeTree.of(constraints.accepted(inside, -np.inf, np.zeros_like(bits)), len(bits))
         # A mended result remembers the records of its decisions, though not their pairs.
         decided = result.marks.are_decided(job.tuple_ids)
         decided[said.a] = decided[said.b] = False
         settled |= decided[links.a] & decided[links.b]
+    elif not len(answers.named) and result >= plan.threshold:
+        tree = plan.tree.down_to(result)
     else:
-        merges = constraints.accepted(links, result, bits)
-    questions = Questions.of(links, MergeTree.of(merges, len(bits)), source)
+        tree = MergeTree.of(constraints.accepted(links, result, bits), len(bits))
+    questions = Questions.of(links, tree, source)
 
     is_linked = questions.is_merge[questions.of_link]
     # A "yes" that contradicts the known answers under one-to-one could not be applied.
