@@ -2,8 +2,8 @@
 
     python benchmarks/worklist.py [mended] [speed]
 
-The answers come from the gold standard. The rules were chosen on the first four data sets. "nearest"
-takes the pairs nearest the threshold, in log odds. Times are seconds of processor time.
+The answers come from the gold standard. The rules were chosen on the first four data sets.
+"nearest" takes the pairs nearest the threshold, in log odds. Times are seconds of processor time.
 """
 
 import argparse

@@ -125,8 +125,9 @@ def load(options: Namespace, as_pairs: bool = False) -> Loaded:
         return Loaded(job, {}, truth)
     note(f"Building clusterings from {len(table):,} pairs", len(table))
     decisions = read_any_sheets(options.decisions, job.naming) if options.decisions else None
+    linking: dict[str, Any] = given(options, *LINKING) | {"decisions": decisions}
     with within(", ".join([options.result, *(options.decisions or [])])):
-        result, made = link(job, **given(options, *LINKING) | {"decisions": decisions})
+        result, made = link(job, **linking)
     return Loaded(job.with_result(identical.merge_worlds(result)), made, truth, decisions)
 
 

@@ -4,6 +4,7 @@ It is of format 4. Its seal has one stratum, in which `item` is a row's rank.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ def worklist(plan: Plan, n: int, result: Result | float, known: Table | None) ->
     job, ranked = rank(plan, result, known)
     pairs = ids.name_pairs(job.tuple_ids, ranked.a[:n], ranked.b[:n])
     sheet, item = pairs.to_frame(index=False, name=["tuple_a", "tuple_b"]), np.arange(len(pairs))
-    design = {"stratum": np.zeros_like(item), "size": 0, "item": item}
+    design: dict[str, Any] = {"stratum": np.zeros_like(item), "size": 0, "item": item}
     round = seal.fingerprint(sheet.astype(str).to_numpy().tolist())
     sheet = seal.seal(sheet, seal.WORKLIST, seal.WORKLIST, **design, round=round, version=4)
     return seal.in_order(with_fields(sheet.assign(correct=np.full(len(sheet), None)), job.records))

@@ -143,6 +143,14 @@ def test_a_clustering_is_ranked_as_its_threshold(one_to_one):
     assert worths(audit, result) == pytest.approx(worths(audit, lowest), rel=0.1)
 
 
+def test_a_rival_that_one_to_one_bars_does_not_move_a_clusterings_threshold():
+    scores = {(1, 1): 0.99, (1, 2): 0.98, (1, 3): 0.97, (4, 4): 0.8, (5, 5): 0.3}
+    pairs = [(f"a-__-{a}", f"b-__-{b}", score) for (a, b), score in scores.items()]
+    audit = pdeval.Audit(pairs, one_to_one=True)
+    result = pdeval.from_pairs(pairs, threshold=0.8, one_to_one=True)
+    assert worths(audit, result) == pytest.approx(worths(audit, 0.8))
+
+
 def test_match_weights_are_ranked_as_their_probabilities():
     table = pd.DataFrame(CHAIN, columns=["id_l", "id_r", "prob"])
     weights = table.assign(match_weight=np.log2(table["prob"] / (1 - table["prob"])))
