@@ -103,6 +103,19 @@ def match(records: pd.DataFrame | dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pairs[[*keys, "match_probability"]].sort_values(keys, ignore_index=True)
 
 
+def make_outcomes(tables: dict[str, pd.DataFrame], seed: int = 3) -> pd.DataFrame:
+    """Give the census years of schooling, and the register incomes. Tenants earn less."""
+    rng, parts = np.random.default_rng(seed), []
+    count = max(table["entity_id"].max() for table in tables.values()) + 1
+    schooling, luck = rng.integers(9, 19, count), rng.normal(0, 5, count)
+    for name, table in tables.items():
+        person = table["entity_id"].to_numpy()
+        income = 12 + 2 * schooling[person] - 14 * (table["tenure"] == "tenant") + luck[person]
+        own = {"schooling": schooling[person]} if name == "census" else {"income": income.round(1)}
+        parts.append(table[["unique_id"]].assign(source_dataset=name, **own))
+    return pd.concat(parts, ignore_index=True).convert_dtypes()
+
+
 def write_reviewed(folder: Path, records: Any, **options: Any) -> None:
     """Fill in an audit's sheet from the generator's truth, in the place of a reviewer."""
     import pdeval
@@ -149,6 +162,7 @@ def write_two_tables(folder: Path) -> None:
     labelled = make_two_tables()
     gold = pd.concat(table.assign(source_dataset=name) for name, table in labelled.items())
     gold[["source_dataset", "unique_id", "entity_id"]].to_csv(folder / "gold.csv", index=False)
+    make_outcomes(labelled).to_csv(folder / "outcomes.csv", index=False)
     tables = {name: table.drop(columns="entity_id") for name, table in labelled.items()}
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
