@@ -45,7 +45,7 @@ class Census:
             size = 1 + rng.choice(4, pairs, p=[0.2, 0.76, 0.03, 0.01])
         else:
             sizes = np.arange(1, 201)
-            size = rng.choice(sizes, pairs // 6, p=sizes**-2.5 / (sizes**-2.5).sum())
+            size = rng.choice(sizes, pairs // 7, p=sizes**-2.5 / (sizes**-2.5).sum())
         # With an even number of records in each block, their parity can name their table.
         size[-1] += size.sum() % 2
         entity, (a, b) = groups.owners(size), groups.pairs_within(size)
