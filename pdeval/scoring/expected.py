@@ -68,6 +68,12 @@ def _where_defined(increments: Increments) -> float:
     tally, dx, dy = increments.tally, increments.dx, increments.dy
     if not (rises := dy > 0).any():
         return math.nan
+    # A rare y takes many nodes. But few factors raise it, and the others just add their mean to x.
+    factors = _per_factor(tally, 1.0 * rises) > 0
+    own = factors[tally.world_factor]
+    x0 = increments.x0 + tally.prob[~own] @ dx[~own]
+    tally = Tally({}, tally.factor_worlds[factors], tally.prob[own])
+    dx, dy, rises = dx[own], dy[own], rises[own]
 
     def log_flat(prob: Floats) -> Floats:
         """Return the logarithm of each factor's chance to add nothing to y."""
@@ -79,7 +85,7 @@ def _where_defined(increments: Increments) -> float:
         flat = log_flat(tilted)
         # A world that adds nothing to y counts only as often as another factor does.
         counts = np.where(rises, 1, -np.expm1(flat.sum() - flat)[tally.world_factor])
-        total += weight * mass * ((tilted * counts) @ dx - increments.x0 * np.expm1(flat.sum()))
+        total += weight * mass * ((tilted * counts) @ dx - x0 * np.expm1(flat.sum()))
     return float(total / -np.expm1(log_flat(tally.prob).sum()))
 
 
