@@ -156,7 +156,7 @@ def test_the_order_and_the_words_suit_a_manager(kind):
         "Which records were linked",
         "Cluster sizes",
         "The worst errors",
-        *["What blocking lost"] * (kind == "audit"),
+        *["What blocking lost", "How the answers were checked"] * (kind == "audit"),
         ("The matcher's doubt" if kind == "uncertain" else "Further measures")
         + ", for specialists",
         "How this report was made",
@@ -325,7 +325,8 @@ class TestCommandLine:
     @pytest.mark.parametrize(
         ("command", "message"),
         [
-            ("audit predictions.csv -o report.html", "--answers"),
+            ("audit predictions.csv -o report.html --title Quality", "--answers"),
+            ("audit predictions.csv --recheck", "--answers"),
             ("audit predictions.csv --answers review.xlsx --hide-records", "-o report.html"),
             ("report predictions.csv --gold gold.csv --by town", "--records"),
             ("report predictions.csv --gold gold.csv --records records.csv --by age", "'born'"),
