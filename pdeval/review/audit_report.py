@@ -111,14 +111,11 @@ def _figures(found: AuditFindings) -> list[Figure]:
         if rows["candidate_recall"].hasnans and rows["tp", "value"] == 0:
             recall = Figure("Candidate recall", "n/a", "the review found no true pair")
     entities = []
+    if not found.job.marks.lacks_unpaired:
+        linked = count(found.world.n_clusters)
+        entities.append(Figure("Entities", linked, "as linked: one for each cluster"))
     if COUNT in found.table.index and not rows[COUNT].hasnans:
-        meaning = (
-            f"distinct entities among the records; the clusters number {found.world.n_clusters:,}"
-        )
-        entities.append(figure("Entities", rows[COUNT], count, meaning))
-    elif not found.job.marks.lacks_unpaired:
-        meaning = "the number of clusters; correcting it takes a review of records from all tables"
-        entities.append(Figure("Entities as linked", count(found.world.n_clusters), meaning))
+        entities.append(figure("True entities", rows[COUNT], count, "corrected by the review"))
     return [
         precision if found.links else Figure("Precision", "n/a", "there is no link"),
         recall,

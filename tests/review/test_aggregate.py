@@ -187,7 +187,7 @@ def test_the_report_has_the_entities_and_the_users_figures(audit, sheet):
     report = audit.report(sheet, 0.95, figures=figures, derive=lambda s: {"<b>": s.alone / 7})
     assert f"{value:.0f} ({low:.0f} to {high:.0f})" in repr(report)
     assert all(text in report.html for text in ("&lt;b&gt;", "strata by their risk", "several"))
-    assert "Entities as linked" in repr(audit.report("data/reviewed.xlsx", 0.95))
+    assert "True entities" not in repr(audit.report("data/reviewed.xlsx", 0.95))
 
 
 def test_rare_errors_get_nearly_the_limits_of_a_poisson_count():
