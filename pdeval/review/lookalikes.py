@@ -1,4 +1,12 @@
-"""The search for look-alikes: records that resemble each other, and that are no candidate pair."""
+"""The search for look-alikes: records that resemble each other, and that are no candidate pair.
+
+Each record is a TF-IDF vector of the character trigrams in its fields, without ids, sources, hashes
+and constant columns. The vectors of its mates that score 0.9 or more are added to it. `neighbours`
+gives a shortlist of pairs, whose likeness is their cosine, less each record's mean cosine with all
+others. The list is then scored again: a record without mates takes its three best look-alikes for
+such, look-alikes spread to a record's mates, and records that resemble many others lose a little.
+For a sheet of records, each drawn one is compared with all.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

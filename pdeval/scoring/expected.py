@@ -5,7 +5,8 @@ A score is a shape of two sums x and y, to which each factor adds a step (dx, dy
 The mean of a ratio x / y is not the ratio of the means, and it does not split over factors. But
 the mean of exp(-t y) does: y is a sum of independent steps, so it is the product of each factor's
 own mean of exp(-t dy). And 1 / y is the integral of exp(-t y) over all t > 0, which a quadrature
-rule turns into a few terms w exp(-t y).
+rule turns into a few terms w exp(-t y): Gauss-Laguerre's for a narrow range of y, and a
+double-exponential trapezoid rule for a wide one. Worlds with y = 0 are added separately.
 
 Two factors that each add 0 or 1 to y = 1, with even odds, give exp(-t) ((1 + exp(-t)) / 2)^2.
 Its integral is 7/12, as is the mean of 1/1, 1/2, 1/2 and 1/3.

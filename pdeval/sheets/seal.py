@@ -10,6 +10,9 @@ one draw from it, which has `rows` rows. This row is in the stratum numbered `st
 `size` items the round took `drawn`. `item` tells the row from the others of its stratum, and `note`
 holds the options of the draw. The checksum is the CRC-32 of all that and of the row's ids.
 
+Format 3 is for an audit's sheet with look-alikes, a focus, subgroups or one source. Format 4 is for
+rechecks, worklists and records that were drawn by risk.
+
 A sheet is written in the oldest format that can hold its design, so that older releases read it
 where they can do so rightly. Sheets of format 1 have no such column, and neither have tables
 that users build themselves.
