@@ -1,5 +1,8 @@
 """What an audit's figures leave out, in the words of both the report and the command line."""
 
+import numpy as np
+
+from pdeval.convert.columns import UNSURE
 from pdeval.report.wording import count
 from pdeval.review.true_clusters import Searches
 
@@ -30,6 +33,11 @@ def of_records(searches: Searches) -> list[str]:
         limits.append(
             f"For {count(searches.n_cut, 'record')} there were too many candidates to list, and a "
             "random sample of those stands for the rest."
+        )
+    if unsure := np.count_nonzero(searches.rest == UNSURE):
+        limits.append(
+            f"The search for {count(unsure, 'record')} ended in a ?, which counts as half a "
+            "duplicate. A recheck asks only about pairs, so that takes another search."
         )
     if searches.n_contradicted:
         limits.append(

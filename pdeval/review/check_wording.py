@@ -12,10 +12,10 @@ from pdeval.sheets.answers import is_recheck
 def of_mistakes(checks: Checks) -> str:
     """Say whether the figures allow for wrong answers."""
     if checks.due.empty:
-        return (
-            "Every unusual answer was asked again, and the majority decided. The ranges allow for "
-            "chance slips that survive such a vote. Mistakes that all reviewers share stay unseen."
-        )
+        how = "Every unusual answer on a pair was asked again, and the majority decided."
+        if is_recheck(checks.counted).any():
+            how += " The ranges allow for chance slips that survive such a vote."
+        return f"{how} Mistakes that all reviewers share stay unseen."
     state = "not all rechecked yet" if is_recheck(checks.counted).any() else "not rechecked"
     return (
         "The ranges allow for the luck of the draw, but not for mistakes in the review. Its "

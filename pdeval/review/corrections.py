@@ -102,12 +102,13 @@ class Correction:
 
         wrong, linked, records = self._imagined
         possible = (wrong - factor * linked - correction / len(self._cluster)) @ gradient
-        heaviest = strata.weight.max() - 1
-        unseen = max(-np.log(tail) * heaviest, 1) * self._imagined_share
+        # What a draw stands for, in the stratum of a typical record.
+        weight = np.average(strata.weight, weights=strata.weight) - 1
+        unseen = max(-np.log(tail) * weight, 1) * self._imagined_share
         up, down = _largest(possible, records, unseen)
         cumulants = _cumulants(residuals @ gradient, strata)
         below, above = (
-            _margin(cumulants[0], sign * cumulants[1], heaviest * np.maximum(*ways), tail)
+            _margin(cumulants[0], sign * cumulants[1], weight * np.maximum(*ways), tail)
             for sign, ways in ((-1, (down, _OTHER_WAY * up)), (1, (up, _OTHER_WAY * down)))
         )
         return np.column_stack([value, value - below, value + above])

@@ -35,15 +35,21 @@ class Derivation:
         """Return how each figure (columns) moves with each sum (rows), of about this `scale`."""
         if self.per is None and self.derive is None:
             return np.eye(len(sums))
-        step = _STEP * np.where(scale > 0, scale, 1)
-        rises = [(self.of(sums + one) - self.of(sums - one)).to_numpy() for one in np.diag(step)]
-        slopes = np.array(rises) / (2 * step[:, None])
-        # A rounded figure is flat nearby, and would get an interval of no width.
-        here, far = self.of(sums), self.of(sums + scale * np.linspace(0.2, 0.5, len(sums)))
-        if len(flat := here.index[~slopes.any(axis=0) & (abs(far - here) > 0)]):
+        scale, here = np.where(scale > 0, scale, 1), self.of(sums)
+
+        def slopes(step: float) -> Floats:
+            rises = [self.of(sums + one) - self.of(sums - one) for one in np.diag(step * scale)]
+            return np.array(rises) / (2 * step)
+
+        # A rounded figure is flat nearby, or leaps, and would get an interval of the wrong width.
+        near, further, far = slopes(_STEP), slopes(3.7 * _STEP), slopes(0.1)
+        noise = 1e-4 * here.abs().to_numpy()
+        is_flat = (near == 0) & (np.abs(far) > noise)
+        leaps = np.abs(near - further) > 0.01 * np.abs(near) + noise
+        if len(flat := here.index[(is_flat | leaps).any(axis=0)]):
             rule = f"derive must be smooth, and {flat[0]!r} moves in steps"
             raise DataError(rule, "Do not round or compare in it. Round the table that comes back.")
-        return slopes
+        return np.asarray(near / scale[:, None])
 
 
 def _numbers(found: Any, taken: pd.Index) -> pd.Series:

@@ -70,11 +70,19 @@ def aggregate(
 
 
 def _entities(searches: Searches, clustering: Ints, need_names: bool) -> list[Entities]:
+    if need_names and (unsure := searches.rest == UNSURE).any():
+        raise DataError(
+            "A figure needs all records of each drawn entity, and a ? in 'duplicates' stands for "
+            "one that is not known",
+            "Write the ids that may be duplicates, or none. Then a recheck can settle them.",
+            noun="record",
+            offenders=searches.tuple_ids.take(searches.record[unsure]),
+        )
     if searches.are_whole:
         return cluster_estimates.entities(searches.true_clusters(clustering))
     readings = tick_estimates.OwnPairs(searches, clustering).entities()
     unnamed = np.max([one.size - np.bincount(one.draw) for one in readings], axis=0)
-    if need_names and (lacking := unnamed > (searches.rest == UNSURE)).any():
+    if need_names and (lacking := unnamed > 0).any():
         raise DataError(
             "A figure needs all records of each drawn entity, and for some the sheet lists only a "
             "part of their duplicates, or of their links in this result",

@@ -77,14 +77,9 @@ class RecordDraw:
             return
         stratum = strata_by_risk(risk[frame], hashes[frame], n)
         size = np.bincount(stratum)
-        taken = np.concatenate(
-            [
-                (own := np.flatnonzero(stratum == at))[
-                    permanent.smallest(self._numbers[frame[own]], k)
-                ]
-                for at, k in enumerate(apportion(n, np.ones(len(size)), size))
-            ]
-        )
+        by_number = np.lexsort((self._numbers[frame], stratum))
+        counts = apportion(n, np.ones(len(size)), size)
+        taken = by_number[groups.ranges(groups.offsets(size)[:-1], counts)]
         taken = taken[np.argsort(groups.scramble(self._numbers[frame[taken]], 3))]
         self.drawn, name = frame[taken], fingerprint(stratum)
         self.strata = Strata(stratum[taken], size)

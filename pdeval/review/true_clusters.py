@@ -244,8 +244,8 @@ def _strata(sheets: Sheets, job: Job, record: Ints, count: int) -> Strata:
     designs = {one.partition("-")[0] for one in noted.unique()}
     if len(designs | {"" for part in sheets.parts if part.seals.empty}) > 1:
         raise DataError(
-            "The sheets of records were not all drawn with one focus, so together they are no "
-            "random sample",
+            "The sheets of records were not all drawn with one focus and the same strata, which "
+            "are fewer below 50 records. So together they are no random sample",
             "Estimate from the last one, which may reuse the others' answers with {}.",
             [Option("known")],
         )

@@ -16,7 +16,7 @@ These steps are standard:
    a *pseudo-label* of the adverse answer. The Clopper-Pearson limits do that for one stratum: for
    x true labels they are quantiles of Beta(x, n - x + 1) and of Beta(x + 1, n - x) [3].
 
-These are our own, and rest on simulation (docs/methods/audit.md), not on a proof: trimming the weights in
+These are our own, and rest on simulation (see the manual), not on a proof: trimming the weights in
 step 1, a concentration of n - 2 rather than n in step 2, normal noise to reach the variance of step
 3 with a margin, choosing the stratum and domain for step 4, and `_FEW_ITEMS`.
 

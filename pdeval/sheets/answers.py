@@ -2,9 +2,9 @@
 
 The majority decides, and a tie is unsure. A "?" is no vote. Nor is anything that may be a copy:
 
-- a table with no reviewer's name, whose answers all stand in another of the same round;
+- a table whose answers all stand in another of the same round, unless two names gave just those;
 - a second file under one name. Where the two differ, that reviewer counts as unsure;
-- the same answer on another draw, since `known=` may have put it there.
+- the same answer on another draw, or in an unfinished file, since `known=` may have passed it on.
 
 One table that contradicts itself is a mistake, and is refused.
 """
@@ -32,7 +32,7 @@ RECHECK = "recheck"
 # or "", and `round` names one draw of a sheet: it starts with RECHECK for those, and is "" if
 # there is no seal. A sheet of records may ask about a pair in several places, which `turn` counts.
 ORIGIN = ["table", "reviewer", "round", "turn"]
-# A round, a reviewer and a table.
+_VOTER = ["round", "reviewer", "table"]
 Voter = tuple[str, str, int]
 Namer = Callable[[Ints], dict[str, Any]]
 
@@ -139,13 +139,19 @@ def counted(said: pd.DataFrame) -> pd.DataFrame:
 
 def own_answers(said: pd.DataFrame) -> pd.DataFrame:
     """Return each reviewer's one answer for each question, round and turn. All get a name."""
+    is_blank = said["answer"].isna() & (said.get("b", 0) != OTHERS)
+    unfinished = said.loc[is_blank, _VOTER].drop_duplicates().itertuples(index=False, name=None)
     said = said.dropna(subset="answer")
-    voters = said.groupby(["round", "reviewer", "table"]).indices
+    voters, spelled = said.groupby(_VOTER).indices, dict[str, str]()
     reviewer, is_own = said["reviewer"].to_numpy(object, copy=True), np.ones(len(said), bool)
-    for voter, rows in voters.items():
-        reviewer[rows] = voter[1] or f"sheet {voter[2] + 1}"
-    for voter in _copies(said, voters):
+    for (_, name, table), rows in voters.items():
+        reviewer[rows] = spelled.setdefault(name.casefold(), name) or f"sheet {table + 1}"
+    # Rows have one key if they give one answer to one question, in one place on the sheet.
+    key = said.groupby(["question", "round", "turn", "answer"], sort=False).ngroup().to_numpy()
+    for voter in _copies(key, voters):
         is_own[voters[voter]] = False
+    for rows in (voters[voter] for voter in unfinished if voter in voters):
+        is_own[rows] &= np.bincount(key, is_own)[key[rows]] < 2
     said = said.assign(
         reviewer=reviewer,
         yes=said["answer"] == 1,
@@ -156,18 +162,16 @@ def own_answers(said: pd.DataFrame) -> pd.DataFrame:
     return said.assign(answer=(1.0 + said.pop("yes") - said.pop("no")) / 2)
 
 
-def _copies(said: pd.DataFrame, voters: dict[Voter, Ints]) -> list[Voter]:
-    """Return the unnamed voters whose answers, in these rows, are all another's."""
+def _copies(key: Ints, voters: dict[Voter, Ints]) -> list[Voter]:
+    """Return the voters whose answers, which have these keys in their rows, are all another's."""
     rounds = Counter(voter[0] for voter in voters)
-    key = (said["question"] * 8 + said["turn"] + said["answer"] / 2).to_numpy()
     answers = {voter: set(key[rows]) for voter, rows in voters.items() if rounds[voter[0]] > 1}
-    # Of equal tables, one with a name is kept, or else the first.
+    # Of equal tables, those with a name are kept, or else the first.
     return [
         voter
         for voter, own in answers.items()
-        if not voter[1]
-        and any(
-            other[0] == voter[0] and own <= theirs and (own < theirs or other[1] or other < voter)
+        if any(
+            own < theirs or (own == theirs and not voter[1] and (other[1] or other < voter))
             for other, theirs in answers.items()
         )
     ]

@@ -42,7 +42,10 @@ class Part:
     @cached_property
     def ballots(self) -> pd.DataFrame:
         """Each row's answer, and where it comes from."""
-        round = (self.seals["frame"] + self.seals["round"]).to_numpy() if len(self.seals) else ""
+        seals = self.seals
+        round: Any = ""
+        if len(seals):
+            round = (seals["frame"] + seals["round"] + "/" + seals["rows"].astype(str)).to_numpy()
         named = known_columns(self.table, [names.REVIEWER])
         reviewer = cell_text(self.table[named[0]]).to_numpy(object) if named else ""
         origin = {"table": self.number, "reviewer": reviewer, "round": round, "turn": 0}

@@ -13,6 +13,7 @@ from pdeval.arrays import ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.job import Job
+from pdeval.errors import DataError
 from pdeval.sheets import seal
 from pdeval.sheets.answers import OTHERS, RECHECK, Answers, counted, is_recheck, majority
 from pdeval.sheets.reading import Sheets, filled
@@ -90,11 +91,19 @@ class Poll:
         return 3 * ((overturned + 1) / len(first)) ** 2 if overturned else 0.0
 
     def require_finished(self) -> None:
-        """Refuse rechecks with missing or blank rows, which may be the hard ones."""
+        """Refuse rechecks of other sheets, and with missing or blank rows."""
         if rechecks := self.sheets.rechecks:
             rechecks.require_whole()
             # A table that contradicts itself is refused by the vote.
             filled(rechecks.answers(self._job)).verdicts()
+            question, a, b = self.questions
+            asked = np.bincount(question, ~is_recheck(self.answers.rows)) > 0
+            if not asked.all():
+                raise DataError(
+                    "A recheck has pairs that none of these sheets asked about",
+                    "Pass all the sheets that it was made from, and no recheck of another audit.",
+                    **self.answers.name(a[~asked], b[~asked]),
+                )
 
     def overrule(self, named: Ids, verdicts: pd.DataFrame) -> pd.DataFrame:
         """Let all sheets decide the rechecked pairs among one kind of sheet's a, b and answer.

@@ -56,5 +56,6 @@ def _check(reviewers: Sequence[str]) -> None:
             noun="name",
             offenders=unfit,
         )
-    if len({name.casefold() for name in reviewers}) < len(reviewers):
-        raise DataError("Two reviewers have one name", "Tell them apart by more than their case.")
+    if len({name.casefold() for name in ("all", *reviewers)}) <= len(reviewers):
+        rule = "Each reviewer needs a name of their own, other than 'all'"
+        raise DataError(rule, "Tell them apart by more than their case.")

@@ -81,14 +81,19 @@ def test_no_pair_is_asked_more_than_three_times(audit):
     assert audit.estimate(sheets, 0.5).loc["fp"].tolist() == [0.5, 0, 1]
 
 
-@pytest.mark.parametrize("copy", ["the same", "a later state", "known"])
+@pytest.mark.parametrize("copy", ["the same", "a later state", "known", "larger", "case", "half"])
 def test_a_copy_is_no_second_vote(audit, copy):
     first = answer(audit.sheet(200), wrong=[0]).assign(reviewed_by="ann")
     other = {
         "the same": first.drop(columns="reviewed_by"),
         "a later state": answer(first, wrong=[0], unsure=[2]),
         "known": audit.sheet(200, rng=1, known=first),
+        "larger": answer(audit.sheet(150), wrong=[0]).assign(reviewed_by="bo"),
+        "case": first.assign(reviewed_by="Ann"),
+        "half": answer(first, wrong=[0], unsure=[2]).assign(reviewed_by="bo"),
     }[copy]
+    if copy == "half":
+        other["correct"] = other["correct"].where(other["tuple_a"] < 200)
     again = audit.recheck([first, other])
     assert 0 in set(again["tuple_a"])
     assert audit.estimate([first, other, answer(again)], 0.5).loc["fp", "value"] == 0.5
@@ -122,6 +127,7 @@ def test_a_recheck_must_be_whole_and_come_with_its_sheet(audit):
     for sheets, words in [
         ([first, again], "blank"),
         ([first, answer(again)[1:]], "others are missing"),
+        ([answer(audit.sheet(20)), answer(again)], "none of these sheets asked"),
         ([answer(again)], "A recheck is no sample"),
         ([first, pd.concat([answer(again), answer(again, wrong=[0])])], "must agree"),
     ]:
@@ -273,7 +279,9 @@ def test_an_answer_keeps_the_name_of_who_gave_it(audit, tmp_path):
     assert audit.agreement([done, file])["n"].tolist() == [0]
 
 
-@pytest.mark.parametrize("names", ["ann", [], ["../ann"], ["ann", "Ann"], [""], [1]], ids=str)
+@pytest.mark.parametrize(
+    "names", ["ann", [], ["../ann"], ["ann", "Ann"], ["all"], [""], [1]], ids=str
+)
 def test_names_that_fit_no_file(audit, names, tmp_path):
     with pytest.raises(DataError, match="name"):
         write_sheet(audit.sheet(20), tmp_path / "review.xlsx", reviewers=names)
