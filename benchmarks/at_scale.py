@@ -1,0 +1,235 @@
+"""Time the public calls and commands on the job of census.py, at two sizes. Linux only.
+
+    python benchmarks/at_scale.py FOLDER [beside] [calls] [commands] [huge] [--kinds dedupe link]
+
+The files are made in FOLDER if they are not there. "beside" sets pdeval against what a user would
+write by hand, in one run. "huge" runs the commands on 100 million pairs, and needs 45 GB of disk.
+A time is the best wall time of three, or of one run if that takes over three seconds.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from functools import cached_property
+from pathlib import Path
+
+import census
+import numpy as np
+import pandas as pd
+import peers
+import polars as pl
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+import pdeval
+
+SIZES = {"300k": 300_000, "3m": 3_000_000, "100m": 100_000_000}
+THRESHOLD = 0.9
+
+
+def seconds(call):
+    times = []
+    while len(times) < 3 and not (times and times[0] > 3):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def by_hand(pairs, records):
+    """Code the accepted pairs' ids by a join in Polars, and close them with SciPy."""
+    keys = [name for name in ("source_dataset", "unique_id") if name in records]
+    known = pl.from_pandas(records[keys]).with_row_index()
+    links = pl.from_pandas(
+        pairs[["match_probability", *(k + s for k in keys for s in ("_l", "_r"))]]
+    )
+    links = links.filter(pl.col("match_probability") >= THRESHOLD)
+    for side in ("_l", "_r"):
+        links = links.join(
+            known.rename(lambda name, side=side: name + side), [k + side for k in keys]
+        )
+    ends = links["index_l"].to_numpy(), links["index_r"].to_numpy()
+    graph = sparse.coo_matrix((np.ones(len(links), bool), ends), (len(known),) * 2)
+    return records[keys].assign(cluster_id=connected_components(graph, directed=False)[1])
+
+
+def figures(entities):
+    return pd.DataFrame({"people": 1, "born": entities["born"].min()})
+
+
+class Job:
+    """The tables of one job, and what its calls take as given."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.pairs, self.records, self.gold = (
+            pd.read_parquet(folder / f"{name}.parquet") for name in ("pairs", "records", "gold")
+        )
+        self.keys = [name for name in ("source_dataset", "unique_id") if name in self.records]
+        self.result = self.linked(threshold=THRESHOLD)
+        self.district = self.records[[*self.keys, "district"]]
+
+    def linked(self, **options):
+        return pdeval.from_pairs(self.pairs, tuples=self.records, **options)
+
+    def new_audit(self):
+        return pdeval.Audit(self.pairs, records=self.records)
+
+    @cached_property
+    def audit(self):
+        return self.new_audit()
+
+    @cached_property
+    def worlds(self):
+        return self.linked()
+
+    @cached_property
+    def truth(self):
+        return pdeval.from_labels(self.gold).set_index("tuple_id")["cluster_id"]
+
+    def answered(self, sheet):
+        a, b = (self.truth.reindex(sheet[side]).to_numpy() for side in ("tuple_a", "tuple_b"))
+        sheet = sheet.assign(correct=a == b)
+        return sheet.assign(duplicates="none") if "duplicates" in sheet else sheet
+
+    def of_records(self):
+        return self.audit.sheet(200, unit="records", focus=THRESHOLD, lookalikes=0)
+
+
+def beside(job):
+    hand, plain = seconds(lambda: by_hand(job.pairs, job.records)), pdeval.from_labels(job.gold)
+    evaluate = seconds(lambda: job.result.dedup.evaluate(plain))
+    sweep = seconds(lambda: pdeval.threshold_sweep(job.pairs, job.gold))
+    subgroups = seconds(lambda: job.result.dedup.evaluate(plain, by=job.district))
+    rows = {
+        "from_pairs; Polars and SciPy": (seconds(lambda: job.linked(threshold=THRESHOLD)), hand),
+        "threshold_sweep; the same": (sweep, hand),
+        "evaluate; DuckDB": (evaluate, seconds(lambda: peers.duckdb_counts(job.result, plain))),
+        "331 subgroups; none": (subgroups, evaluate),
+    }
+    table = pd.DataFrame(rows, ["seconds", "beside"]).T
+    return table.assign(ratio=table["seconds"] / table["beside"])
+
+
+def calls(job):
+    result, gold, audit, folder = job.result.dedup, job.gold, job.audit, job.folder
+    sheet, records = job.answered(audit.sheet(300, lookalikes=0)), job.answered(job.of_records())
+    other, worlds = job.linked(threshold=0.5), job.worlds.dedup
+    drawn = job.answered(result.review_sheet(200))
+    with tempfile.TemporaryDirectory() as scratch:
+        stored = Path(scratch, "result.parquet")
+        timed = {
+            "read_table, CSV": lambda: pdeval.read_table(folder / "pairs.csv"),
+            "from_labels": lambda: pdeval.from_labels(gold),
+            "from_pairs": lambda: job.linked(threshold=THRESHOLD),
+            "from_pairs, no threshold": job.linked,
+            "threshold_sweep": lambda: pdeval.threshold_sweep(job.pairs, gold),
+            "evaluate": lambda: result.evaluate(gold),
+            "evaluate, by": lambda: result.evaluate(gold, by=job.district),
+            "evaluate, worlds": lambda: worlds.evaluate(gold),
+            "score_distribution": lambda: worlds.score_distribution(gold),
+            "describe, worlds": worlds.describe,
+            "most_probable": worlds.most_probable,
+            "pairs, worlds": worlds.pairs,
+            "calibration": lambda: worlds.calibration(gold),
+            "aggregate, worlds": lambda: worlds.aggregate(job.records, figures),
+            "annotate": lambda: result.annotate(job.records),
+            "errors": lambda: result.errors(gold),
+            "cluster_errors": lambda: result.cluster_errors(gold),
+            "match_rates": lambda: result.match_rates(gold),
+            "diff": lambda: result.diff(other),
+            "review_sheet": lambda: result.review_sheet(200, records=job.records),
+            "estimate": lambda: result.estimate(drawn),
+            "to_parquet": lambda: result.to_parquet(stored),
+            "read_parquet": lambda: pdeval.read_parquet(stored),
+            "report": lambda: (
+                result.report(gold, records=job.records, pairs=job.pairs, by="region").html
+            ),
+            "Audit()": job.new_audit,
+            "Audit.sheet": lambda: audit.sheet(300, lookalikes=0, rng=None),
+            "Audit.sheet, records": job.of_records,
+            "Audit.estimate": lambda: audit.estimate(sheet, THRESHOLD),
+            "Audit.sweep": lambda: audit.sweep(sheet),
+            "Audit.compare": lambda: audit.compare(sheet, 0.5, THRESHOLD),
+            "Audit.recheck": lambda: audit.recheck(sheet),
+            "Audit.aggregate": lambda: audit.aggregate(records, THRESHOLD, figures),
+            "Audit.worklist": lambda: audit.worklist(100, THRESHOLD),
+            "Audit.calibrate": lambda: audit.calibrate(sheet),
+            "Audit.report": lambda: audit.report(sheet, THRESHOLD).html,
+        }
+        return pd.Series({name: seconds(call) for name, call in timed.items()}, name="seconds")
+
+
+def command(line):
+    """Return the wall time and the peak memory, in GB, of one command."""
+    start = time.perf_counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        words = [sys.executable, "-m", "pdeval", *line.split()]
+        child = subprocess.Popen(
+            words, cwd=scratch, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+        said = child.stderr.read().decode()
+        _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, said
+    return {"seconds": time.perf_counter() - start, "GB": usage.ru_maxrss * 1024 / 1e9}
+
+
+def commands(folder, names, endings=("parquet",)):
+    found = {}
+    for ending in endings:
+        pairs, records, gold = (
+            folder / f"{name}.{ending}" for name in ("pairs", "records", "gold")
+        )
+        at = f"{pairs} --records {records} --threshold {THRESHOLD}"
+        lines = {
+            "evaluate": f"evaluate {at} --gold {gold}",
+            "evaluate --dask": f"evaluate {at} --gold {gold} --dask",
+            "sweep": f"sweep {pairs} --gold {gold}",
+            "report": f"report {at} --gold {gold}",
+            "audit": f"audit {pairs} --records {records} --lookalikes 0",
+            "sample": f"sample {at}",
+        }
+        for name in names or lines:
+            found[name, ending] = command(lines[name])
+    return pd.DataFrame(found).T
+
+
+def files(root, kind, size):
+    if not (folder := Path(root, f"{kind}-{size}").resolve()).exists():
+        census.write(kind, SIZES[size], folder, as_csv=True)
+    return folder
+
+
+def show(title, table):
+    print(f"\n{title}\n{table.round(2).to_string()}", flush=True)
+
+
+def at_two_sizes(measure, root, kind):
+    small, large = (pd.DataFrame(measure(files(root, kind, size))) for size in ("300k", "3m"))
+    table = pd.concat([small, large], axis=1, keys=["300k", "3m"])
+    table["3m", "times as long"] = large["seconds"] / small["seconds"]
+    return table
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("parts", nargs="*", default=["beside", "calls", "commands"])
+    parser.add_argument("--kinds", nargs="+", default=["dedupe", "link"])
+    given = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for kind in given.kinds:
+        if "beside" in given.parts:
+            show(kind, beside(Job(files(given.folder, kind, "3m"))))
+        if "calls" in given.parts:
+            show(kind, at_two_sizes(lambda folder: calls(Job(folder)), given.folder, kind))
+        if "commands" in given.parts:
+            show(kind, at_two_sizes(lambda folder: commands(folder, ()), given.folder, kind))
+    if "huge" in given.parts:
+        folder = files(given.folder, "dedupe", "100m")
+        show("100m", commands(folder, ("evaluate", "sweep", "audit"), ("parquet", "csv")))
+        show("100m", commands(folder, ["evaluate --dask"]))
