@@ -32,6 +32,8 @@ from pdeval.review.derivation import Derivation
 # From each member's entity and record to a row of figures for each entity.
 Values = Callable[[Ints, Ints], pd.DataFrame]
 _IMAGINED_DRAWS = 0.6
+# A few errors show their variance only roughly.
+_VARIANCE_MARGIN = 1.2
 # The errors that are imagined may all lean one way by chance.
 _OTHER_WAY = 0.25
 # Errors are imagined in so many clusters, and for each figure in some more that have it.
@@ -179,7 +181,7 @@ def _largest(residuals: Floats, records: Floats, count: float) -> list[Floats]:
 
 def _margin(variance: Floats, third: Floats, imagined: Floats, tail: float) -> Floats:
     """Return the distance from the estimate to a limit, with a part of one `imagined` draw."""
-    spread = np.sqrt(variance + _IMAGINED_DRAWS * imagined**2)
+    spread = np.sqrt(_VARIANCE_MARGIN * variance + _IMAGINED_DRAWS * imagined**2)
     third = third + 2 * _IMAGINED_DRAWS * imagined**3
     skewness = (third / np.where(spread > 0, spread, 1) ** 3).clip(1e-3, 4)
     shape = 4 / skewness**2

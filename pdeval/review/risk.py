@@ -18,7 +18,9 @@ _EVEN = 0.4
 # A matcher's odds are too sure, so their logarithm is shrunk.
 _DAMPING = 0.7
 # The least chances: that a record leaves, that a scored pair is true, and that any record joins.
-_LEAVES, _SCORED, _UNSEEN = 0.015, 0.05, 0.0005
+_LEAVES, _SCORED, _UNSEEN = 0.015, 0.05, 0.0001
+# The same chance where no look-alike points to what blocking lost, if all records have duplicates.
+_LOST = 0.006
 # The chance of a look-alike falls from a half, and has halved after this share of them.
 _PLATEAU = 0.05
 
@@ -35,8 +37,7 @@ def risks(cluster: Ints, pairs: Links, alike: tuple[Ints, Ints]) -> Floats:
     a, b, chance = a[~inside], b[~inside], chance[~inside].clip(max=0.5)
     change = 1 / size[a] - 1 / (size[a] + size[b])
     joins = groups.max_by(cluster[a], chance * change**2, count).clip(min=0)[cluster]
-    # Without look-alikes, nothing points to the duplicates that blocking lost.
-    unseen = _UNSEEN * (1 if len(rank) else 4) / size**2
+    unseen = (_UNSEEN + (0 if len(rank) else _LOST * np.mean(size > 1))) / size**2
     return np.asarray(np.sqrt(leaves * (1 - 1 / size) ** 2 + joins + unseen))
 
 
