@@ -9,10 +9,11 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from pdeval.arrays.groups import BATCH, Bools, Ints, batches, min_by, run_starts, slices
+from pdeval.progress import track
 from pdeval.review.field_text import telling_fields
 from pdeval.review.neighbours import shortlist
 from pdeval.review.ranked_pairs import Pairs, descending
-from pdeval.review.resemblance import Resemblance, progress
+from pdeval.review.resemblance import Resemblance
 
 # The shortlist has room for spare pairs: as many as have this many entries in one of their vectors.
 _SPARE_ENTRIES = 25_000_000
@@ -121,7 +122,7 @@ class Search:
         found = Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
         floor = np.full(len(records), -np.inf, np.float32)
         step = BATCH // len(records) + 1
-        for start in progress(range(0, len(self.fields), step), "Searching for look-alikes"):
+        for start in track(range(0, len(self.fields), step), "Searching for look-alikes"):
             block = slice(start, start + step)
             cosines = (resemblance.vectors[block] @ queries).toarray()
             scores = cosines - (background[block, None] + background[records])

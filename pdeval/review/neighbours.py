@@ -13,7 +13,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from pdeval.arrays.groups import BATCH, Array, Bools, Ints, run_starts, sort_with_order
-from pdeval.review.resemblance import Resemblance, progress
+from pdeval.progress import track
+from pdeval.review.resemblance import Resemblance
 
 Wanted = Callable[[Ints, Ints], Bools]
 
@@ -65,7 +66,7 @@ def _min_hashes(vectors: csr_matrix) -> Array:
     sizes = np.diff(vectors.indptr)
     by_size = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     starts = range(0, len(by_size), _RACE_BLOCK)
-    for start in progress(starts, "Hashing records"):
+    for start in track(starts, "Hashing records"):
         rows = by_size[start : start + _RACE_BLOCK]
         # Shorter records repeat their last trigram, which changes no race.
         at = vectors.indptr[rows] + np.minimum(np.arange(sizes[rows[0]])[:, None], sizes[rows] - 1)
@@ -91,7 +92,7 @@ def _orders(hashes: Array, records: Ints) -> Iterator[tuple[Ints, int]]:
         return
     orders = int(np.clip(_COMPARISONS // (count * _MIN_WINDOW), _MIN_ORDERS, _HASHES))
     window = max(_COMPARISONS // (count * orders), _MIN_WINDOW)
-    for race in progress(range(orders), "Searching for look-alikes"):
+    for race in track(range(orders), "Searching for look-alikes"):
         first, second, third = (hashes[race - k].take(records).astype(np.int64) for k in (0, 1, 3))
         yield records[sort_with_order(first << 24 | second >> 4 << 12 | third >> 4)[1]], window
 

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix, identity
-from tqdm import tqdm
 
 from pdeval.arrays.groups import (
     BATCH,
@@ -21,11 +19,10 @@ from pdeval.arrays.groups import (
     scramble,
     sort_with_order,
 )
+from pdeval.progress import track
 from pdeval.review.field_text import Field
 from pdeval.review.ranked_pairs import Pairs
 from pdeval.review.trigrams import count_trigrams
-
-Step = TypeVar("Step")
 
 # A field's vector is divided by this power of its length, so that a long one drowns no name.
 _LEVELLING = 0.25
@@ -77,11 +74,6 @@ class Resemblance:
         return _cosines(self.own, a, b) > 0
 
 
-def progress(steps: Sequence[Step], what: str) -> Iterable[Step]:
-    """Show a bar on a terminal if these steps take long."""
-    return tqdm(steps, what, leave=False, delay=2, disable=None)
-
-
 def _cosines(vectors: csr_matrix, a: Ints, b: Ints) -> Array:
     sizes = np.diff(vectors.indptr)
     found = np.empty(len(a), dtype=np.float32)
@@ -103,7 +95,7 @@ def _blend(vectors: csr_matrix, links: csr_matrix) -> csr_matrix:
 
 
 def _in_parts(costs: Array, what: str) -> Iterable[slice]:
-    return progress(list(batches(costs, BATCH)), what)
+    return track(list(batches(costs, BATCH)), what)
 
 
 def _stack(blocks: Iterable[csr_matrix], room: int, shape: tuple[int, int]) -> csr_matrix:
