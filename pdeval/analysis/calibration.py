@@ -56,13 +56,13 @@ def calibration(
 
 
 def _masses(joined: Joined) -> _Masses:
-    for sign, result, kept in joined.scope.as_plain_results(joined.result):
+    for sign, result in joined.scope.as_plain_results(joined.result):
         leader = identical.first_inseparable_tuple(result)
-        names = kept[np.unique(leader)]
+        names = np.flatnonzero(np.bincount(leader))
         for masses in Atoms.of(result, leader).all_masses():
             yield "", sign, masses.named(names)
-        for masses in true_masses(result, leader, joined.tuple_gold[kept]):
-            yield "_true", sign, masses.named(kept)
+        for masses in true_masses(result, leader, joined.tuple_gold):
+            yield "_true", sign, masses
 
 
 def _labelled_masses(joined: Joined) -> _Masses:

@@ -31,7 +31,7 @@ from scipy import sparse
 
 from pdeval import limits
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.arrays.groups import Array, Bools, Floats, Ints
 from pdeval.arrays.split_sums import SplitProb
 from pdeval.errors import refuse_above
 from pdeval.model.result import Result
@@ -53,7 +53,7 @@ class PairMasses(NamedTuple):
 
     a: Ints
     b: Ints
-    pairs: Ints
+    pairs: Array
     match: Floats
     non_match: Floats
 
@@ -97,13 +97,16 @@ class Atoms:
         """Keep some atoms."""
         return Atoms(self.result.select(keep), self.size[keep])
 
-    def all_masses(self) -> Iterator[PairMasses]:
+    def all_masses(self, by_atom: bool = False) -> Iterator[PairMasses]:
         """Cover once each pair of tuples that some world joins."""
         yield PairMasses.within(np.arange(len(self.size)), self.size)
-        yield from self.masses()
+        yield from self.masses(by_atom)
 
-    def masses(self) -> Iterator[PairMasses]:
-        """Cover once each pair of tuples in different atoms that some world joins."""
+    def masses(self, by_atom: bool = False) -> Iterator[PairMasses]:
+        """Cover once each pair of tuples in different atoms that some world joins.
+
+        With `by_atom`, no pair lies ANYWHERE: half of it is then put within each of its atoms.
+        """
         result = self.result
         worlds = result.factor_worlds
         # Each factor takes the route with the fewer steps.
@@ -113,7 +116,7 @@ class Atoms:
         _refuse_steps(np.minimum(by_pairs, by_subsets))
         few_worlds = by_subsets < by_pairs
         for count in np.unique(worlds[few_worlds]).tolist():
-            yield self._by_subsets(few_worlds & (worlds == count), count)
+            yield from self._by_subsets(few_worlds & (worlds == count), count, by_atom)
         for a, b, match, non_match in self.pairs(~few_worlds):
             yield PairMasses(a, b, self.size[a] * self.size[b], match, non_match)
 
@@ -168,46 +171,60 @@ class Atoms:
         mates = (result.cluster_size - 1.0)[result.row_cluster]
         return np.bincount(result.row_tuple, mates, result.n_tuples)
 
-    def _by_subsets(self, factors: Bools, worlds: int) -> PairMasses:
+    def _by_subsets(self, factors: Bools, worlds: int, by_atom: bool) -> Iterator[PairMasses]:
+        """Count the pairs of factors with so many worlds, for each factor or for each atom."""
+        chosen = factors[self.result.tuple_factor]
+        atoms, names = self.select(chosen), np.flatnonzero(chosen)
+        if not by_atom:
+            first = groups.offsets(atoms.result.factor_tuples)[:-1]
+            a, ends, *masses = atoms._count_ends(worlds, atoms.result.tuple_factor, first)
+            yield PairMasses(names[a], np.full(len(a), ANYWHERE), ends // 2, *masses)
+            return
+        for batch in groups.batches(np.full(len(names), 2**worlds), _DENSE_CELLS):
+            own, column = np.arange(batch.start, batch.stop), np.full(len(names), -1)
+            column[own] = np.arange(len(own))
+            a, ends, *masses = atoms._count_ends(worlds, column, own)
+            yield PairMasses(names[a], names[a], ends / 2, *masses)
+
+    def _count_ends(
+        self, worlds: int, column: Ints, first: Ints
+    ) -> tuple[Ints, Ints, Floats, Floats]:
         """Count the pairs joined by exactly each subset of worlds, by inclusion and exclusion.
 
         The pairs that *all* worlds of a subset join are those within the intersections of their
         clusters, which a group-by counts. With two worlds that join 10 and 7 pairs, and 4 in
         common, 6 are joined by just the first, 3 by just the second, and 4 by both. A subset is
         written as a number with one bit for each world.
+
+        A pair is counted at both ends, in the `column` of each end's atom, unless that is -1.
+        Returns the `first` atom of a column, a count, and the masses for and against.
         """
-        atoms = self.select(factors[self.result.tuple_factor])
-        result = atoms.result
-        first = groups.offsets(result.factor_worlds)[:-1]
-        clusters = [result.clusters_in(first + rank) for rank in range(worlds)]
-        counts = np.zeros((2**worlds, result.n_factors), dtype=np.int64)
+        result = self.result
+        first_world = groups.offsets(result.factor_worlds)[:-1]
+        clusters = [result.clusters_in(first_world + rank) for rank in range(worlds)]
+        counts = np.zeros((2**worlds, len(first) + 1), dtype=np.int64)
 
         def refine(subset: int, members: Ints, cell: Ints) -> None:
             """Cut the intersections of a subset, named by `cell`, along each later world."""
             for rank in range(subset.bit_length(), worlds):
                 codes, parents, _ = groups.nested_codes(cell, clusters[rank][members])
-                size = atoms.size[members]
+                size = self.size[members]
                 mates = groups.sum_by(codes, size, len(parents))[codes] - size
-                np.add.at(counts[subset | 1 << rank], result.tuple_factor[members], size * mates)
+                np.add.at(counts[subset | 1 << rank], column[members], size * mates)
                 if mates.any():
                     refine(subset | 1 << rank, members[mates > 0], codes[mates > 0])
 
         refine(0, np.arange(result.n_tuples), result.tuple_factor)
-        mass = np.zeros(counts.shape)
+        mass, own_world = np.zeros((2**worlds, len(first))), first_world[result.tuple_factor[first]]
         # One world at a time, "at least these worlds" becomes "exactly these".
         for rank in range(worlds):
-            halves = counts.reshape(-1, 2, 1 << rank, result.n_factors)
+            halves = counts.reshape(-1, 2, 1 << rank, len(first) + 1)
             halves[:, 0] -= halves[:, 1]
-            mass.reshape(halves.shape)[:, 1] += result.world_prob[first + rank]
+            mass.reshape(-1, 2, 1 << rank, len(first))[:, 1] += result.world_prob[own_world + rank]
         counts[0] = 0
-        subset, factor = np.nonzero(counts)
-        return PairMasses(
-            groups.offsets(self.result.factor_tuples)[:-1][factors][factor],
-            np.full(len(factor), ANYWHERE),
-            counts[subset, factor] // 2,  # Each pair was counted from both ends.
-            mass[subset, factor],
-            mass[::-1][subset, factor],  # Reversed, the table holds each subset's complement.
-        )
+        subset, at = np.nonzero(counts[:, :-1])
+        # Reversed, the table holds each subset's complement.
+        return first[at], counts[subset, at], mass[subset, at], mass[::-1][subset, at]
 
 
 def _sparse_products(

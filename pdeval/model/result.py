@@ -1,6 +1,6 @@
 """A validated result as integer codes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -191,11 +191,11 @@ class Result:
         alone = Result(tuple_ids, factors, one, one, one < 0, worlds, one * 1.0, one, place)
         return replace(product(self, alone), marks=self.marks, roles=self.roles)
 
-    def chunks(self) -> Iterator[tuple["Result", slice, int]]:
-        """Yield runs of factors of about CHUNK_ROWS rows, with their tuples and first cluster."""
+    def chunks(self, runs: Iterable[slice] | None = None) -> Iterator[tuple["Result", slice, int]]:
+        """Yield runs of factors, by default of CHUNK_ROWS, with their tuples and first cluster."""
         sizes = self.factor_tuples, self.factor_worlds, self.factor_tuples * self.factor_worlds
         starts, first_cluster = [*map(groups.offsets, sizes)], groups.offsets(self.world_clusters)
-        for factors in groups.batches(sizes[-1], CHUNK_ROWS):
+        for factors in groups.batches(sizes[-1], CHUNK_ROWS) if runs is None else runs:
             tuples, worlds, own = (slice(at[factors.start], at[factors.stop]) for at in starts)
             first = int(first_cluster[worlds.start])
             chunk = Result(
@@ -216,6 +216,33 @@ class Result:
         row_cluster, parent, _ = groups.nested_codes(self.row_cluster, tuple_group[self.row_tuple])
         world_clusters = np.bincount(self.cluster_world[parent], minlength=self.n_worlds)
         return replace(self, row_cluster=row_cluster, world_clusters=world_clusters)
+
+    def regroup(self, tuple_group: Ints) -> tuple["Result", Ints, Ints]:
+        """Cut every factor along a grouping of the tuples, and sort the pieces by group.
+
+        Also returns each new tuple's old place, and each new factor's group. Tuples lose their
+        ids, and worlds that become identical stay apart.
+        """
+        group, order = groups.sort_with_order(tuple_group)
+        factor = self.tuple_factor[order]
+        starts = np.flatnonzero(groups.run_starts(group) | groups.run_starts(factor))
+        parent = factor[starts]
+        sizes = self.factor_worlds[parent]
+        worlds = groups.ranges(groups.offsets(self.factor_worlds)[parent], sizes)
+        cut = replace(
+            self,
+            tuple_ids=pa.nulls(self.n_tuples),
+            factor_ids=pa.array(parent),
+            factor_tuples=np.diff(starts, append=self.n_tuples),
+            factor_worlds=sizes,
+            factor_sampled=self.factor_sampled[parent],
+            world_ids=self.world_ids.take(worlds),
+            world_prob=self.world_prob[worlds],
+        )
+        rows = order[cut.row_tuple] + np.repeat(self.world_shift[worlds], cut.world_rows)
+        row_cluster, cluster_world, _ = groups.nested_codes(cut.row_world, self.row_cluster[rows])
+        cut = replace(cut, world_clusters=np.bincount(cluster_world), row_cluster=row_cluster)
+        return cut, order, group[starts]
 
     def to_frame(self) -> pd.DataFrame:
         """Write the long format, in an order that the input's row order does not affect."""

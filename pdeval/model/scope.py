@@ -12,7 +12,6 @@ as before, and every semantics applies.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -113,23 +112,14 @@ class Scope:
         members = self.members(self.source, len(source_sizes))
         return float(members @ (source_sizes.sum() - source_sizes)) / 2
 
-    def as_plain_results(self, result: Result) -> Iterator[tuple[float, Result, Ints]]:
-        """Write the scope as a signed sum of results in which all pairs count.
+    def as_plain_results(self, result: Result) -> Iterator[tuple[int, Result]]:
+        """Write the pairs across sources as a signed sum of results in which all pairs count.
 
-        Pairs across sources are all pairs, less those that remain once every cluster is cut along
-        the sources. A subgroup's halves are half of: all pairs, less those of the other tuples,
-        plus its own. Yields each weight and result, and the tuples that the result has kept.
+        They are all pairs, less those that remain once every cluster is cut along the sources.
         """
-        everyone = np.ones(result.n_tuples, dtype=bool)
-        keeps: list[tuple[float, Bools]] = [(1, everyone)]
-        if self.focus is not None:
-            keeps = [(0.5, everyone), (-0.5, ~self.focus), (0.5, self.focus)]
-        cuts = [(1, None)] if self.source is None else [(1, None), (-1, self.source)]
-        for (weight, keep), (sign, source) in product(keeps, cuts):
-            if keep.any():
-                part = result.select(keep)
-                part = part if source is None else part.split_by(source[keep])
-                yield weight * sign, part, np.flatnonzero(keep)
+        yield 1, result
+        if self.source is not None:
+            yield -1, result.split_by(self.source)
 
 
 def require_sources(found: tuple[Ints, list[str]] | None) -> Ints:

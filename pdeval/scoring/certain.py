@@ -45,35 +45,54 @@ class Certainty:
     def _leader(self) -> Ints:
         return identical.first_inseparable_tuple(self.result)
 
+    @cached_property
+    def _row_size(self) -> Ints:
+        return self.result.cluster_size[self.result.row_cluster]
+
     def decisions(self, any_open: bool, scope: Scope) -> Decisions:
         """Count the certain and the undecided pairs of a scope."""
-        if scope.is_everything:
-            return self._decisions(any_open)
-        terms = []
-        for weight, part, kept in scope.as_plain_results(self.result):
-            own = (
-                self if part is self.result else Certainty(part, self.tuple_gold[kept], self.slack)
-            )
-            # Every term must count its open pairs in the same way.
-            own._strict = self._strict
-            terms.append(Decisions(*(weight * x for x in vars(own._decisions(any_open)).values())))
-        return Decisions.combine(terms)
+        if scope.focus is not None:
+            return Decisions(*self.shares(any_open, scope)[..., scope.focus].sum(axis=-1))
+        return Decisions(*sum(sign * one._totals(any_open) for sign, one in self._terms(scope)))
 
-    def _decisions(self, any_open: bool) -> Decisions:
-        tp, open_true = self._count(true_masses(self.result, self._leader, self.tuple_gold))
-        if self._strict and any_open:
-            # The certain matches are the pairs within atoms, and the rest need not be counted.
-            inside, result = (
-                choose2(np.bincount(self._leader, minlength=self.result.n_tuples)),
-                self.result,
+    def shares(self, any_open: bool, scope: Scope) -> Floats:
+        """Give each tuple half of each of its pairs: by field of `Decisions`, tolerance, tuple."""
+        return np.sum([sign * one._shares(any_open) for sign, one in self._terms(scope)], axis=0)
+
+    def _terms(self, scope: Scope) -> Iterator[tuple[int, "Certainty"]]:
+        for sign, part in scope.as_plain_results(self.result):
+            yield (
+                sign,
+                self if part is self.result else Certainty(part, self.tuple_gold, self.slack),
             )
-            matches = np.full_like(tp, inside.sum())
-            # This counts an open pair once for each world that joins it.
-            always = inside @ result.factor_worlds[result.tuple_factor]
-            open_pairs = np.full_like(tp, choose2(result.cluster_size).sum() - always)
+
+    def _totals(self, any_open: bool) -> Array:
+        result, leader = self.result, self._leader
+        tp, open_true = self._count(true_masses(result, leader, self.tuple_gold))
+        if self._strict and any_open:
+            matches, open_pairs = (np.full_like(tp, n.sum() // 2) for n in self._strict_mates())
         else:
-            matches, open_pairs = self._count(Atoms.of(self.result, self._leader).all_masses())
-        return Decisions(tp, matches - tp, open_true, open_pairs)
+            matches, open_pairs = self._count(Atoms.of(result, leader).all_masses())
+        return np.array([tp, matches - tp, open_true, open_pairs])
+
+    def _shares(self, any_open: bool) -> Floats:
+        result, leader = self.result, self._leader
+        piece, atom, _ = groups.nested_codes(leader, self.tuple_gold)
+        masses = true_masses(result, leader, self.tuple_gold, by_atom=True)
+        tp, open_true = self._spread(masses, groups.first_by(piece, len(atom))[piece])
+        if self._strict and any_open:
+            matches, open_pairs = (np.broadcast_to(n / 2, tp.shape) for n in self._strict_mates())
+        else:
+            masses = Atoms.of(result, leader).all_masses(by_atom=True)
+            matches, open_pairs = self._spread(masses, groups.dense_codes(leader)[0])
+        return np.array([tp, matches - tp, open_true, open_pairs])
+
+    def _strict_mates(self) -> tuple[Ints, Ints]:
+        """Count each tuple's mates in every world, and its others once for each world with them."""
+        result = self.result
+        atom = np.bincount(self._leader)[self._leader]
+        sizes = groups.sum_by(result.row_tuple, self._row_size, result.n_tuples)
+        return atom - 1, sizes - atom * result.factor_worlds[result.tuple_factor]
 
     def clusters(self) -> list[Bools]:
         """Mark each certain cluster, in one of the worlds that have it, for each tolerance."""
@@ -82,8 +101,7 @@ class Certainty:
             _, against = marginals.cluster_masses(result)
             return [against <= slack for slack in self.slack]
         # A cluster is in every world if it is one atom, and no world adds to it.
-        sizes = result.cluster_size[result.row_cluster]
-        largest = groups.max_by(result.row_tuple, sizes, result.n_tuples)
+        largest = groups.max_by(result.row_tuple, self._row_size, result.n_tuples)
         first_worlds = groups.offsets(result.factor_worlds)[:-1]
         certain = np.zeros(result.n_clusters, dtype=bool)
         certain[result.clusters_in(first_worlds)] = (
@@ -99,9 +117,24 @@ class Certainty:
             possible += [masses.pairs @ (masses.match > slack) for slack in self.slack]
         return matches, possible - matches
 
+    def _spread(self, all_masses: Iterable[PairMasses], name: Ints) -> tuple[Floats, Floats]:
+        """Share out what `_count` counts, given the `name` of each tuple's atom in the masses."""
+        size = np.bincount(name)
+        ends = np.zeros((2, len(self.slack), len(size)))
+        for a, b, pairs, match, non_match in all_masses:
+            for at, slack in enumerate(self.slack):
+                for row, wanted in zip(
+                    ends[:, at], (non_match <= slack, match > slack), strict=True
+                ):
+                    row += sum(np.bincount(end, pairs * wanted, len(size)) for end in (a, b))
+        matches, possible = ends[..., name] / (2 * size[name])
+        return matches, possible - matches
 
-def true_masses(result: Result, leader: Ints, tuple_gold: Ints) -> Iterator[PairMasses]:
-    """Cover once each true pair that some world joins, naming atoms by one of their tuples."""
+
+def true_masses(
+    result: Result, leader: Ints, tuple_gold: Ints, by_atom: bool = False
+) -> Iterator[PairMasses]:
+    """Cover once each true pair that some world joins, naming pieces by their first tuple."""
     # A piece is what an atom and a gold cluster share, and a family a factor's pieces of one.
     key, order = groups.sort_with_order(tuple_gold * result.n_tuples + leader)
     starts = np.flatnonzero(groups.run_starts(key))
@@ -125,4 +158,4 @@ def true_masses(result: Result, leader: Ints, tuple_gold: Ints) -> Iterator[Pair
     keep = weight > 0
     pieces = Atoms(result.select(keep).split_by(tuple_gold[keep]), weight[keep])
     names = np.flatnonzero(keep)
-    yield from (masses.named(names) for masses in pieces.masses())
+    yield from (masses.named(names) for masses in pieces.masses(by_atom))

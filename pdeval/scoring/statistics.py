@@ -150,6 +150,7 @@ class Statistics:
 
     `decisions` counts the certain pairs. `certain` treats each tolerance's certain clusters as a
     result of their own. A result with one world needs neither. `pairs` says which pairs count.
+    With `has_other_factors`, the tally leaves out factors that add nothing, and may be uncertain.
     """
 
     truth: GoldTotals
@@ -157,6 +158,7 @@ class Statistics:
     decisions: Decisions | None = None
     certain: Sequence["Statistics"] = ()
     pairs: str = ALL_PAIRS
+    has_other_factors: bool = False
 
 
 def tally_worlds(result: Result) -> Ints:

@@ -21,6 +21,7 @@ from pdeval.scoring.statistics import ScoreRequest, Statistics, TallyAndEdges, s
 from pdeval.scoring.tally import GoldTotals, Tally
 
 SEMANTICS = ["most_probable", "certain", "min", "expected", "max"]
+COLUMNS = [*SEMANTICS, "error"]
 Aggregate = Callable[[Formula], tuple[Floats, float]]
 
 
@@ -56,13 +57,17 @@ def evaluate(joined: Joined, measures: Measures, eps: float) -> pd.DataFrame:
 
 def evaluation_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:
     """Score each measure under each semantics."""
+    rows, index = evaluation_rows(statistics, request), pd.Index(request.measures, name="measure")
+    return mark(pd.DataFrame(list(rows.values()), index, COLUMNS, dtype=float), statistics.pairs)
+
+
+def evaluation_rows(statistics: Statistics, request: ScoreRequest) -> dict[str, list[float]]:
+    """Return each measure's `COLUMNS`."""
     over_worlds, certain = semantics_of(statistics.worlds), _certain_row(statistics, request, 0)
-    rows = [
-        over_worlds(MEASURES[name].formula(statistics.truth), certain[name])
+    return {
+        name: over_worlds(MEASURES[name].formula(statistics.truth), certain[name])
         for name in request.measures
-    ]
-    index = pd.Index(request.measures, name="measure")
-    return mark(pd.DataFrame(rows, index, [*SEMANTICS, "error"], dtype=float), statistics.pairs)
+    }
 
 
 def semantics_of(worlds: TallyAndEdges) -> Callable[[Formula, float], list[float]]:
@@ -130,7 +135,7 @@ def _aggregates(formula: Formula, tally: Tally, with_extremes: bool) -> tuple[Fl
 def _certain_row(statistics: Statistics, request: ScoreRequest, at: int) -> dict[str, float]:
     """Score the certain facts at one tolerance. 0/0 is NaN once anything is left undecided."""
     truth, row = statistics.truth, {}
-    one_world = len(statistics.worlds.tally.prob) == 0
+    one_world = len(statistics.worlds.tally.prob) == 0 and not statistics.has_other_factors
     if one_world or request.needs_clusters:
         part = statistics if one_world else statistics.certain[at]
         totals = dict(part.worlds.tally.constant)

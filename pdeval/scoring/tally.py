@@ -52,7 +52,7 @@ class GoldTotals:
         size = np.flatnonzero(times[1:]) + 1
         times = times[size]
         entropy, own = float((times * size * np.log(tuples / size)).sum()), int(times @ size)
-        pairs, all_pairs = int(times @ choose2(size)), _whole(own * (tuples - 1) / 2)
+        pairs, all_pairs = int(times @ choose2(size)), whole(own * (tuples - 1) / 2)
         return cls(tuples, pairs, int(times.sum()), entropy, all_pairs, own)
 
     def within(self, scope: Scope, tuple_gold: Ints, source_sizes: Ints) -> "GoldTotals":
@@ -62,7 +62,7 @@ class GoldTotals:
         return replace(
             self,
             pairs=scope.pairs_within(tuple_gold, tuple_gold.max(initial=0) + 1).sum().item(),
-            all_pairs=_whole(scope.share_of_all_pairs(len(tuple_gold), source_sizes)),
+            all_pairs=whole(scope.share_of_all_pairs(len(tuple_gold), source_sizes)),
             in_focus=len(tuple_gold) if scope.focus is None else int(scope.focus.sum()),
         )
 
@@ -71,10 +71,10 @@ class GoldTotals:
         """Add up disjoint sets of gold clusters."""
         _, *sums = map(sum, zip(*map(astuple, parts), strict=True))
         total = cls(parts[0].tuples, *sums)
-        return replace(total, all_pairs=_whole(total.all_pairs))
+        return replace(total, all_pairs=whole(total.all_pairs))
 
 
-def _whole(count: float) -> float:
+def whole(count: float) -> float:
     """Make a whole count a Python integer, whose products in a formula stay exact."""
     return int(count) if count == int(count) else count
 
