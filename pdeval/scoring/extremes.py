@@ -18,7 +18,6 @@ the best score anywhere on the hull bounds the error.
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Floats, Ints
@@ -106,8 +105,8 @@ def _pareto(node: Ints, u: Floats, v: Floats) -> Ints:
     order = np.argsort(-u)
     order = order[groups.sort_with_order(node[order])[1]]
     # In this order, a point is on the front if it raises its node's highest v so far.
-    highest = pd.Series(v[order]).groupby(node[order], sort=False).cummax().to_numpy()
-    return order[groups.run_starts(highest) | groups.run_starts(node[order])]
+    # Complex numbers compare by their real part first, so each node starts anew.
+    return order[groups.run_starts(np.maximum.accumulate(node[order] + 1j * v[order]))]
 
 
 def _hull_of_sums(node: Ints, u: Floats, v: Floats) -> tuple[Floats, Floats]:

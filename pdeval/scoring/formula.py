@@ -72,7 +72,7 @@ class Shape(Enum):
     OVER_ROOT = auto()
     HARMONIC = auto()
 
-    def score(self, x: Any, y: Any, undefined: float = 1.0) -> Floats:
+    def score(self, x: Any, y: Any, undefined: float = 1.0) -> Any:
         """Return x/y, sqrt(x)/y, x/sqrt(y) or 2xy/(x + y); a ratio of 0/0 is `undefined`."""
         if self is Shape.QUOTIENT:
             undefined = np.nan
@@ -82,6 +82,8 @@ class Shape(Enum):
             y, undefined = np.sqrt(y), 0.0
         elif self is Shape.HARMONIC:
             x, y, undefined = 2 * x * y, x + y, 0.0
+        if isinstance(x, float) and isinstance(y, float):
+            return x / y if y > 0 else undefined
         return np.where(y > 0, x / np.where(y > 0, y, 1), undefined)
 
 

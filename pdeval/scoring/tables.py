@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -73,6 +73,8 @@ def evaluation_rows(statistics: Statistics, request: ScoreRequest) -> dict[str, 
 def semantics_of(worlds: TallyAndEdges) -> Callable[[Formula, float], list[float]]:
     """Return a function from a formula and its certain value to all `SEMANTICS` and the error."""
     tally = worlds.tally
+    if len(tally.prob) == 0 and worlds.edges is None:
+        return partial(_of_one_world, tally)
     # The mean over the worlds that tie for most probable is an expected score, too.
     tied = tied_for_best(tally.world_factor, tally.prob)
     uniform_on_ties = tied / np.bincount(tally.world_factor, tied)[tally.world_factor]
@@ -85,6 +87,11 @@ def semantics_of(worlds: TallyAndEdges) -> Callable[[Formula, float], list[float
         return [best, certain, low, mean, high, max(error, best_error)]
 
     return row
+
+
+def _of_one_world(tally: Tally, formula: Formula, certain: float) -> list[float]:
+    score = formula.at(tally.constant)
+    return [score, certain, score, score, score, 0.0]
 
 
 def certain_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:
