@@ -11,8 +11,12 @@ turns a convolution into a product. Three things keep the grids small:
    out. Their grid covers just the likely range of the sum, and wraps around.
 3. A very wide factor, such as a runaway cluster, would stretch the grid over mostly empty cells.
    It is held out, and afterwards shifts a copy of the result for each of its worlds.
+
+Where only low frequencies survive, the distribution is smooth. For a picture it is then enough to
+read it at every few cells: that *coarse* grid has the same mean and spread.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +39,7 @@ _MOST_LOST = 1e-10
 _TAIL_SPREADS = 7.8
 _MOST_HELD_OUT = 20
 _LAST_NODES, _LARGE_NODE = 32, 4096
+_COARSE_SIDE = 1024
 
 
 class _Grids(NamedTuple):
@@ -48,7 +53,9 @@ class _GridTooLargeError(Exception):
     pass
 
 
-def convolve(factor: Ints, columns: list[Array], prob: Floats) -> tuple[list[Array], Floats] | None:
+def convolve(
+    factor: Ints, columns: list[Array], prob: Floats, coarse: bool = False
+) -> tuple[list[Array], Floats] | None:
     """Return the reachable sums and their probabilities, or None if the grid is too large."""
     points = np.column_stack([*columns, np.zeros_like(factor)])[:, :2]
     starts = np.flatnonzero(groups.run_starts(factor))
@@ -60,7 +67,7 @@ def convolve(factor: Ints, columns: list[Array], prob: Floats) -> tuple[list[Arr
         return None
     outside = wide[factor]
     try:
-        sums, mass = _on_grid(factor[~outside], points[~outside], prob[~outside], span)
+        sums, mass = _on_grid(factor[~outside], points[~outside], prob[~outside], span, coarse)
     except _GridTooLargeError:
         return None
     if wide.any():
@@ -95,7 +102,9 @@ def _hold_out(factor: Ints, points: Ints, prob: Floats, span: Ints) -> groups.Bo
     return np.isin(np.arange(len(span)), widest[:held])
 
 
-def _on_grid(factor: Ints, points: Ints, prob: Floats, span: Ints) -> tuple[Ints, Floats]:
+def _on_grid(
+    factor: Ints, points: Ints, prob: Floats, span: Ints, coarse: bool
+) -> tuple[Array, Floats]:
     if len(factor) == 0:
         return np.zeros((1, 2), dtype=np.int64), np.ones(1)
     low, high = np.array([_likely_range(factor, axis, prob) for axis in points.T]).T
@@ -109,9 +118,8 @@ def _on_grid(factor: Ints, points: Ints, prob: Floats, span: Ints) -> tuple[Ints
         parts.append(_reduce(_lay_out(node, points[rows], prob[rows])))
     parts.sort(key=lambda part: -part.prob[0].size)
     lengths = np.max([high - low + 1, *(part.prob.shape[1:] for part in parts)], axis=0).tolist()
-    grid = _wrapped_product(
-        parts, [scipy.fft.next_fast_len(length, real=True) for length in lengths]
-    )
+    shape = [scipy.fft.next_fast_len(length, real=True) for length in lengths]
+    grid = _to_grid(*_wrapped_product(parts, shape), shape, coarse)
 
     # The negative cells show how large the rounding is.
     cells = np.nonzero(grid > -2 * grid.min(initial=0))
@@ -120,10 +128,11 @@ def _on_grid(factor: Ints, points: Ints, prob: Floats, span: Ints) -> tuple[Ints
         raise _GridTooLargeError
     # Undo the wrapping: each cell stands for the one sum within the likely range.
     corner = sum(part.corner.sum(axis=0) for part in parts) - low
-    sums = np.empty((2, len(mass)), dtype=np.int64)
-    for axis, length in enumerate(grid.shape):
-        sums[axis] = (low[axis] + (np.arange(length) + corner[axis]) % length)[cells[axis]]
-    return sums.T, mass
+    sums = []
+    for axis, (length, count) in enumerate(zip(shape, grid.shape, strict=True)):
+        places = np.arange(count) * (1 if count == length else length / count)
+        sums.append((low[axis] + (places + corner[axis]) % length)[cells[axis]])
+    return np.array(sums).T, mass
 
 
 def _likely_range(factor: Ints, values: Ints, prob: Floats) -> tuple[int, int]:
@@ -143,24 +152,32 @@ def _likely_range(factor: Ints, values: Ints, prob: Floats) -> tuple[int, int]:
     return -ends[0], ends[1]
 
 
-def _wrapped_product(parts: list[_Grids], shape: list[int]) -> Floats:
-    """Convolve all nodes on a grid that wraps around."""
-    spectrum = scipy.fft.rfft2(parts[0].prob[0], shape)
-    size = spectrum.shape
-    rows, columns = np.arange(size[0]), np.arange(size[1])
-    for part in (parts[0].prob[1:], *(part.prob for part in parts[1:])):
-        # Most frequencies die early, so the check for them comes after ever more nodes.
-        for nodes in np.split(part, [2**power for power in range(len(part).bit_length())]):
-            alive = np.abs(spectrum) > _DEAD_FREQUENCY
-            live_rows, live_columns = alive.any(axis=1), alive.any(axis=0)
-            rows, columns = rows[live_rows], columns[live_columns]
-            spectrum = spectrum[live_rows][:, live_columns]
-            for node in nodes:
-                across = scipy.fft.rfft(node, shape[1])[:, columns]
-                spectrum *= scipy.fft.fft(across, shape[0], axis=0)[rows]
-    down = np.zeros((size[0], len(columns)), dtype=complex)
+def _wrapped_product(parts: list[_Grids], shape: list[int]) -> tuple[Array, Ints, Ints]:
+    """Convolve all nodes on a grid that wraps around; return the live spectrum, and its places."""
+    nodes = [node for part in parts for node in part.prob]
+    # The sizes of a node's rows' spectra add up to a bound, which takes no transform of the grid.
+    bounds = (np.abs(scipy.fft.rfft(node, shape[1])).sum(axis=0) for node in nodes[:_LAST_NODES])
+    rows, columns = np.arange(shape[0]), np.flatnonzero(math.prod(bounds) > _DEAD_FREQUENCY)
+    spectrum = np.ones((len(rows), len(columns)), dtype=complex)
+    for node in nodes:
+        across = scipy.fft.rfft(node, shape[1]).take(columns, axis=1)
+        spectrum *= scipy.fft.fft(across, shape[0], axis=0)[rows]
+        alive = np.abs(spectrum) > _DEAD_FREQUENCY
+        live_rows, live_columns = alive.any(axis=1), alive.any(axis=0)
+        rows, columns = rows[live_rows], columns[live_columns]
+        spectrum = spectrum[live_rows].compress(live_columns, axis=1)
+    return spectrum, rows, columns
+
+
+def _to_grid(spectrum: Array, rows: Ints, columns: Ints, shape: list[int], coarse: bool) -> Floats:
+    """Transform back; if `coarse`, onto fewer cells that still hold every live frequency."""
+    rows = np.where(2 * rows > shape[0], rows - shape[0], rows)
+    if coarse and min(shape) > 1:
+        needed = (max(4 * int(np.abs(live).max()), _COARSE_SIDE) for live in (rows, columns))
+        shape = [*map(min, shape, map(scipy.fft.next_fast_len, needed))]
+    down = np.zeros((shape[0], len(columns)), dtype=complex)
     down[rows] = spectrum
-    whole = np.zeros(size, dtype=complex)
+    whole = np.zeros((shape[0], shape[1] // 2 + 1), dtype=complex)
     whole[:, columns] = scipy.fft.ifft(down, axis=0)
     return scipy.fft.irfft(whole, shape[1])
 

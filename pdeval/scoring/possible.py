@@ -37,9 +37,12 @@ class PossibleScores(NamedTuple):
 
 
 def possible_scores(
-    statistics: Statistics, measure: str, draws: int | None, rng: Seed
+    statistics: Statistics, measure: str, draws: int | None, rng: Seed, coarse: bool = False
 ) -> PossibleScores:
-    """Find the distribution exactly if the limits allow, and simulate it otherwise."""
+    """Find the distribution exactly if the limits allow, and simulate it otherwise.
+
+    `coarse` is for a picture: a smooth distribution of millions of scores is read at fewer.
+    """
     if draws is not None and draws < 1:
         raise ValueError(f"draws must be at least 1, not {draws}.")
     formula = MEASURES[measure].formula(statistics.truth)
@@ -50,7 +53,7 @@ def possible_scores(
             ceaf = statistics.worlds.ceaf
             tally = ceaf.tally
     increments = Increments(formula, tally)
-    if ceaf is None and (exact := _exact(increments)) is not None:
+    if ceaf is None and (exact := _exact(increments, coarse)) is not None:
         return PossibleScores(*_merge(*exact), "exact", 0.0, statistics.pairs)
     totals, draws = _simulate(formula, tally, ceaf, draws, np.random.default_rng(rng))
     error = math.sqrt(math.log(2 / _MISS_RATE) / (2 * draws))  # Dvoretzky, Kiefer and Wolfowitz
@@ -62,7 +65,7 @@ def possible_scores(
     )
 
 
-def _exact(increments: Increments) -> tuple[Floats, Floats] | None:
+def _exact(increments: Increments, coarse: bool) -> tuple[Floats, Floats] | None:
     """List or convolve the totals of the factors that move the score; None if neither fits."""
     tally, formula = increments.tally, increments.formula
     moves = np.bincount(tally.world_factor, (increments.dx != 0) | (increments.dy != 0)) > 0
@@ -80,7 +83,7 @@ def _exact(increments: Increments) -> tuple[Floats, Floats] | None:
     factor, prob = (np.cumsum(moves) - 1)[tally.world_factor[rows]], tally.prob[rows]
     found = reachable((factor, columns, prob)) if moves.sum() <= _FEW_FACTORS else None
     if found is None and whole and len(columns) <= 2:
-        found = convolve(factor, columns, prob)
+        found = convolve(factor, columns, prob, coarse)
     if found is None:
         return None
     sums, prob = found
