@@ -11,9 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdeval.arrays import groups
+from pdeval.arrays import groups, threads
+from pdeval.arrays.codebook import Codebook, differing, search
 from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays.text_bytes import take_text
 from pdeval.arrays.text_hash import hash_text
+from pdeval.arrays.text_order import order_text
 from pdeval.errors import DataError, Rule
 
 Ids: TypeAlias = pa.Array
@@ -28,6 +31,7 @@ _SPACES = b" \t\n\v\f\r\x1c\x1d\x1e\x1f\xc2\xe1\xe2\xe3"
 _FEW_SOURCES = 8
 # Up to this many ids, a hash table stays in the processor's cache, and beats sorting.
 _CACHED_IDS = 100_000
+_FOUND_AT_ONCE = 8_000_000
 
 FLOAT_ID = Rule(
     "whole_float_id",
@@ -72,8 +76,12 @@ def _as_ids(values: pd.Series, column: str) -> Ids:
     if kind not in (pa.string(), TEXT, pa.string_view()):
         return _from_objects(ids.to_pylist(), column)
     ids = ids.cast(TEXT)
-    blank = pc.or_(pc.equal(pc.binary_length(ids), 0), pc.ascii_is_space(ids))
-    return blanked(ids, blank)
+    return blanked(ids, are_blank(ids))
+
+
+def are_blank(text: Ids) -> pa.BooleanArray:
+    """Mark the text that is empty, or all spaces."""
+    return pc.or_(pc.equal(text, ""), pc.ascii_is_space(text))
 
 
 def blanked(text: Ids, marks: pa.Array) -> Ids:
@@ -191,8 +199,8 @@ def refuse_damaged(columns: dict[str, pa.ChunkedArray]) -> None:
             count=len(rounded),
         )
     if holds_any(ids, _SPACES) and not pc.utf8_trim_whitespace(ids).equals(ids):
-        distinct = ids.unique().drop_null().to_pandas()
-        alike = distinct[distinct.str.strip().duplicated(keep=False)]
+        values = ids.unique().drop_null().to_pandas()
+        alike = values[values.str.strip().duplicated(keep=False)]
         if len(alike):
             raise DataError(
                 f"Ids in {where} may not differ only in the spaces around them",
@@ -260,8 +268,8 @@ def sources(ids: Ids) -> tuple[Ints, list[str]] | None:
     if not has_sources(ids):
         return None
     parts = pc.split_pattern(ids, SOURCE_SEPARATOR, max_splits=1)
-    many, distinct = encode_sorted(pc.list_element(parts, 0))
-    return many, distinct.to_pylist()
+    many, values = encode_sorted(pc.list_element(parts, 0))
+    return many, values.to_pylist()
 
 
 def without_sources(ids: Ids) -> Ids:
@@ -279,18 +287,33 @@ def sort_keys(ids: Ids) -> Ints:
 def encode(ids: Ids) -> tuple[Ints, Ids]:
     """Return dense codes and the distinct ids, in no promised order."""
     if not is_text(ids):
-        codes, distinct = groups.dense_codes(ids.to_numpy())
-        return codes, pa.array(distinct)
-    # Sorting hashes is several times faster than a hash table, once that outgrows the cache.
-    codes, distinct = groups.dense_codes(hash_text(ids))
-    example = np.empty(len(distinct), dtype=np.int64)
-    example[codes] = np.arange(len(ids))
-    examples = ids.take(example)
-    if examples.take(codes).equals(ids):
-        return codes, examples
-    # Two different ids hashed alike.
-    encoded = ids.dictionary_encode()
-    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
+        codes, values = groups.dense_codes(ids.to_numpy())
+        return codes, pa.array(values)
+    if ids.null_count:
+        coded = ids.dictionary_encode(null_encoding="encode")
+        return coded.indices.to_numpy().astype(np.int64), coded.dictionary
+    book = Codebook()
+    return book.add(ids), book.values
+
+
+def take(ids: Ids, rows: Ints) -> Ids:
+    """Do what ``ids.take(rows)`` does, but faster for much text."""
+    is_much = len(rows) > threads.PART and is_text(ids) and not ids.null_count
+    return take_text(ids, rows) if is_much else ids.take(rows)
+
+
+def distinct(ids: Ids) -> Ids:
+    """Drop repeats, and keep the order. Sorting shows far faster than Arrow that there are none."""
+    if len(ids) > _CACHED_IDS and not ids.null_count:
+        keys = np.sort(sort_keys(ids))
+        if not (keys[1:] == keys[:-1]).any():
+            return ids
+    return ids.unique()
+
+
+def has_repeats(ids: Ids) -> bool:
+    """Tell whether some id occurs twice."""
+    return len(distinct(ids)) < len(ids)
 
 
 def arrange(ids: Ids) -> tuple[Ids, Ints] | None:
@@ -301,21 +324,23 @@ def arrange(ids: Ids) -> tuple[Ids, Ints] | None:
     keys, order = groups.sort_with_order(sort_keys(ids))
     if (keys[1:] == keys[:-1]).any():
         return None
-    return ids.take(order) if is_text(ids) else pa.array(keys), order
+    return take(ids, order) if is_text(ids) else pa.array(keys), order
 
 
 def encode_sorted(ids: Ids) -> tuple[Ints, Ids]:
     """Return dense codes and the distinct ids in ascending order, whatever the row order."""
-    codes, distinct = encode(ids)
+    codes, values = encode(ids)
     if not is_text(ids):
-        return codes, distinct
-    place = rank(distinct)
-    return place[codes], distinct.take(np.argsort(place))
+        return codes, values
+    ascending = order(values)
+    return inverse(ascending)[codes], take(values, ascending)
 
 
 def order(ids: Ids) -> Ints:
     """Return the positions of these distinct ids, from the lowest id up."""
-    return pc.sort_indices(ids).to_numpy().astype(np.int64)
+    if ids.null_count or ids.type not in (TEXT, pa.int64()):
+        return pc.sort_indices(ids).to_numpy().astype(np.int64)
+    return order_text(ids) if is_text(ids) else groups.sort_with_order(ids.to_numpy())[1]
 
 
 def text_order(ids: Ids) -> Ints:
@@ -325,8 +350,13 @@ def text_order(ids: Ids) -> Ints:
 
 def rank(ids: Ids) -> Ints:
     """Return the place of each of these distinct ids in ascending order."""
-    place = np.empty(len(ids), dtype=np.int64)
-    place[order(ids)] = np.arange(len(ids))
+    return inverse(order(ids))
+
+
+def inverse(order: Ints) -> Ints:
+    """Return the place of each position in an order."""
+    place = np.empty(len(order), dtype=np.int64)
+    place[order] = np.arange(len(order))
     return place
 
 
@@ -337,21 +367,24 @@ def find(ids: Ids, among: Ids) -> Ints:
         return np.arange(len(ids))
     if len(among) == 0:
         return np.full(len(ids), -1)
-    if len(among) > _CACHED_IDS:
-        found = _find_integers(sort_keys(ids), sort_keys(among))
-        if not is_text(ids) or among.take(found[found >= 0]).equals(ids.filter(found >= 0)):
+    if len(among) > _CACHED_IDS and not (ids.null_count or among.null_count):
+        found = _find_keys(ids, among)
+        if not is_text(ids) or not len(differing(ids, among, found)):
             return found
     return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
 
 
-def _find_integers(values: Ints, among: Ints) -> Ints:
-    wanted, wanted_order = groups.sort_with_order(values)
-    known, position = groups.sort_with_order(among)
-    if not np.array_equal(wanted, known):
-        nearest = np.searchsorted(known, wanted).clip(max=len(known) - 1)
-        position = np.where(known[nearest] == wanted, position[nearest], -1)
-    found = np.empty(len(values), dtype=np.int64)
-    found[wanted_order] = position
+def _find_keys(ids: Ids, among: Ids) -> Ints:
+    known, position = groups.sort_with_order(sort_keys(among))
+    found = np.empty(len(ids), dtype=np.int64)
+    for batch in range(0, len(ids), _FOUND_AT_ONCE):
+        wanted, rows = groups.sort_with_order(sort_keys(ids[batch : batch + _FOUND_AT_ONCE]))
+        places = position
+        if not np.array_equal(wanted, known):
+            nearest = search(known, wanted)
+            places = position.take(nearest, mode="clip")
+            places[known.take(nearest, mode="clip") != wanted] = -1
+        found[batch:][rows] = places
     return found
 
 

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.arrays import ArrowExtensionArray
 
 from pdeval.arrays import ids
-from pdeval.arrays.groups import Floats
+from pdeval.arrays.codebook import CodedColumns
+from pdeval.arrays.groups import Array, Floats
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, Option
 from pdeval.io import names
 from pdeval.io.cells import parse_numbers, shapes
+from pdeval.io.coded import as_coded
 from pdeval.model.gold import index_ids
 
 UNSURE = 0.5
@@ -95,15 +100,45 @@ def present_ids(values: Any, what: object) -> Ids:
     """Read ids that may not be null."""
     found = ids.as_ids(values, str(what))
     if found.null_count:
-        rows = np.flatnonzero(found.is_null().to_numpy(zero_copy_only=False)) + 1
-        rule = f"{what} may not be null or blank"
+        _refuse_blanks(found.is_null(), what)
+    return found
+
+
+def _refuse_blanks(blank: pa.BooleanArray, what: object) -> None:
+    if len(rows := np.flatnonzero(blank.to_numpy(zero_copy_only=False)) + 1):
         raise DataError(
-            rule,
+            f"{what} may not be null or blank",
             "Rows count from 1. Fill them in, or drop them if they are no records, such as totals.",
             noun="row",
             offenders=rows,
         )
-    return found
+
+
+def coded_ids(
+    table: pd.DataFrame, both: Sequence[Hashable], are_few: bool = False
+) -> tuple[Ids, Array, Array]:
+    """Read two columns of ids that may not be null: the distinct ids, and each column's codes."""
+    columns = [table[name] for name in both]
+    if (coded := as_coded(columns)) is None:
+        if all(isinstance(one.array, ArrowExtensionArray) and _is_text(one) for one in columns):
+            text = [one.array.__arrow_array__() for one in columns]
+        else:
+            found = ids.unify(*map(present_ids, columns, both))
+            if not ids.is_text(found[0]):
+                codes, named = ids.encode(pa.concat_arrays(found))
+                return named, *codes.astype(np.int32).reshape(2, -1)
+            text = [pa.chunked_array([one]) for one in found]
+        coder = CodedColumns(len(both), are_few)
+        coder.add(text)
+        coded = coder.finish()
+    if pc.any(blank := ids.are_blank(named := coded[0].dictionary)).as_py():
+        for name, one in zip(both, coded, strict=True):
+            _refuse_blanks(blank.take(one.indices), name)
+    return named, coded[0].indices.to_numpy(), coded[1].indices.to_numpy()
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.array.__arrow_array__().type in (pa.string(), ids.TEXT)
 
 
 def present_index_ids(index: pd.Index, what: str = "The index") -> Ids:

@@ -84,7 +84,7 @@ class Job:
     def spell(self, table: PairTable) -> PairTable:
         """Give other pairs the sources that the job's ids have."""
         table = table.beside(self.tuple_ids)
-        if not len(table.a) or ids.has_sources(table.named):
+        if not table.n_rows or ids.has_sources(table.named):
             return table
         if self.sources is not None:
             return with_sources(table, self.tuple_ids, self.sources[1], self._are_linked)
@@ -159,7 +159,7 @@ def read_job(
     refuse_no_partner(scored, found and found.tuple_ids)
     refuse_two_tables(scored)
     if found is None:
-        scored = scored.among(_in_text_order(scored.named))
+        scored = _by_text(scored)
     else:
         everyone = _in_text_order(ids.unify(found.tuple_ids, scored.named)[0])
         scored = scored.among(everyone, require_records(scored.named, everyone))
@@ -178,7 +178,7 @@ def _about_result(
         naming = find_sides(table, own, result.tuple_ids).over(naming)
     found = read_records(records, naming, result.tuple_ids, of_result=True)
     if found is not None:
-        everyone = found.tuple_ids.unique()
+        everyone = ids.distinct(found.tuple_ids)
         place = require_records(result.tuple_ids, everyone)
         if marks.lacks_unpaired:
             result = result.with_singletons(
@@ -192,7 +192,7 @@ def _about_result(
                 read_pairs(table, replace(naming.shared_with(table), prob=naming.prob))
             )
             IdJoin.of(scored.named, result.tuple_ids, "drop").enforce()
-        job = replace(job, pairs=scored.among(_in_text_order(scored.named)))
+        job = replace(job, pairs=_by_text(scored))
         if result.marks.all_records is None:
             marks = marks._replace(link_only=marks.link_only or scored.all_cross)
     if link_only is None:
@@ -204,8 +204,14 @@ def _about_result(
     return replace(job, marks=marks, result=replace(result, marks=marks))
 
 
+def _by_text(pairs: PairTable) -> PairTable:
+    """Code pairs by the text order of their own ids."""
+    order = ids.text_order(pairs.named)
+    return pairs.among(ids.take(pairs.named, order), ids.inverse(order))
+
+
 def _in_text_order(named: Ids) -> Ids:
     """Sort ids by their text, and drop repeats."""
-    named = named.take(ids.text_order(named))
+    named = ids.take(named, ids.text_order(named))
     repeats = pc.equal(named[1:], named[:-1]).to_numpy(zero_copy_only=False)
     return named.filter(np.append(True, ~repeats)) if repeats.any() else named

@@ -120,7 +120,7 @@ def record_ids(table: pd.DataFrame, naming: Naming = UNNAMED, named: Ids | None 
         if table[source].nunique(dropna=False) < 2:
             return tuples
         # Where the other ids have no source, and these need none, the column is a plain field.
-        if (named is not None or naming.sources is False) and len(tuples.unique()) == len(tuples):
+        if (named is not None or naming.sources is False) and not ids.has_repeats(tuples):
             return tuples
     return ids.qualify(present_ids(table[source], source), tuples)
 
@@ -163,7 +163,7 @@ def holds(column: pd.Series | pd.Index, wanted: Ids) -> bool:
     try:
         # Dates and the like fail here, before the whole column is converted.
         ids.as_ids(column[:1], "")
-        own = ids.as_ids(column, "").drop_null().unique()
+        own = ids.distinct(ids.as_ids(column, "").drop_null())
     except DataError:
         return False
     if ids.has_sources(wanted) and not ids.has_sources(own):

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Ints
+from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
 from pdeval.convert import columns, zingg
-from pdeval.convert.columns import known_columns, optional_column, present_ids
+from pdeval.convert.columns import coded_ids, known_columns, optional_column
 from pdeval.convert.naming import UNNAMED, Naming, holds, is_like_an_id
 from pdeval.convert.pair_table import PairTable
 from pdeval.convert.placeholders import refuse_errors
@@ -128,22 +127,21 @@ def _read_ids(table: pd.DataFrame, naming: Naming) -> tuple[PairTable, list[Hash
         columns.required_column(table, names.LEFT, "left", naming.left),
         columns.required_column(table, names.RIGHT, "right", naming.right),
     ]
-    codes, named = ids.encode(ids.concat(*(present_ids(table[name], name) for name in used)))
-    refuse_errors(named, " or ".join(map(str, used)))
-    pairs = PairTable(named, *codes.reshape(2, -1))
+    pairs = PairTable(*coded_ids(table, used))
+    refuse_errors(named := pairs.named, " or ".join(map(str, used)))
     if naming.left is None and names.usual(used[0]) == "id_l":
         _refuse_another_key(table, used[0])
     found = _source_columns(table, naming)[:: -1 if names.usual(used[0]) in names.RIGHT else 1]
     if len(found) not in (0, 2) and not sources:
         raise DataError(f"Pairs need a source column for both sides or none, and have {found}")
-    sides, origins = [0, 1], pa.array([], ids.TEXT)
+    sides: list[Any] = [0, 1]
+    origins = pa.array([], ids.TEXT)
     if len(found) == 2:
-        coded = ids.concat(*(present_ids(table[name], name) for name in found)).dictionary_encode()
-        sides = coded.indices.to_numpy().astype(np.int64).reshape(2, -1)
-        origins = coded.dictionary.cast(ids.TEXT)
+        origins, *sides = coded_ids(table, found, are_few=True)
+        origins = origins.cast(ids.TEXT)
     if ids.has_sources(named):
         return replace(pairs, origin="sources"), used + found
-    if sources is False and len(origins) > 1 and not _vary(pairs, np.ravel(sides)):
+    if sources is False and len(origins) > 1 and pairs.by_id(*sides) is not None:
         return replace(pairs, origin="sources"), used + found
     # Source columns win over `sources`, as their sides may differ from row to row.
     if sources and len(origins) < 2:
@@ -194,16 +192,11 @@ def _refuse_unnamed_sources(table: pd.DataFrame, pairs: PairTable, used: list[Ha
         value, distinct = pd.factorize(pd.concat([left, right], ignore_index=True))
         if (value < 0).any() or len(distinct) < 2:
             continue
-        keep_to_sides = not np.ptp(value.reshape(2, -1), axis=1).any() and len(pairs.a) > 3
-        if _vary(pairs, value) or keep_to_sides:
+        keep_to_sides = not np.ptp(value.reshape(2, -1), axis=1).any() and pairs.n_rows > 3
+        if pairs.by_id(*value.reshape(2, -1)) is None or keep_to_sides:
             raise DataError(
                 f"{stem}_l and {stem}_r seem to name the records' sources, such as "
                 f"{distinct[0]!r} and {distinct[1]!r}",
                 "If so, pass {}. If both id columns are of one table, pass {}.",
                 [Option("source", stem), Option("sources", False)],
             )
-
-
-def _vary(pairs: PairTable, value: Ints) -> bool:
-    """Tell whether an id has several values, given those of the left side and then the right."""
-    return len(groups.count_pairs(np.append(pairs.a, pairs.b), value)[0]) > len(pairs.named)

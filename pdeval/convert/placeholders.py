@@ -74,7 +74,8 @@ def refuse_no_partner(pairs: PairTable, records: Ids | None) -> None:
         return
     named = pa.array(suspects, ids.TEXT)
     named = named if records is None else named.filter(ids.find(named, records) < 0)
-    rows = np.bincount(np.append(pairs.a, pairs.b[pairs.a != pairs.b]), None, len(pairs.named))
+    a, b = pairs.left, pairs.right
+    rows = np.bincount(np.append(a, b[a != b]), None, len(pairs.named))
     if len(hubs := named.filter(np.append(rows, 0)[ids.find(named, pairs.named)] > 1)):
         raise DataError(
             "An id that says 'no value' is in several pairs, and would join their records",

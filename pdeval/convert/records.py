@@ -63,7 +63,7 @@ class Records:
 
     def require_distinct(self) -> None:
         """Refuse an id that has several rows."""
-        if len(self.tuple_ids.unique()) < len(self.tuple_ids):
+        if ids.has_repeats(self.tuple_ids):
             known = ids.to_series(self.tuple_ids)
             raise DataError(
                 "records may have only one row for an id",

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays import groups, ids, threads
+from pdeval.arrays.groups import Array, Bools, Ints
 from pdeval.arrays.ids import Ids
-from pdeval.convert.pair_table import PairTable
+from pdeval.convert.pair_table import PairTable, sorted_keys
 from pdeval.errors import DataError, Option
 
 _ADD_SOURCES = "Give the pairs that lack them the columns source_dataset_l and source_dataset_r."
@@ -24,13 +24,13 @@ def refuse_two_tables(
     Read as one table, the left 7 and the right 7 would be one record, and the links would chain.
     Without `by_shape`, only proof counts, as pairs that were picked for review may lie in any way.
     """
-    if table.origin == "sources" or not len(table.a):
+    if table.origin == "sources" or not table.n_rows:
         return
-    left, right = (np.bincount(side, minlength=len(table.named)) > 0 for side in (table.a, table.b))
+    left, right = _marks(table.left, table.right, len(table.named))
     if not (on_both := left & right).any():
         return
     is_proven = table.origin == "two tables" or _doubts_a_self_pair(table)
-    if is_proven or (by_shape and _look_like_two(table)):
+    if is_proven or (by_shape and _look_like_two(table, left, right)):
         options = [] if fix else [Option("sources", way, call) for way in (("a", "b"), False)]
         raise DataError(
             "These pairs seem to link two tables that are numbered alike, so an id on both sides "
@@ -44,53 +44,66 @@ def refuse_two_tables(
 
 def _doubts_a_self_pair(table: PairTable) -> bool:
     """Tell whether an id that is paired with itself is less than a sure match."""
-    if table.score is None or not len(own := table.score[table.a == table.b]):
+    if table.score is None or not len(own := table.score[table.left == table.right]):
         return False
     sure = 1 if table.has_probabilities else table.score.max()
     return not np.allclose(own, sure, rtol=1e-6)
 
 
-def _look_like_two(table: PairTable) -> bool:
+def _marks(a: Array, b: Array, count: int) -> list[Bools]:
+    """Mark the ids of each side."""
+
+    def mark(side: Array) -> Bools:
+        marks = np.zeros(count, dtype=bool)
+        marks[side] = True
+        return marks
+
+    return threads.each(mark, (a, b)) if len(a) > threads.PART else [mark(a), mark(b)]
+
+
+def _look_like_two(table: PairTable, left: Bools, right: Bools) -> bool:
     """Judge all pairs and then the likelier half, in which a record of two tables has few."""
-    some = [table]
-    if table.score is not None:
-        some.append(table.take(table.score > np.median(table.score)))
-    if _has_one_direction(table):
-        return False
-    return _has_a_short_side(table) or any(_change_sides(one.a, one.b) for one in some)
+    a, b = table.left, table.right
+    looks_so = _has_a_short_side(table, left, right) or _change_sides(a, b, left, right)
+    if not looks_so and table.score is not None:
+        likelier = table.score > np.median(table.score)
+        a, b = a.compress(likelier), b.compress(likelier)
+        looks_so = _change_sides(a, b, *_marks(a, b, len(table.named)))
+    return looks_so and not _has_one_direction(table)
 
 
-def _has_a_short_side(table: PairTable) -> bool:
+def _has_a_short_side(table: PairTable, left: Bools, right: Bools) -> bool:
     """Tell whether many pairs' numbers on one side end early, as those of a smaller table do."""
-    if ids.is_text(table.named) or len(table.a) < 100:
+    if ids.is_text(table.named) or table.n_rows < 100:
         return False
     rank = ids.rank(table.named)
-    a, b = rank[table.a], rank[table.b]
-    shared = np.maximum(a, b) <= (end := min(a.max(), b.max()))
-    is_short = bool(end < len(rank) / 2 and shared.sum() > 20)
-    return is_short and not _has_one_direction(table.take(shared))
+    if (end := min(rank[left].max(), rank[right].max())) >= len(rank) / 2:
+        return False
+    shared = (rank <= end)[table.left] & (rank <= end)[table.right]
+    return bool(shared.sum() > 20) and not _has_one_direction(table.take(shared))
 
 
 def _has_one_direction(table: PairTable) -> bool:
     """Tell whether the lower id always has the same side, as matchers write one table's pairs."""
     for named in (table.named, table.named.cast(ids.TEXT)):
-        rank = ids.rank(named)
-        lower, higher = (rank[table.a] < rank[table.b]).sum(), (rank[table.a] > rank[table.b]).sum()
-        if min(lower, higher) == 0 and lower + higher > len(table.a) / 2:
+        rank = ids.rank(named).astype(np.int32)
+        a, b = rank[table.left], rank[table.right]
+        lower, higher = (a < b).sum(), (a > b).sum()
+        if min(lower, higher) == 0 and lower + higher > table.n_rows / 2:
             return True
     return False
 
 
-def _change_sides(a: Ints, b: Ints) -> bool:
+def _change_sides(a: Array, b: Array, left: Bools, right: Bools) -> bool:
     """In one table, an id of several pairs is as likely to repeat its side as to change it."""
-    a, b, _ = groups.count_pairs(a, b)
-    codes, distinct = groups.dense_codes(np.append(a, b))
-    (a, b), width = codes.reshape(2, -1), len(distinct)
-    left, right = (np.bincount(side, minlength=width) > 0 for side in (a, b))
-    on_both, repeats = (left & right).sum(), 2 * len(a) - left.sum() - right.sum()
+    keys = sorted_keys(a, b, lambda a, b: a.astype(np.int64) << 32 | b)
+    count = np.count_nonzero(starts := groups.run_starts(keys))
+    on_both, repeats = (left & right).sum(), 2 * count - left.sum() - right.sum()
     # Among many pairs, a smaller share on both sides is already no accident.
-    if on_both <= 3 * (repeats + 1) or on_both < (0.6 if len(a) < 100 else 0.2) * len(a):
+    if on_both <= 3 * (repeats + 1) or on_both < (0.6 if count < 100 else 0.2) * count:
         return False
+    code, width = np.cumsum(left | right) - 1, (left | right).sum()
+    a, b = (code[side] for side in np.divmod(keys[starts], 1 << 32))
     # One table's pairs may be listed both ways, or form a single chain.
     both_ways = np.isin(a * width + b, b * width + a) & (a != b)
     one_chain = width == len(a) + 1 and not groups.components(a, b, width).any()

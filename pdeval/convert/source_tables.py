@@ -75,32 +75,32 @@ def _read_tables(
             one if ids.has_sources(one) else ids.qualify(pa.repeat(source, len(one)), one)
             for source, one in zip(keys or _sources(own, named, given, naming), own, strict=True)
         ]
-    tuples = ids.to_series(ids.concat(*(one.unique() for one in own)))
-    if len(shared := tuples[tuples.duplicated()]):
+    if ids.has_repeats(everyone := ids.concat(*map(ids.distinct, own))):
+        tuples = ids.to_series(everyone)
         raise DataError(
             "The tables of records share ids, so the result must say which table each is of",
             "Give labels a column source_dataset. Give pairs source_dataset_l and "
             "source_dataset_r, or name the table of their left and their right side, as in {}.",
             [Option("sources", tuple(keys) if len(keys) == 2 else ("a", "b"))],
             noun="id",
-            offenders=shared,
+            offenders=tuples[tuples.duplicated()],
         )
     fields = [part.fields.drop(columns=known_columns(part.fields, sourced)) for part in parts]
-    return Records(ids.concat(*own), _stack(fields), {**parts[0].roles, "rows": len(tuples)})
+    return Records(ids.concat(*own), _stack(fields), {**parts[0].roles, "rows": len(everyone)})
 
 
 def refuse_swapped(table: pd.DataFrame, pairs: PairTable, records: Records) -> None:
     """Refuse two tables under each other's names, where the pairs have copies of their fields."""
     fields = [name for name in records.fields if f"{name}_l" in table and not names.usual(name)]
     tuples = records.tuple_ids
-    found = ids.sources(tuples) if fields and len(pairs.a) else None
+    found = ids.sources(tuples) if fields and pairs.n_rows else None
     if found is None or len(found[1]) != 2 or len(pairs.named) < len(tuples):
         return
     swapped = ids.qualify(pa.array(found[1][::-1]).take(found[0]), ids.without_sources(tuples))
     shown = table[[f"{name}_l" for name in fields]].head(_CHECKED_PAIRS)
 
     def agreement(named: Ids) -> float:
-        rows = ids.find(pairs.named.take(pairs.a[:_CHECKED_PAIRS]), named)
+        rows = ids.find(pairs.named.take(pairs.left[:_CHECKED_PAIRS]), named)
         own = records.fields[fields].iloc[rows].astype(str).to_numpy()
         return float(((own == shown.astype(str).to_numpy()) & (rows >= 0)[:, None]).mean())
 
@@ -141,7 +141,7 @@ def _sources(tables: list[Ids], named: Ids, given: list[Table], naming: Naming) 
     (source, sources), plain = found, ids.without_sources(named)
     lacks = [
         np.bincount(
-            source, ids.find(named if ids.has_sources(table) else plain, table.unique()) < 0
+            source, ids.find(named if ids.has_sources(table) else plain, ids.distinct(table)) < 0
         )
         for table in tables
     ]

@@ -16,12 +16,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
-from pdeval.arrays import groups
+from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.convert.pair_table import Links
+from pdeval.linking import forest
+from pdeval.linking.layout import lay_out
 
 _BATCH_RECORDS = 2_000_000
 
@@ -43,15 +43,18 @@ class MergeTree:
     @classmethod
     def of(cls, links: Links, n_records: int) -> "MergeTree":
         """Build the tree. Links with equal scores enter in the order given."""
-        links = links.take(np.argsort(-links.score, kind="stable"))
-        links = links.take(spanning_forest(links.a, links.b, n_records))
-        parent, shift, left, right, head = _join_stretches(links, n_records)
-        # Each record is `shift` places behind its parent. Add that up, all the way to the root.
-        while not np.array_equal(parent[parent], parent):
-            shift, parent = shift + shift[parent], parent[parent]
-        place = groups.offsets(np.bincount(parent, minlength=n_records))[parent] + shift
-        start = place[head]
-        return cls(links.score, start, start + left, start + left + right, place, np.argsort(place))
+        if (links.a == links.b).any():
+            links = links.take(links.a != links.b)
+        rounds = forest.rounds(links.a, links.b, links.score, n_records)
+        merges = forest.picked(rounds, len(links.a))
+        merges = merges.take(forest.descending(links.score.take(merges)))
+        turn = np.empty(len(links.a), dtype=np.int32)
+        turn[merges] = np.arange(len(merges))
+        level = links.score.take(merges)
+        rounds = [one._replace(link=turn.take(one.link)) for one in rounds]
+        del turn, merges
+        start, middle, end, place = lay_out(rounds, len(level), n_records)
+        return cls(level, start, middle, end, place, ids.inverse(place))
 
     def merges_at(self, threshold: Any) -> Any:
         """Count the merges at or above each threshold."""
@@ -99,51 +102,35 @@ class MergeTree:
         left, right = self.middle - self.start, self.end - self.middle
         if labels is None:
             return left * right
+        in_row = labels.take(self.row)
+        run = np.cumsum(groups.run_starts(in_row), dtype=np.int32)
+        # Most merges lie within one run of a label, or join just two records.
+        mixed = run.take(self.start) != run.take(self.end - 1)
+        found = left * right
+        found[mixed | (in_row < 0).take(self.start)] = 0
+        mixed = np.flatnonzero(mixed & (left + right > 2))
         # Look each record of the smaller side up among those of its label, sorted by place.
-        first = np.where(left <= right, self.start, self.middle)
-        other, count = np.where(left <= right, self.middle, self.start), np.minimum(left, right)
-        key = labels[self.row] * len(self.row)
-        by_label = np.sort(key + np.arange(len(self.row)))
-        found = np.zeros(len(count), dtype=np.int64)
+        left, right, start, middle = (x.take(mixed) for x in (left, right, self.start, self.middle))
+        first, other = np.where(left <= right, (start, middle), (middle, start))
+        count, width = np.minimum(left, right), np.maximum(left, right)
+        key = in_row * len(self.row)
+        by_label = key + np.arange(len(self.row))
+        by_label.sort()
         for batch in groups.batches(count, _BATCH_RECORDS):
             own, merge = key[groups.ranges(first[batch], count[batch])], groups.owners(count[batch])
-            low = own + other[batch][merge]
-            high = low + np.maximum(left, right)[batch][merge]
-            alike = np.searchsorted(by_label, high) - np.searchsorted(by_label, low)
-            found[batch] = groups.sum_by(merge, alike * (own >= 0), len(count[batch]))
+            low, order = groups.sort_with_order(own + other[batch][merge])
+            merge = merge.take(order)
+            high = np.searchsorted(by_label, low + width[batch][merge])
+            alike = (high - np.searchsorted(by_label, low)) * (low >= 0)
+            found[mixed[batch]] = groups.sum_by(merge, alike, len(count[batch]))
         return found
 
 
 def spanning_forest(a: Ints, b: Ints, n_nodes: int) -> Ints:
-    """Return the positions of the distinct edges that close no ring with earlier ones."""
-    if not len(a):
-        return a
-    turns = sparse.csr_matrix((np.arange(1.0, len(a) + 1), (a, b)), (n_nodes, n_nodes))
-    return np.sort(csgraph.minimum_spanning_tree(turns).data).astype(np.int64) - 1
-
-
-def _join_stretches(merges: Links, n_records: int) -> tuple[Ints, ...]:
-    """Put the smaller cluster of each merge behind the larger, whose first record is the root.
-
-    Returns each record's parent and its distance behind it, and each merge's two sizes and root.
-    Each merge depends on those before it, so this is a loop.
-    """
-    root, size = list(range(n_records)), [1] * n_records
-    steps = []
-    for a, b in zip(merges.a.tolist(), merges.b.tolist(), strict=True):
-        while root[a] != a:
-            a = root[a]
-        while root[b] != b:
-            b = root[b]
-        if size[a] < size[b]:
-            a, b = b, a
-        steps.append((a, b, size[a], size[b]))
-        root[b] = a
-        size[a] += size[b]
-    head, behind, left, right = np.array(steps, dtype=np.int64).reshape(-1, 4).T
-    shift = np.zeros(n_records, dtype=np.int64)
-    shift[behind] = left
-    return np.array(root, dtype=np.int64), shift, left, right, head
+    """Return the positions of the edges that close no ring with earlier ones."""
+    rows = np.flatnonzero(a != b)
+    rounds = forest.rounds(a[rows], b[rows], np.zeros(len(rows)), n_nodes)
+    return rows[forest.picked(rounds, len(rows))]
 
 
 def shortest_thresholds(level: Floats, below: Floats) -> Floats:

@@ -1,13 +1,13 @@
 """From pairs to a result."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from pdeval.arrays import groups
+from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats
 from pdeval.arrays.ids import Ids
 from pdeval.convert.job import Job, read_job
@@ -17,15 +17,18 @@ from pdeval.errors import DataError, DataWarning, Option, warn
 from pdeval.io import names, origin
 from pdeval.io.tables import Table
 from pdeval.linking import constraints
+from pdeval.linking.closure import closure
 from pdeval.linking.graph import SUREST, GroupGraph
 from pdeval.linking.link_model import worlds_of
 from pdeval.model.result import Result, label_frame
 from pdeval.model.scope import Scope
+from pdeval.progress import shown, track
 from pdeval.sheets.reading import read_decisions
 
 BAND, UNSCORED, MAX_WORLDS = (0.01, 0.99), 0.4, 1000
 
 
+@shown("Building a result from pairs")
 def from_pairs(
     pairs: Table,
     *,
@@ -116,7 +119,7 @@ def from_pairs(
         if "sampled" not in frame:
             frame.insert(frame.columns.get_loc("prob") + 1, "sampled", False)
     else:
-        frame = result.marks.on(label_frame(result.tuple_ids, result.row_cluster))
+        frame = result.marks.on(_label_frame(result))
     return origin.stamp(frame, {"pairs": origin.describe(pairs), **made})
 
 
@@ -154,7 +157,8 @@ def link(
         raise DataError(f"threshold needs a score for each pair{held}", fix, options)
     else:
         table.check_threshold(threshold)
-        links = table.links.finite()
+        # Only rules make the links take turns, and so need them in order.
+        links = (table.links if one_to_one or decisions is not None else table.bare_links).finite()
     scored = table.score is not None and not (table.labelled and np.isinf(links.score).all())
     if decisions is not None:
         links = constraints.overrule(links, replace(reviewed, score=logit(reviewed.score)))
@@ -162,11 +166,10 @@ def link(
     bits = constraints.source_bits(table, one_to_one)
     forced = constraints.forced_groups(links, bits, tuple_ids)
     if threshold is not None or not scored:
-        links = constraints.accepted(links, np.inf if threshold is None else threshold, bits)
-        result = Result.deterministic(tuple_ids, groups.components(links.a, links.b, len(bits)))
-        scope = Scope(source)
-        joined = scope.pairs_within(result.row_cluster, result.n_clusters).sum()
-        made["closure_added"] = joined - scope.weight(links.a, links.b).sum() or None
+        cut = np.inf if threshold is None else threshold
+        if one_to_one or decisions is not None:
+            links = constraints.accepted(links, cut, bits)
+        result, made["closure_added"] = _closure_at(cut, links, tuple_ids, Scope(source))
     else:
         if table.all_cross and not one_to_one:
             fix = "If no source has duplicates of its own, pass {}."
@@ -179,6 +182,32 @@ def link(
         made |= {"band": tuple(map(float, band)), "unscored": unscored, "max_worlds": max_worlds}
     said = {name: str(value) for name, value in made.items() if value is not None}
     return replace(result, marks=job.marks), said
+
+
+def _closure_at(
+    cut: float, links: Links, tuple_ids: Ids, scope: Scope
+) -> tuple[Result, int | None]:
+    """Return the closure of the links from a score up, and how many pairs that count it adds."""
+    given = 0
+
+    def batches() -> Iterator[tuple[groups.Array, groups.Array]]:
+        nonlocal given
+        for part in track(groups.slices(len(links.a)), "Joining the links"):
+            kept = links.score[part] >= max(cut, np.finfo(float).min)
+            a, b = links.a[part].compress(kept), links.b[part].compress(kept)
+            given += scope.weight(a, b).sum()
+            yield a, b
+
+    result = Result.deterministic(tuple_ids, closure(batches(), len(tuple_ids)))
+    return result, scope.pairs_within(result.row_cluster, result.n_clusters).sum() - given or None
+
+
+def _label_frame(result: Result) -> pd.DataFrame:
+    """Write a closure. Text ids are in order already, and so are the clusters' numbers then."""
+    if not ids.is_text(result.tuple_ids):
+        return label_frame(result.tuple_ids, result.row_cluster)
+    columns = {"tuple_id": ids.to_series(result.tuple_ids), "cluster_id": result.row_cluster}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _holds_verdicts(table: PairTable) -> bool:

@@ -1,0 +1,171 @@
+"""Codes for text that arrives in batches, of which only the distinct values are kept.
+
+The book holds each value once, and their hashes in order. A batch is hashed, sorted and looked up
+among those, which is several times faster than a hash table once that outgrows the cache. Every
+cell is then compared with the value that its code stands for, so equal hashes never merge two ids.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdeval.arrays import groups, threads
+from pdeval.arrays.groups import Array, Ints
+from pdeval.arrays.text_bytes import TextBytes, take_text
+from pdeval.arrays.text_hash import hash_text
+
+# The cells that are coded at once, at least.
+BATCH = 1_000_000
+
+
+class Codebook:
+    """Gives each new value the next code, from 0 up.
+
+    Examples
+    --------
+    >>> book = Codebook()
+    >>> for batch in (["a", "a"], ["b", "a"]):
+    ...     print(book.add(pa.array(batch, pa.large_string())))
+    [0 0]
+    [1 0]
+    >>> book.values.to_pylist()
+    ['a', 'b']
+    """
+
+    def __init__(self) -> None:
+        self.values = pa.array([], pa.large_string())
+        self._store = TextBytes.of(self.values)
+        self._hashes, self._codes = np.zeros(0, np.int64), np.zeros(0, np.int32)
+        # The values whose hash another had first.
+        self._clashes: dict[str, int] = {}
+
+    def add(self, text: pa.LargeStringArray) -> Ints:
+        """Return the codes of text without nulls."""
+        hashes, order = groups.sort_with_order(hash_text(text))
+        first = np.flatnonzero(groups.run_starts(hashes))
+        hashes = hashes.take(first)
+        if len(self._hashes):
+            at = search(self._hashes, hashes)
+            new = np.flatnonzero(self._hashes.take(at, mode="clip") != hashes)
+            own = self._codes.take(at, mode="clip")
+            own[new] = self._append(text, order[first[new]])
+            self._hashes = np.insert(self._hashes, at[new], hashes[new])
+            self._codes = np.insert(self._codes, at[new], own[new])
+        else:
+            self._hashes = hashes
+            self._codes = own = self._append(text, order.take(first))
+        codes = np.empty(len(text), dtype=np.int64)
+        codes[order] = np.repeat(own, np.diff(first, append=len(text)))
+        if len(wrong := differing(text, self.values, codes)):
+            codes[wrong] = self._add_clashes(text.take(wrong))
+        return codes
+
+    def _add_clashes(self, text: pa.LargeStringArray) -> Ints:
+        coded = text.dictionary_encode()
+        values = coded.dictionary.to_pylist()
+        new = np.flatnonzero([value not in self._clashes for value in values])
+        for at, code in zip(new, self._append(coded.dictionary, new), strict=True):
+            self._clashes[values[at]] = code
+        return np.array([self._clashes[value] for value in values])[coded.indices.to_numpy()]
+
+    def _append(self, text: pa.LargeStringArray, rows: Ints) -> Array:
+        """Store some rows as new values, and return their codes."""
+        count, new = len(self.values), TextBytes.of(take_text(text, rows))
+        end = self._store.bounds[count]
+        if count:
+            content = _written(self._store.content, end, new.content)
+            new = TextBytes(content, _written(self._store.bounds, count + 1, new.bounds[1:] + end))
+        bounds = new.bounds[: count + len(rows) + 1]
+        self._store, self.values = new, TextBytes(new.content[: bounds[-1]], bounds).to_arrow()
+        return np.arange(count, len(self.values), dtype=np.int32)
+
+
+def _written(store: Array, at: int, values: Array) -> Array:
+    """Write at a place, in a larger array if need be. Room that is never written costs nothing."""
+    if at + len(values) > len(store):
+        store, old = np.empty(2 * (at + len(values)), store.dtype), store
+        store[:at] = old[:at]
+    store[at : at + len(values)] = values
+    return store
+
+
+def search(known: Ints, wanted: Ints) -> Ints:
+    """Do what `searchsorted` does, for sorted values. Each part searches only its own stretch."""
+    places = np.empty(len(wanted), dtype=np.int64)
+
+    def fill(part: slice) -> None:
+        low, high = np.searchsorted(known, wanted[part][[0, -1]])
+        np.add(np.searchsorted(known[low:high], wanted[part]), low, out=places[part])
+
+    threads.in_parts(fill, len(wanted))
+    return places
+
+
+def differing(text: pa.LargeStringArray, among: pa.LargeStringArray, places: Ints) -> Ints:
+    """Return the cells that are not the text at their places among other text. -1 is no place."""
+    cells = TextBytes.of(among).as_rows()
+
+    def compare(part: slice) -> Ints:
+        own, rows = text[part], places[part].clip(min=0)
+        if cells is None:
+            others = among.take(rows)
+        else:
+            bounds = np.arange(len(rows) + 1) * cells.itemsize
+            others = TextBytes(cells.take(rows).view(np.uint8), bounds).to_arrow()
+        if own.equals(others):
+            return rows[:0]
+        differs = pc.not_equal(own, others).to_numpy(zero_copy_only=False)
+        return part.start + np.flatnonzero(differs & (places[part] >= 0))
+
+    return np.concatenate([places[:0], *threads.in_parts(compare, len(text))])
+
+
+class CodedColumns:
+    """Columns of text that share one book, and arrive some rows at a time. A null becomes "".
+
+    With `are_few`, the values are expected to be so few that a hash table beats sorting.
+    """
+
+    def __init__(self, count: int, are_few: bool = False) -> None:
+        self._book, self._are_few = Codebook(), are_few
+        self._waiting: list[tuple[int, pa.Array]] = []
+        self._cells = 0
+        self._codes: list[list[Array]] = [[np.zeros(0, np.int32)] for _ in range(count)]
+
+    def add(self, columns: Iterable[pa.ChunkedArray]) -> None:
+        """Take the next rows of each column."""
+        for at, column in enumerate(columns):
+            for chunk in column.chunks:
+                for start in range(0, len(chunk), BATCH):
+                    piece = chunk[start : start + BATCH].cast(pa.large_string())
+                    self._waiting.append((at, piece.fill_null("") if piece.null_count else piece))
+                    self._cells += len(piece)
+                    # Each batch copies the book's hashes, so batches grow with the book.
+                    if self._are_few or self._cells >= max(BATCH, len(self._book.values) // 3):
+                        self._code()
+
+    def finish(self) -> list[pa.DictionaryArray]:
+        """Return the columns, which share their dictionary."""
+        self._code()
+        values, self._book, columns = self._book.values, Codebook(), []
+        while self._codes:
+            codes = np.concatenate(self._codes.pop(0))
+            columns.append(pa.DictionaryArray.from_arrays(codes, values, safe=False))
+        return columns
+
+    def _code(self) -> None:
+        if not self._waiting:
+            return
+        sizes, pieces = [(at, len(one)) for at, one in self._waiting], self._waiting
+        text = pa.concat_arrays([one for _, one in pieces]) if pieces[1:] else pieces[0][1]
+        pieces.clear()
+        if self._are_few:
+            coded = text.dictionary_encode()
+            codes = self._book.add(coded.dictionary).take(coded.indices.to_numpy())
+        else:
+            codes = self._book.add(text)
+        self._cells = start = 0
+        for at, size in sizes:
+            self._codes[at].append(codes[start : (start := start + size)].astype(np.int32))
