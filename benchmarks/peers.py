@@ -1,6 +1,7 @@
 """What a user would otherwise run. Each does less than `evaluate`, and validates nothing."""
 
 import duckdb
+import pyarrow as pa
 
 TRUE_PAIRS = """
 select sum(n * (n - 1) // 2) from (
@@ -8,6 +9,7 @@ select sum(n * (n - 1) // 2) from (
     group by result.cluster_id, gold.cluster_id)
 """
 OWN_PAIRS = "select sum(n * (n - 1) // 2) from (select count(*) as n from {} group by cluster_id)"
+JOINED_PAIRS = "select sum(n * (n - 1) // 2) from (select count(*) as n from joined group by {})"
 
 
 def scikit_learn(result, gold):
@@ -37,6 +39,21 @@ def pandas_counts(result, gold):
     keys = ["factor_id", "world_id", "cluster_id"]
     sizes = (both.groupby(by).size() for by in (keys, [*keys, "entity"]))
     return [(n * (n - 1) // 2).groupby(level=[0, 1]).sum() for n in sizes]
+
+
+def duckdb_labels(result, gold):
+    """Count pairs against a table of unique_id and entity_id, which may have a source_dataset."""
+    key = "source_dataset || '-__-' || unique_id" if "source_dataset" in gold else "unique_id"
+    with duckdb.connect() as connection:
+        connection.execute("set enable_progress_bar = false")
+        for name, table in (("result", result), ("gold", gold)):
+            connection.register(name, pa.Table.from_pandas(table))
+        connection.execute(
+            "create temp table joined as "
+            f"select cluster_id, entity_id from result join gold on tuple_id = {key}"
+        )
+        groupings = "cluster_id, entity_id", "cluster_id", "entity_id"
+        return [connection.sql(JOINED_PAIRS.format(by)).fetchall()[0][0] for by in groupings]
 
 
 def duckdb_parquet(folder):

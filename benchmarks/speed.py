@@ -83,8 +83,8 @@ def run_peers():
     rivals = {"scikit_learn": 0.25, "er_evaluation": 0.1, "duckdb_counts": 1}
     for kinds in (("int", "int"), ("text", "int"), ("text", "text")):
         alone(beside, "deterministic", (1_000_000, *kinds), rivals)
-    for ids in ("int", "text"):
-        alone(beside, "uncertain", (100_000, ids), {"pandas_counts": 0.5})
+    for workload, ids in product(("uncertain", "sparse"), ("int", "text")):
+        alone(beside, workload, (100_000, ids), {"pandas_counts": 0.5})
 
 
 def run_scaling():

@@ -55,6 +55,15 @@ def uncertain(factors, ids="int", tuples=12, worlds=3):
     return result, pd.DataFrame({"tuple_id": spell(order, ids, "rec-"), "cluster_id": labels})
 
 
+def sparse(factors, ids="int"):
+    """As `uncertain`, with sparse ids for factors, worlds and clusters too."""
+    result, gold = uncertain(factors, ids)
+    factor, world, cluster = (result[f"{name}_id"] for name in ("factor", "world", "cluster"))
+    world = factor * 3 + world
+    codes = {"factor_id": factor, "world_id": world, "cluster_id": world * 13 + cluster}
+    return result.assign(**{name: spell(one, "int") for name, one in codes.items()}), gold
+
+
 def small_decisions(factors):
     """Factors of three tuples and three worlds: apart, one pair, or another pair."""
     rng = np.random.default_rng(0)

@@ -4,7 +4,7 @@ A *code* is a number from 0 up that stands for an id or a group, so it can index
 Consecutive groups are given by their sizes: ``[2, 3]`` means positions 0 and 1, then 2, 3 and 4.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
+
+from pdeval.arrays import threads
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -24,27 +26,63 @@ Count = int | np.integer[Any]
 _TABLE_SLOTS = 4
 # Long lists are built in parts of this size, so that the temporary arrays stay small.
 BATCH = 1_000_000
+# Shorter work is done before threads have paid for their start.
+_THREADED = 300_000
+
+
+def _in_parts(work: Callable[[slice], object], count: int) -> None:
+    if count > _THREADED:
+        threads.in_parts(work, count)
+    else:
+        work(slice(0, count))
+
+
+def take(values: Array, rows: Ints) -> Array:
+    """Return ``values[rows]``, on all cores."""
+    if len(rows) <= _THREADED:
+        return values.take(rows)
+    taken = np.empty(len(rows), dtype=values.dtype)
+    threads.in_parts(lambda part: np.copyto(taken[part], values.take(rows[part])), len(rows))
+    return taken
+
+
+def sort_in_place(values: Array) -> None:
+    """Sort the lower and the upper half on a core each."""
+    if len(values) <= _THREADED:
+        values.sort()
+        return
+    values.partition(middle := len(values) // 2)
+    threads.each(np.ndarray.sort, [values[:middle], values[middle:]])
 
 
 def sort_with_order(values: Ints) -> tuple[Ints, Ints]:
     """Return the sorted values and the stable order that sorts them."""
-    if (values[1:] >= values[:-1]).all():
+    if all((some[1:] >= some[:-1]).all() for some in (values[:100], values)):
         return values, np.arange(len(values))
     low, bits = int(values.min()), len(values).bit_length()
     dropped = max((int(values.max()) - low).bit_length() + bits - 63, 0)
+    packed, order = np.empty(len(values), dtype=np.int64), np.empty(len(values), dtype=np.int64)
+
     # Sorting values that carry their position is several times faster than argsort.
-    packed = values >> dropped
-    packed -= low >> dropped
-    packed <<= bits
-    packed |= np.arange(len(values))
-    packed.view(np.uint64).sort()
-    order = packed & ((1 << bits) - 1)
-    packed >>= bits
+    def pack(part: slice) -> None:
+        own = np.right_shift(values[part], dropped, out=packed[part])
+        own -= low >> dropped
+        own <<= bits
+        own |= np.arange(part.start, part.stop)
+
+    def unpack(part: slice) -> None:
+        own = packed[part]
+        np.bitwise_and(own, (1 << bits) - 1, out=order[part])
+        own >>= bits
+        own += low >> dropped
+
+    _in_parts(pack, len(values))
+    sort_in_place(packed.view(np.uint64))
+    _in_parts(unpack, len(values))
     if not dropped:
-        packed += low
         return packed, order
     # Their last bits had to make room, so a few runs that tie in the others may be out of order.
-    values = values.take(order)
+    values = take(values, order)
     tied = np.unique(packed[1:][values[1:] < values[:-1]])
     first = np.searchsorted(packed, tied)
     loose = ranges(first, np.searchsorted(packed, tied, side="right") - first)
@@ -74,7 +112,7 @@ def dense_codes(values: Ints) -> tuple[Ints, Ints]:
             return shifted, distinct + low
         table = np.empty(len(present), dtype=np.int64)
         table[distinct] = np.arange(len(distinct))
-        return table.take(shifted), distinct + low
+        return take(table, shifted), distinct + low
     ordered, order = sort_with_order(values)
     starts = run_starts(ordered)
     codes = np.empty(len(values), dtype=np.int64)
@@ -110,7 +148,7 @@ def count_pairs(outer: Ints, inner: Ints) -> tuple[Ints, Ints, Ints]:
     bits = int(inner.max(initial=0)).bit_length()
     keys = outer << bits
     keys |= inner
-    keys.sort()
+    sort_in_place(keys)
     starts = np.flatnonzero(run_starts(keys))
     distinct = keys[starts]
     return distinct >> bits, distinct & ((1 << bits) - 1), np.diff(starts, append=len(keys))

@@ -1,20 +1,27 @@
-"""From a frame in the long format to a `Result`, enforcing the rules between rows."""
+"""From a frame in the long format to a `Result`, enforcing the rules between rows.
 
+All rules but one hold within a factor. So the rows are sorted by factor and encoded in chunks,
+which fit the processor's cache. Only if a rule is broken is the whole frame searched for offenders.
+"""
+
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from pdeval.arrays import groups, ids
+from pdeval import progress
+from pdeval.arrays import groups, ids, threads
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError
 from pdeval.model import identical, rules
 from pdeval.model.columns import read_columns, require_rows
 from pdeval.model.marks import Marks
-from pdeval.model.result import Result
+from pdeval.model.result import Result, factor_runs, product
 from pdeval.model.rows import Rows
 
 
+@progress.shown("Checking the clusters")
 def encode(frame: pd.DataFrame) -> Result:
     """Validate a result."""
     if not isinstance(frame, pd.DataFrame):
@@ -28,9 +35,7 @@ def encode(frame: pd.DataFrame) -> Result:
         result = encode_labels(rows.ids["tuple_id"], rows.ids["cluster_id"])
         rules.MINUS_ONE.enforce(rows)
         return replace(result, marks=marks)
-    result = replace(_encode_worlds(rows), marks=marks)
-    rules.SUM.enforce(rows)
-    del rows  # Its codes are several times the size of the result.
+    result = replace(_encode_factors(rows, rules.SUM), marks=marks)
     return identical.merge_worlds(result.with_prob(result.world_prob))
 
 
@@ -41,7 +46,7 @@ def normalize(frame: pd.DataFrame) -> pd.DataFrame:
     if rows.prob is None:
         encode(frame)
         return frame.copy()
-    result, row_world = _encode_worlds(rows), rows.worlds[0]
+    result, row_world = _encode_factors(rows), rows.worlds[0]
     heaviest = groups.max_by(result.world_factor, result.world_prob, result.n_factors)
     if not heaviest.all():
         raise rules.NO_WEIGHT.broken_by(result.factor_ids.filter(heaviest == 0))
@@ -54,9 +59,9 @@ def normalize(frame: pd.DataFrame) -> pd.DataFrame:
 
 def encode_labels(tuples: Ids, labels: Ids) -> Result:
     """Encode one clustering, whose ids and labels hold no null."""
-    clusters, _ = ids.encode(labels)
+    clusters = ids.encode(labels)[0]
     if (arranged := ids.arrange(tuples)) is not None:
-        return Result.deterministic(arranged[0], clusters.take(arranged[1]))
+        return Result.deterministic(arranged[0], groups.take(clusters, arranged[1]))
     rows = Rows({"tuple_id": tuples})
     rules.TWICE.enforce(rows)
     codes, tuple_ids = rows.tuples
@@ -65,8 +70,32 @@ def encode_labels(tuples: Ids, labels: Ids) -> Result:
     return Result.deterministic(tuple_ids, tuple_cluster)
 
 
-def _encode_worlds(rows: Rows) -> Result:
+def _encode_factors(rows: Rows, *further: rules.RowRule) -> Result:
     """Return the worlds as they are written."""
+    factor_ids = rows.column("factor_id")
+    keys = rows.factors[0] if ids.is_text(factor_ids) else factor_ids.to_numpy()
+    factors, order = groups.sort_with_order(keys)
+    bounds = np.append(np.flatnonzero(groups.run_starts(factors)), len(rows))
+
+    def encode_rows(part: Rows) -> Result:
+        result = _encode_worlds(part)
+        for rule in further:
+            rule.enforce(part)
+        return result
+
+    def encode_run(run: slice) -> Result:
+        own = slice(bounds[run.start], bounds[run.stop])
+        return encode_rows(rows.take(own if factors is keys else order[own], factors[own]))
+
+    if len(runs := list(factor_runs(np.diff(bounds)))) > 1:
+        with suppress(DataError):
+            result = product(*threads.each(encode_run, runs))
+            if groups.run_starts(np.sort(ids.sort_keys(result.tuple_ids))).all():
+                return replace(result, factor_ids=factor_ids.take(order[bounds[:-1]]))
+    return encode_rows(rows)
+
+
+def _encode_worlds(rows: Rows) -> Result:
     rules.TWO_FACTORS.enforce(rows)
     (tuples, tuple_ids), (factors, factor_ids) = rows.tuples, rows.factors
     worlds, world_factor, world_ids = rows.worlds

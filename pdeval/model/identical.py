@@ -59,7 +59,7 @@ def merged_prob(result: Result) -> Floats:
     """Move the probability of identical worlds onto the first of them that exists."""
     if result.is_certain:
         return result.world_prob
-    first = [_first_equal_world(chunk) for chunk, _, _ in result.chunks()]
+    first = result.each_chunk(lambda chunk, *_: _first_equal_world(chunk))
     sizes = np.array([len(part) for part in first])
     target = np.concatenate(first) + np.repeat(groups.offsets(sizes)[:-1], sizes)
     return np.bincount(target, result.world_prob, result.n_worlds)

@@ -139,26 +139,33 @@ def distinct_clusters(result: Result) -> tuple[Ints, Floats, Floats]:
     """Return each cluster's `first_equal_cluster`, and its `cluster_masses`."""
     if result.is_certain:
         return np.arange(result.n_clusters), np.ones(result.n_clusters), np.zeros(result.n_clusters)
-    parts = []
-    for chunk, _, start in result.chunks():
+
+    def of_chunk(chunk: Result, _: slice, start: int) -> tuple[Ints, Floats, Floats]:
         first = identical.first_equal_cluster(chunk)
-        parts.append((first + start, *cluster_masses(chunk, first)))
+        return first + start, *cluster_masses(chunk, first)
+
+    parts = result.each_chunk(of_chunk)
     first, prob, against = map(np.concatenate, zip(*parts, strict=True))
     return first, prob, against
 
 
 def clusters(result: Result) -> pd.DataFrame:
     """List each possible cluster, by lowest member and then by falling probability."""
-    prob, _ = cluster_masses(result)
+    _, prob, _ = distinct_clusters(result)
     rows = np.flatnonzero(prob[result.row_cluster] > 0)
     cluster, tuples = result.row_cluster[rows], result.row_tuple[rows]
     place = ids.rank(result.tuple_ids)[tuples]
-    lowest = groups.min_by(cluster, place, result.n_clusters)[cluster]
-    order = np.lexsort((place, result.cluster_world[cluster], -prob[cluster], lowest))
+    lowest = groups.min_by(cluster, place, result.n_clusters)
+    listed = np.flatnonzero(prob > 0)
+    # Clusters are numbered world by world, so the stable sorts leave ties in that order.
+    listed = listed[np.argsort(-prob[listed], kind="stable")]
+    number = np.empty(result.n_clusters, dtype=np.int64)
+    number[listed[groups.sort_with_order(lowest[listed])[1]]] = np.arange(len(listed))
+    order = groups.sort_with_order(number[cluster] * result.n_tuples + place)[1]
     return pd.DataFrame(
         {
-            "cluster_id": pd.factorize(cluster[order])[0],
-            "tuple_id": ids.to_series(result.tuple_ids.take(tuples[order])),
+            "cluster_id": number[cluster[order]],
+            "tuple_id": ids.to_series(ids.take(result.tuple_ids, tuples[order])),
             "cluster_prob": prob[cluster[order]],
         }
     )
@@ -167,8 +174,8 @@ def clusters(result: Result) -> pd.DataFrame:
 def certain_clusters(result: Result, eps: float) -> pd.DataFrame:
     """List the clusters that worlds of mass at most `eps` lack."""
     slack = pair_probabilities.check_eps(eps)
-    rows = (cluster_masses(result)[1] <= slack)[result.row_cluster]
-    return label_frame(result.tuple_ids.take(result.row_tuple[rows]), result.row_cluster[rows])
+    rows = (distinct_clusters(result)[2] <= slack)[result.row_cluster]
+    return label_frame(ids.take(result.tuple_ids, result.row_tuple[rows]), result.row_cluster[rows])
 
 
 def describe(result: Result) -> pd.Series:

@@ -15,7 +15,8 @@ class PairKeys:
 
     def __init__(self, tuple_ids: Ids) -> None:
         self._tuple_ids = tuple_ids
-        self._place, self._by_id = ids.rank(tuple_ids), ids.order(tuple_ids)
+        self._by_id = ids.order(tuple_ids)
+        self._place = ids.inverse(self._by_id)
 
     def pack(self, a: Ints, b: Ints) -> Ints:
         """Return each pair's key, whichever way round it is."""

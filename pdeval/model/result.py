@@ -1,6 +1,6 @@
 """A validated result as integer codes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdeval.arrays import groups, ids
+from pdeval.arrays import groups, ids, threads
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.arrays.ids import Ids
+from pdeval.arrays.threads import Outcome
 from pdeval.model.marks import Marks
 
 # Chunks of this size keep temporaries in the processor's cache, and memory small.
@@ -84,6 +85,11 @@ class Result:
     def is_certain(self) -> bool:
         """Whether there is one overall world."""
         return self.n_worlds == self.n_factors
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its rows fit in one chunk."""
+        return len(self.row_cluster) <= CHUNK_ROWS
 
     @cached_property
     def tuple_factor(self) -> Ints:
@@ -193,9 +199,14 @@ class Result:
 
     def chunks(self, runs: Iterable[slice] | None = None) -> Iterator[tuple["Result", slice, int]]:
         """Yield runs of factors, by default of CHUNK_ROWS, with their tuples and first cluster."""
+        rows = self.factor_tuples * self.factor_worlds
+        return map(self._cutter(), factor_runs(rows) if runs is None else runs)
+
+    def _cutter(self) -> Callable[[slice], tuple["Result", slice, int]]:
         sizes = self.factor_tuples, self.factor_worlds, self.factor_tuples * self.factor_worlds
         starts, first_cluster = [*map(groups.offsets, sizes)], groups.offsets(self.world_clusters)
-        for factors in groups.batches(sizes[-1], CHUNK_ROWS) if runs is None else runs:
+
+        def cut(factors: slice) -> tuple[Result, slice, int]:
             tuples, worlds, own = (slice(at[factors.start], at[factors.stop]) for at in starts)
             first = int(first_cluster[worlds.start])
             chunk = Result(
@@ -209,13 +220,36 @@ class Result:
                 world_clusters=self.world_clusters[worlds],
                 row_cluster=self.row_cluster[own] - first if first else self.row_cluster[own],
             )
-            yield chunk, tuples, first
+            return chunk, tuples, first
+
+        return cut
+
+    def each_chunk(self, work: Callable[["Result", slice, int], Outcome]) -> list[Outcome]:
+        """Do some work on what `chunks` yields, on all cores."""
+        # A chunk is made only when its turn comes, and its cached arrays go with it.
+        runs, cut = list(factor_runs(self.factor_tuples * self.factor_worlds)), self._cutter()
+        return threads.each(lambda factors: work(*cut(factors)), runs)
 
     def split_by(self, tuple_group: Ints) -> "Result":
         """Cut every cluster along a grouping of the tuples."""
         row_cluster, parent, _ = groups.nested_codes(self.row_cluster, tuple_group[self.row_tuple])
         world_clusters = np.bincount(self.cluster_world[parent], minlength=self.n_worlds)
         return replace(self, row_cluster=row_cluster, world_clusters=world_clusters)
+
+    def by_cluster(self) -> tuple["Result", Ints]:
+        """Sort a certain result's tuples by cluster, into factors of about CHUNK_ROWS.
+
+        Also returns each tuple's old place. Tuples lose their ids.
+        """
+        clusters, order = groups.sort_with_order(self.row_cluster)
+        first = np.unique(clusters[::CHUNK_ROWS])
+        sizes = np.diff(np.searchsorted(clusters, first), append=len(order))
+        one, nameless = np.ones(len(first), dtype=np.int64), pa.nulls(len(first))
+        counts = np.diff(first, append=self.n_clusters)
+        tuples = pa.nulls(len(order))
+        return Result(
+            tuples, nameless, sizes, one, one < 0, nameless, one * 1.0, counts, clusters
+        ), order
 
     def regroup(self, tuple_group: Ints) -> tuple["Result", Ints, Ints]:
         """Cut every factor along a grouping of the tuples, and sort the pieces by group.
@@ -262,6 +296,11 @@ class Result:
         if self.factor_sampled.any():
             frame["sampled"] = np.repeat(self.factor_sampled[factor], rows)
         return self.marks.on(frame)
+
+
+def factor_runs(factor_rows: Ints) -> Iterator[slice]:
+    """Cut factors with so many rows into runs of about CHUNK_ROWS rows."""
+    return groups.batches(factor_rows, CHUNK_ROWS)
 
 
 def label_frame(tuple_ids: Ids, clusters: Ints) -> pd.DataFrame:

@@ -32,6 +32,16 @@ class Rows:
         """Return an id column. Without factor_id or world_id, there is one factor or world."""
         return self.ids[name] if name in self.ids else pa.array(np.zeros(len(self), dtype=np.int64))
 
+    def take(self, rows: slice | Ints, factors: Ints) -> "Rows":
+        """Keep some rows, with other ids for their factors."""
+        found = {
+            name: column[rows] if isinstance(rows, slice) else column.take(rows)
+            for name, column in self.ids.items()
+            if name != "factor_id"
+        }
+        prob, sampled = (None if one is None else one[rows] for one in (self.prob, self.sampled))
+        return Rows({**found, "factor_id": pa.array(factors)}, prob, sampled)
+
     @cached_property
     def tuples(self) -> tuple[Ints, Ids]:
         """Each row's tuple, and each tuple's id."""

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pyarrow.compute as pc
 
-from pdeval.arrays import ids
+from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, Option, Rule
@@ -86,7 +86,7 @@ class IdJoin:
         """Return each result id's gold code. An unshared id gets a new one, from `count` up."""
         shared = self.shared
         if shared.all():
-            return gold_codes[self.position]
+            return groups.take(gold_codes, self.position)
         codes = count + np.cumsum(~shared) - 1
         codes[shared] = gold_codes[self.position[shared]]
         return codes

@@ -145,7 +145,8 @@ def true_masses(
     family = np.diff(first, append=len(member))
 
     # While families are small, looking each pair of pieces up in each world is cheapest.
-    if choose2(family) @ (1.0 * result.factor_worlds[factor[first]]) <= 2 * len(result.row_cluster):
+    look_ups = (1.0 * choose2(family) * result.factor_worlds[factor[first]]).sum()
+    if look_ups <= 2 * len(result.row_cluster):
         a, b = groups.pairs_within(family)
         pair, world, joined = marginals.pair_by_world(result, member[a], member[b])
         prob = result.world_prob[world]

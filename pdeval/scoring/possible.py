@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdeval import limits
+from pdeval import limits, progress
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Floats
 from pdeval.errors import refuse_above
@@ -36,6 +36,7 @@ class PossibleScores(NamedTuple):
     pairs: str
 
 
+@progress.shown("Finding the distribution")
 def possible_scores(
     statistics: Statistics, measure: str, draws: int | None, rng: Seed, coarse: bool = False
 ) -> PossibleScores:

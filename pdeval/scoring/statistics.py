@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from pdeval import progress
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.model import pair_probabilities
@@ -192,8 +193,8 @@ class PartialStatistics:
         scope: Scope,
     ) -> "PartialStatistics":
         """Count whole factors of a data set of `tuples` tuples."""
-        parts = []
-        for chunk, own, first in result.chunks():
+
+        def count(chunk: Result, own: slice, first: int) -> PartialStatistics:
             overlaps = Contingency.of(chunk, tuple_gold[own], gold_size, tuples, scope.take(own))
             decisions, clusters = None, []
             if request.eps:
@@ -204,8 +205,9 @@ class PartialStatistics:
             certain = [overlaps.take(marked[overlaps.cluster]) for marked in clusters]
             covered = [] if scope.is_everything else [chunk.members_of(one) for one in clusters]
             worlds = TallyAndEdges.of(request, chunk, overlaps)
-            parts.append(cls(worlds, decisions, certain, covered).recode(first))
-        return cls.combine(parts)
+            return cls(worlds, decisions, certain, covered).recode(first)
+
+        return cls.combine(result.each_chunk(count))
 
     @classmethod
     def combine(cls, parts: Sequence["PartialStatistics"]) -> "PartialStatistics":
@@ -230,12 +232,18 @@ class PartialStatistics:
         return replace(self, worlds=worlds, certain=[*map(recoded, self.certain)])
 
 
+@progress.shown("Counting pairs")
 def summarize(joined: Joined, request: ScoreRequest) -> Statistics:
     """Reduce a result in memory."""
     result, scope, gold = joined.result, joined.scope, joined.tuple_gold
     needed = replace(request, eps=()) if result.is_certain else request
     if scope.labelled is not None:
         return _summarize_labelled(joined, needed)
+    if result.is_certain and not result.is_small:
+        # Its clusters are independent, so they too can be counted in chunks.
+        result, order = result.by_cluster()
+        gold, scope = groups.take(gold, order), scope.take(order)
+        del order
     part = PartialStatistics.of(needed, result, gold, joined.gold_size, result.n_tuples, scope)
     certain = [summarize_one_world(request, one, int(one.n.sum())) for one in part.certain]
     for at, covered in enumerate(part.covered):

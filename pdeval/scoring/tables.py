@@ -8,6 +8,8 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
+from pdeval import progress
+from pdeval.arrays import threads
 from pdeval.arrays.groups import Floats
 from pdeval.model.gold import Joined
 from pdeval.model.most_probable import tied_for_best
@@ -55,6 +57,7 @@ def evaluate(joined: Joined, measures: Measures, eps: float) -> pd.DataFrame:
     return evaluation_table(summarize(joined, request), request)
 
 
+@progress.shown("Scoring the worlds")
 def evaluation_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:
     """Score each measure under each semantics."""
     rows, index = evaluation_rows(statistics, request), pd.Index(request.measures, name="measure")
@@ -64,10 +67,14 @@ def evaluation_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFr
 def evaluation_rows(statistics: Statistics, request: ScoreRequest) -> dict[str, list[float]]:
     """Return each measure's `COLUMNS`."""
     over_worlds, certain = semantics_of(statistics.worlds), _certain_row(statistics, request, 0)
-    return {
-        name: over_worlds(MEASURES[name].formula(statistics.truth), certain[name])
-        for name in request.measures
-    }
+
+    def row(name: str) -> list[float]:
+        return over_worlds(MEASURES[name].formula(statistics.truth), certain[name])
+
+    # CEAF's measures share one matching, which two threads would both make.
+    is_long = len(statistics.worlds.tally.prob) > threads.PART and not request.needs_ceaf
+    rows = threads.each(row, request.measures) if is_long else map(row, request.measures)
+    return dict(zip(request.measures, rows, strict=True))
 
 
 def semantics_of(worlds: TallyAndEdges) -> Callable[[Formula, float], list[float]]:
