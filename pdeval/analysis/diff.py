@@ -20,7 +20,7 @@ def diff(a: Result, b: Result, records: Records | None) -> pd.DataFrame:
         raise DataError("The two results share no id", "Spell the ids alike in both.")
     joined = join_gold(most_probable_world(a), most_probable_world(b), "singleton")
     by_id = ids.order(joined.result.tuple_ids)
-    tuple_ids = joined.result.tuple_ids.take(by_id)
+    tuple_ids = ids.take(joined.result.tuple_ids, by_id)
     before, after = (
         pd.factorize(codes[by_id])[0] for codes in (joined.result.row_cluster, joined.tuple_gold)
     )

@@ -91,7 +91,7 @@ def cluster_errors(joined: Joined) -> pd.DataFrame:
             "Labelled pairs give no true clusters", "Use errors(gold), which lists pairs."
         )
     by_id = ids.order(joined.result.tuple_ids)
-    tuple_ids = joined.result.tuple_ids.take(by_id)
+    tuple_ids = ids.take(joined.result.tuple_ids, by_id)
     cluster, gold = (
         pd.factorize(codes[by_id])[0]
         for codes in (joined.most_probable.row_cluster, joined.tuple_gold)

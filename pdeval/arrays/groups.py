@@ -83,10 +83,13 @@ def sort_with_order(values: Ints) -> tuple[Ints, Ints]:
         return packed, order
     # Their last bits had to make room, so a few runs that tie in the others may be out of order.
     values = take(values, order)
-    tied = np.unique(packed[1:][values[1:] < values[:-1]])
+    tied = packed[1:][values[1:] < values[:-1]]
+    tied = tied[run_starts(tied)]
     first = np.searchsorted(packed, tied)
-    loose = ranges(first, np.searchsorted(packed, tied, side="right") - first)
-    settled = loose[np.argsort(values[loose], kind="stable")]
+    sizes = np.searchsorted(packed, tied, side="right") - first
+    loose = ranges(first, sizes)
+    last_bits = values[loose].astype(np.int64) & ((1 << dropped) - 1)
+    settled = loose[sort_with_order(owners(sizes) << dropped | last_bits)[1]]
     values[loose], order[loose] = values[settled], order[settled]
     return values, order
 

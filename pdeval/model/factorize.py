@@ -134,7 +134,7 @@ def _split(result: Result, tuple_part: Ints, start: Ints, state: Hashes) -> Resu
     worlds = np.bincount(world_factor)
     return Result(
         marks=result.marks,
-        tuple_ids=result.tuple_ids.take(order),
+        tuple_ids=ids.take(result.tuple_ids, order),
         factor_ids=pa.array(np.arange(len(sizes))),
         factor_tuples=sizes,
         factor_worlds=worlds,

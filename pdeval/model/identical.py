@@ -45,6 +45,14 @@ def first_equal_cluster(result: Result) -> Ints:
 
 def first_inseparable_tuple(result: Result) -> Ints:
     """Return, for each tuple, the first one that is in its cluster in every world."""
+    if result.is_small:
+        return _first_inseparable(result)
+    return np.concatenate(
+        result.each_chunk(lambda one, own, _: own.start + _first_inseparable(one))
+    )
+
+
+def _first_inseparable(result: Result) -> Ints:
     for salt in count():
         row_hash = groups.scramble(np.arange(result.n_clusters), salt)[result.row_cluster]
         first = _first_equal(groups.sum_by(result.row_tuple, row_hash, result.n_tuples))

@@ -51,9 +51,9 @@ def _list_pairs(result: Result, wanted: Callable[[Floats, Floats], Bools]) -> pd
             # At the very edge of eps, counting and listing may round a pair to different sides.
             keys, prob = np.resize(keys, filled), np.resize(prob, filled)
         keys[rows], prob[rows] = coder.pack(members[a], members[b]), mass
-    keys, prob = keys[:filled], prob[:filled]
-    prob = prob[np.argsort(keys)]
-    keys.sort()
+    keys, order = groups.sort_with_order(keys[:filled])
+    prob = groups.take(prob, order)
+    del order
     return pd.DataFrame({**coder.columns(keys), "prob": prob}, copy=False)
 
 

@@ -27,9 +27,14 @@ def most_probable_worlds(result: Result) -> Ints:
     tied = np.flatnonzero(tied_for_best(result.world_factor, result.world_prob))
     if len(tied) == result.n_factors:
         return tied
-    hashes = identical.world_hashes(result, ids.stable_hashes(result.tuple_ids))
-    pairs = np.bincount(result.cluster_world, groups.choose2(result.cluster_size))
-    ranked = tied[np.lexsort((hashes[tied], pairs[tied], result.world_factor[tied]))]
+    factor = result.world_factor[tied]
+    is_torn = np.bincount(factor) > 1
+    torn = result.select(is_torn[result.tuple_factor])
+    worlds = is_torn[result.world_factor]
+    hashes, pairs = np.zeros(result.n_worlds, dtype=np.uint64), np.zeros(result.n_worlds)
+    hashes[worlds] = identical.world_hashes(torn, ids.stable_hashes(torn.tuple_ids))
+    pairs[worlds] = np.bincount(torn.cluster_world, groups.choose2(torn.cluster_size))
+    ranked = tied[np.lexsort((hashes[tied], pairs[tied], factor))]
     return ranked[groups.run_starts(result.world_factor[ranked])]
 
 

@@ -41,5 +41,8 @@ class PairKeys:
 
 def spell(words: Ids, codes: Iterable[Ints]) -> pd.Series:
     """Look up codes, a batch at a time: text is then never held twice."""
-    known = ids.to_series(words).array
-    return pd.concat([pd.Series(known.take(batch)) for batch in codes], ignore_index=True)
+    if ids.to_series(words[:0]).dtype == object:
+        # Before pandas 3, equal cells can share one Python string.
+        known = ids.to_series(words).array
+        return pd.concat([pd.Series(known.take(batch)) for batch in codes], ignore_index=True)
+    return pd.concat([ids.to_series(ids.take(words, batch)) for batch in codes], ignore_index=True)

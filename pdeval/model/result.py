@@ -280,13 +280,14 @@ class Result:
 
     def to_frame(self) -> pd.DataFrame:
         """Write the long format, in an order that the input's row order does not affect."""
-        by_id = np.lexsort((ids.rank(self.tuple_ids), self.tuple_factor))
+        by_id = ids.order(self.tuple_ids)
+        by_id = by_id[groups.sort_with_order(self.tuple_factor[by_id])[1]]
         tuples = by_id[self.row_tuple]
         factor, rows = self.world_factor, self.world_rows
         cluster = pd.factorize(self.row_cluster[tuples + np.repeat(self.world_shift, rows)])[0]
         cluster -= np.repeat(groups.offsets(self.world_clusters)[:-1], rows)
         columns = {
-            "tuple_id": ids.to_series(self.tuple_ids.take(tuples)),
+            "tuple_id": ids.to_series(ids.take(self.tuple_ids, tuples)),
             "factor_id": ids.to_series(self.factor_ids.take(np.repeat(factor, rows))),
             "world_id": ids.to_series(self.world_ids.take(groups.owners(rows))),
             "cluster_id": cluster,
@@ -308,7 +309,7 @@ def label_frame(tuple_ids: Ids, clusters: Ints) -> pd.DataFrame:
     order = ids.order(tuple_ids)
     return pd.DataFrame(
         {
-            "tuple_id": ids.to_series(tuple_ids.take(order)),
+            "tuple_id": ids.to_series(ids.take(tuple_ids, order)),
             "cluster_id": pd.factorize(clusters[order])[0].astype(np.int64),
         }
     )

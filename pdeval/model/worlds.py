@@ -125,10 +125,11 @@ def _one_factor(result: Result, choices: Ints, prob: Floats) -> pd.DataFrame:
     clusters = pd.factorize(keys.ravel())[0].reshape(count, n)
     return pd.DataFrame(
         {
-            "tuple_id": ids.to_series(result.tuple_ids.take(np.tile(order, count))),
+            "tuple_id": ids.to_series(ids.take(result.tuple_ids, np.tile(order, count))),
             "factor_id": 0,
             "world_id": np.repeat(np.arange(count), n),
             "cluster_id": (clusters - clusters[:, :1]).ravel(),
             "prob": np.repeat(prob, n),
-        }
+        },
+        copy=False,
     )
