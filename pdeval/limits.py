@@ -28,7 +28,13 @@ AUDIT_SUBGROUPS = 2_000
 """Subgroups in an audit's estimate."""
 
 TEXT_BYTES = 1_000_000_000
-"""Bytes of a CSV, xlsx or SSSOM file, after decompression."""
+"""Bytes of a text file or workbook that must be held whole, after decompression.
+
+Plain CSV in UTF-8 is read in batches, and may be larger.
+"""
+
+MEMORY_BYTES: int | None = None
+"""Memory that a table from a file may need. By default, all that the machine or container has."""
 
 PARQUET_CELLS = 2_000_000_000
 """Rows times columns of a Parquet table that is read into memory."""
@@ -60,6 +66,11 @@ SIMULATION_STEPS = 100_000_000
 
 SAMPLED_FACTOR_ROWS = 5_000_000
 """Records times worlds in a factor of `from_pairs` that has too many worlds to list."""
+
+# Past this, a sweep shows only some of its thresholds.
+
+SWEEP_THRESHOLDS = 5_000_000
+"""Distinct scores that each get a row of `threshold_sweep`, unless `thresholds` are given."""
 
 # Work on Dask is cut to these sizes.
 

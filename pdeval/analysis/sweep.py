@@ -1,30 +1,34 @@
 """Scores at every threshold."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Ints
+from pdeval import limits
+from pdeval.arrays import groups, ids, threads
+from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.convert.job import Job, read_job
 from pdeval.convert.naming import Key, Naming, Sources
 from pdeval.convert.pair_table import Links, PairTable
+from pdeval.errors import DataWarning, Option, warn
 from pdeval.gold import Truth, as_two_tables, join, read_unnamed
-from pdeval.io.tables import Table, as_frame
+from pdeval.io.tables import Table, head_of, opened
 from pdeval.linking import constraints
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.model.gold import Joined
 from pdeval.model.scope import Scope
 from pdeval.model.unmatched import Missing
+from pdeval.progress import shown
 from pdeval.scoring.formula import Shape
 from pdeval.scoring.tables import mark
 
 _DROPPED = -1
 
 
+@shown("Sweeping the thresholds")
 def threshold_sweep(
     pairs: Table,
     gold: Table,
@@ -54,7 +58,8 @@ def threshold_sweep(
         Cluster labels; labelled pairs, of which only those count; or a table of all true pairs
         with no column of answers. The ``link_`` columns take such pairs as they are given.
     thresholds : array-like, optional
-        By default, every distinct score.
+        By default, every distinct score. Of more than 5 million, that many are spread evenly, and
+        the one with the best F1 is added.
     missing : {"raise", "singleton", "drop"}, default "raise"
         What to do with ids of `pairs` that cluster labels lack. "drop" also leaves out the labelled
         pairs that have a record in none of `pairs`.
@@ -85,9 +90,10 @@ def threshold_sweep(
     0.6          1.00         0.67
     0.9          0.33         0.33
     """
-    pairs, gold = as_frame(pairs), as_frame(gold)
+    pairs, gold = opened(pairs), opened(gold)
     naming = Naming.of(id, left=left, right=right, prob=prob, sources=sources)
-    job = read_job(pairs, tuples, as_two_tables(naming, pairs, gold, tuples), link_only=link_only)
+    naming = as_two_tables(naming, head_of(pairs), head_of(gold), tuples)
+    job = read_job(pairs, tuples, naming, link_only=link_only, fields=False)
     return sweep_job(job, read_unnamed(gold, job, True), thresholds, missing, one_to_one)
 
 
@@ -96,73 +102,137 @@ def sweep_job(
 ) -> pd.DataFrame:
     """Sweep a job's pairs against a gold standard that has been read."""
     job = job.beside(truth.named)
-    return sweep(join(job, truth, missing), job.scored, thresholds, one_to_one, truth.matches)
+    joined, most = join(job, truth, missing), limits.SWEEP_THRESHOLDS
+    return sweep(joined, job.scored, thresholds, one_to_one, truth.matches, most)
 
 
+@shown("Sweeping the thresholds")
 def sweep(
     joined: Joined,
     pairs: PairTable,
     thresholds: ArrayLike | None,
     one_to_one: bool,
     matches: PairTable | None = None,
+    most: float = np.inf,
 ) -> pd.DataFrame:
-    """Score pairs on the records of `joined`. The links alone are judged by `matches`, if given."""
-    links, tuple_ids = pairs.links, joined.result.tuple_ids
-    cuts = np.unique(links.score) if thresholds is None else np.atleast_1d(thresholds).astype(float)
-    pairs.check_threshold(cuts)
-    # Records that are not scored may still join others, and so come after those.
-    place = ids.find(pairs.named, tuple_ids)
-    dropped = np.full(np.count_nonzero(place < 0), _DROPPED)
-    place[place < 0] = len(tuple_ids) + np.arange(len(dropped))
-    label, source = np.append(joined.tuple_gold, dropped), joined.scope.source
-    scope = Scope(None if source is None else np.append(source, 0 * dropped))
+    """Score pairs on the records of `joined`. The links alone are judged by `matches`, if given.
 
-    accepted = constraints.accepted(
-        links.finite(), -np.inf, constraints.source_bits(pairs, one_to_one)
+    Of more than `most` distinct scores, about that many are taken by default, and the best.
+    """
+    links, tuple_ids = pairs.links if one_to_one else pairs.bare_links, joined.result.tuple_ids
+    if thresholds is not None:
+        pairs.check_threshold(cuts := np.atleast_1d(thresholds).astype(float))
+    merging = links.finite()
+    if one_to_one:
+        merging = constraints.accepted(merging, -np.inf, constraints.source_bits(pairs, True))
+    label, source = joined.tuple_gold, joined.scope.source
+    scope = Scope(source)
+    if not pairs.named.equals(tuple_ids[: len(pairs.named)]):
+        # Records that are not scored may still join others, and so come after those.
+        place = ids.find(pairs.named, tuple_ids).astype(np.int32)
+        dropped = np.full(np.count_nonzero(place < 0), _DROPPED)
+        place[place < 0] = len(tuple_ids) + np.arange(len(dropped))
+        label = np.append(label, dropped)
+        scope = Scope(None if source is None else np.append(source, 0 * dropped))
+        links, merging = (Links(place[one.a], place[one.b], one.score) for one in (links, merging))
+
+    tree, labelled = MergeTree.of(merging, len(label)), joined.scope.labelled
+    given = labelled and Links(labelled.a, labelled.b, 1.0 * labelled.is_match)
+    closure = (
+        _against_labelled(tree, given, scope) if given else _against_labels(tree, label, scope)
     )
-    tree = MergeTree.of(Links(place[accepted.a], place[accepted.b], accepted.score), len(label))
-    links = links.take(np.argsort(-links.score))
-    a, b = place[links.a], place[links.b]
-    counts = scope.weight(a, b) * ((label[a] != _DROPPED) & (label[b] != _DROPPED))
-    if (labelled := joined.scope.labelled) is not None:
-        given = Links(labelled.a, labelled.b, 1.0 * labelled.is_match)
-        closure, alone = _against_labelled(tree, given, given.find(a, b), scope)
-    else:
-        closure = _against_labels(tree, label, scope)
-        alone = _Gains(counts * (label[a] == label[b]), counts, closure.true_pairs)
+    del tree, merging
+    is_thinned = False
+    if thresholds is None:
+        cuts, is_thinned = _default_cuts(links.score, closure, most)
+        pairs.check_threshold(cuts)
+
+    def count(mark: Callable[[Array, Array], Array]) -> Ints:
+        return _at_or_above(cuts, links, mark)
+
+    known = label != _DROPPED
+
+    def counts(a: Array, b: Array) -> Array:
+        return (scope.weight(a, b) > 0) & known.take(a) & known.take(b)
+
+    proposed = entered = count(counts)
     if matches is not None:
-        given = matches.among(tuple_ids).links
-        alone = _Gains(
-            counts * (given.find(a, b) >= 0), counts, scope.weight(given.a, given.b).sum()
-        )
+        true = matches.among(tuple_ids).links
+        tp = count(lambda a, b: counts(a, b) & (true.find(a, b) >= 0))
+        true_pairs = scope.weight(true.a, true.b).sum()
+    elif given:
+        counted = given.take(scope.weight(given.a, given.b) > 0)
+        true, true_pairs = counted.take(counted.score == 1), closure.true_pairs
+        tp = count(lambda a, b: true.find(a, b) >= 0)
+        proposed = count(lambda a, b: counted.find(a, b) >= 0)
+    else:
+        tp = count(lambda a, b: counts(a, b) & (label.take(a) == label.take(b)))
+        true_pairs = closure.true_pairs
 
-    entered = np.searchsorted(-links.score, -cuts, side="right")
-    columns = closure.scores("", tree.merges_at(np.nan_to_num(cuts))) | alone.scores(
-        "link_", entered
-    )
-    columns["links"] = groups.offsets(counts)[entered]
+    columns = closure.scores(cuts) | _scores("link_", tp, proposed, true_pairs)
+    columns["links"] = entered
     all_pairs = Scope(source).pairs_within(np.zeros_like(joined.tuple_gold), 1)[0]
-    columns["reduction_ratio"] = 1 - columns["links"] / (
+    columns["reduction_ratio"] = 1 - entered / (
         all_pairs if joined.has_all_records and all_pairs else np.nan
     )
-    table = pd.DataFrame(columns, index=pd.Index(cuts, name="threshold"))
+    table = pd.DataFrame(columns, index=pd.Index(cuts, name="threshold"), copy=False)
+    table.attrs |= {"thinned": True} if is_thinned else {}
     return mark(table, joined.scope.describe())
 
 
 class _Gains(NamedTuple):
-    """The true pairs and all pairs that each step adds, and all true pairs that there are."""
+    """Each merge's level, the true pairs and all pairs that it adds, and all true pairs."""
 
+    level: Floats
     tp: Ints
     proposed: Ints
     true_pairs: int
 
-    def scores(self, prefix: str, steps: Ints) -> dict[str, groups.Array]:
+    def scores(self, cuts: Floats) -> dict[str, Array]:
+        steps = np.searchsorted(-self.level, -np.nan_to_num(cuts), side="right")
         tp, proposed = (groups.offsets(gain)[steps] for gain in (self.tp, self.proposed))
-        return {
-            f"{prefix}precision": Shape.RATIO.score(tp, proposed),
-            f"{prefix}recall": Shape.RATIO.score(tp, self.true_pairs),
-            f"{prefix}f1": Shape.RATIO.score(2 * tp, proposed + self.true_pairs),
-        }
+        return _scores("", tp, proposed, self.true_pairs)
+
+    def best_level(self) -> Floats:
+        """Return the level of the highest F1, if there is a merge."""
+        last = np.flatnonzero(groups.run_starts(self.level[::-1])[::-1])
+        tp, proposed = (np.cumsum(gain)[last] for gain in (self.tp, self.proposed))
+        f1 = Shape.RATIO.score(2 * tp, proposed + self.true_pairs)
+        return self.level[last[f1 == f1.max(initial=0)][-1:]]
+
+
+def _scores(prefix: str, tp: Ints, proposed: Ints, true_pairs: int) -> dict[str, Array]:
+    return {
+        f"{prefix}precision": Shape.RATIO.score(tp, proposed),
+        f"{prefix}recall": Shape.RATIO.score(tp, true_pairs),
+        f"{prefix}f1": Shape.RATIO.score(2 * tp, proposed + true_pairs),
+    }
+
+
+def _default_cuts(score: Floats, closure: _Gains, most: float) -> tuple[Floats, bool]:
+    """Return the distinct scores, or some of them and True."""
+    if len(cuts := np.unique(score)) <= most:
+        return cuts, False
+    some = np.union1d(
+        cuts[np.linspace(0, len(cuts) - 1, int(most)).astype(int)], closure.best_level()
+    )
+    rule = f"The pairs have {len(cuts):,} distinct scores, and the sweep shows {len(some):,}"
+    fix = (
+        "Those are spread evenly, and the one with the best F1 is among them. Name others with {}."
+    )
+    warn(DataWarning(rule, fix, [Option("thresholds")]))
+    return some, True
+
+
+def _at_or_above(cuts: Floats, links: Links, mark: Callable[[Array, Array], Array]) -> Ints:
+    """Count the links that `mark` picks by their ends, from each threshold up."""
+    marks = np.empty(len(links.a), dtype=bool)
+    threads.in_parts(
+        lambda part: np.copyto(marks[part], mark(links.a[part], links.b[part])), len(marks)
+    )
+    score = links.score[marks]
+    score.sort()
+    return len(score) - np.searchsorted(score, cuts)
 
 
 def _against_labels(tree: MergeTree, label: Ints, scope: Scope) -> _Gains:
@@ -172,20 +242,17 @@ def _against_labels(tree: MergeTree, label: Ints, scope: Scope) -> _Gains:
         pairs = tree.gains(labels if labels.any() else None)
         if scope.source is None:
             return pairs
-        alike = groups.joint_codes([labels * known, scope.source])
+        alike = labels * (scope.source.max() + 1) + scope.source
+        if alike.max() >= 2**31:
+            alike = groups.dense_codes(alike)[0]
         return pairs - tree.gains(np.where(known, alike, _DROPPED))
 
     true_pairs = scope.take(known).pairs_within(label[known], label.max() + 1).sum()
-    return _Gains(gains(label), gains(label.clip(max=0)), true_pairs)
+    return _Gains(tree.level, gains(label), gains(label.clip(max=0)), true_pairs)
 
 
-def _against_labelled(
-    tree: MergeTree, given: Links, found: Ints, scope: Scope
-) -> tuple[_Gains, _Gains]:
-    """Return the gains of the merges, and of the links, which are `found` among the labelled."""
+def _against_labelled(tree: MergeTree, given: Links, scope: Scope) -> _Gains:
     weight = scope.weight(given.a, given.b)
     true, merge = weight * (given.score == 1), tree.merge_of(given.a, given.b)
-    by_merge = [groups.sum_by(merge, values, len(tree.level) + 1) for values in (true, weight)]
-    # The appended 0 is what a link that is not labelled reads.
-    alone = _Gains(np.append(true, 0)[found], np.append(weight, 0)[found], true.sum())
-    return _Gains(by_merge[0], by_merge[1], true.sum()), alone
+    tp, proposed = (groups.sum_by(merge, values, len(tree.level) + 1) for values in (true, weight))
+    return _Gains(tree.level, tp, proposed, true.sum())

@@ -31,6 +31,7 @@ _SPACES = b" \t\n\v\f\r\x1c\x1d\x1e\x1f\xc2\xe1\xe2\xe3"
 _FEW_SOURCES = 8
 # Up to this many ids, a hash table stays in the processor's cache, and beats sorting.
 _CACHED_IDS = 100_000
+_CACHED_BYTES = 1 << 18
 _FOUND_AT_ONCE = 8_000_000
 
 FLOAT_ID = Rule(
@@ -180,17 +181,35 @@ def were_floats(text: Ids) -> bool:
     return all_match(text, _WHOLE_FLOAT)
 
 
-def holds_any(text: pa.ChunkedArray, signs: bytes) -> bool:
+def holds_any(text: pa.ChunkedArray | Ids, signs: bytes) -> bool:
     """Tell whether some cell may hold one of these bytes, far faster than a look at each cell."""
-    chunks = (bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
-    return any(sign in chunk for chunk in chunks for sign in signs)
+    buffers = (memoryview(chunk.buffers()[2] or b"") for chunk in getattr(text, "chunks", [text]))
+    parts = (
+        bytes(one[at : at + _CACHED_BYTES])
+        for one in buffers
+        for at in range(0, len(one), _CACHED_BYTES)
+    )
+    return any(sign in part for part in parts for sign in signs)
+
+
+def matching(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    """Return the cells that match, of a column of text or of codes for text."""
+    if not pa.types.is_dictionary(text.type):
+        return text.filter(pc.match_substring_regex(text, pattern)).cast(TEXT)
+    marks = (
+        pc.match_substring_regex(one.dictionary, pattern).take(one.indices) for one in text.chunks
+    )
+    return text.filter(pa.chunked_array(marks, pa.bool_())).cast(TEXT)
 
 
 def refuse_damaged(columns: dict[str, pa.ChunkedArray]) -> None:
     """Refuse ids that a spreadsheet has rounded, or that differ only in the spaces around them."""
-    ids = pa.chunked_array([chunk for one in columns.values() for chunk in one.chunks], pa.string())
+    chunks = (getattr(one, "dictionary", one) for text in columns.values() for one in text.chunks)
+    ids = pa.chunked_array([chunk.cast(TEXT) for chunk in chunks], TEXT)
     where = " and ".join(columns)
-    if holds_any(ids, b"+") and len(rounded := ids.filter(pc.match_substring_regex(ids, _ROUNDED))):
+    suspects = columns.values() if holds_any(ids, b"+") else ()
+    found = [chunk for text in suspects for chunk in matching(text, _ROUNDED).chunks]
+    if len(rounded := pa.chunked_array(found, TEXT)):
         raise DataError(
             f"Ids in {where} may not be in scientific notation, which has lost their last digits",
             "Export the file again from its source, with the column formatted as text.",
@@ -210,14 +229,17 @@ def refuse_damaged(columns: dict[str, pa.ChunkedArray]) -> None:
             )
 
 
-def spell_uuids(column: pa.ChunkedArray) -> Ids:
+def with_uuids_spelled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Turn values of 16 bytes, as Parquet stores UUIDs, into their usual text."""
+    if getattr(column.type, "storage_type", column.type) != pa.binary(16):
+        return column
     packed = column.cast(pa.binary(16)).fill_null(bytes(16)).combine_chunks()
     octets = memoryview(packed.buffers()[1] or b"")[16 * packed.offset :][: 16 * len(packed)]
     digits = np.frombuffer(octets.hex().encode(), np.uint8).reshape(-1, 32)
     spelled = np.ascontiguousarray(np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1))
     absent = column.is_null().to_numpy(zero_copy_only=False)
-    return pa.array(spelled.view("S36").ravel(), mask=absent).cast(TEXT)
+    text = pa.array(spelled.view("S36").ravel(), mask=absent).cast(TEXT)
+    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
 
 
 def like(ids: Ids, others: Ids) -> Ids:

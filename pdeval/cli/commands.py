@@ -23,7 +23,7 @@ def evaluate(options: Namespace) -> None:
     if needs_dask(options):
         scores, described, choice, closed, roles = score_on_dask(options)
     else:
-        job, made, truth, _ = loaded = load(options)
+        job, made, truth, _ = loaded = load(options, fields=False)
         roles = loaded.roles
         assert truth is not None
         joined = join(job, truth, options.missing)
@@ -43,7 +43,7 @@ def evaluate(options: Namespace) -> None:
 
 def sweep(options: Namespace) -> None:
     """Print the scores at each threshold."""
-    job, _, truth, _ = loaded = load(options, as_pairs=True)
+    job, _, truth, _ = loaded = load(options, as_pairs=True, fields=False)
     assert truth is not None
     with reading(options.result):
         found = sweep_job(job, truth, options.thresholds, options.missing, bool(options.one_to_one))

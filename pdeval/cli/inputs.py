@@ -19,7 +19,8 @@ from pdeval.errors import COLUMN_OPTIONS, DataError, Option, within
 from pdeval.gold import Truth, as_two_tables, read_gold
 from pdeval.io import origin
 from pdeval.io.files import reading
-from pdeval.io.tables import read_matcher_output, read_table
+from pdeval.io.table_file import TableFile
+from pdeval.io.tables import as_frame, head_of
 from pdeval.linking.pairs import link
 from pdeval.model import identical
 from pdeval.model.encode import encode
@@ -68,13 +69,9 @@ def records_of(options: Namespace) -> Path | list[Path] | None:
     return paths if len(paths) > 1 else next(iter(paths), None)
 
 
-def read_matcher_file(path: str, options: Namespace) -> pd.DataFrame:
-    """Read a result's file, or one of scored pairs."""
-    # With several files of records, the pairs' own copies of the fields show which is which.
-    if len(options.records or []) > 1:
-        return read_table(path)
-    sides = [f"{name}_{side}" for name in (options.source, options.id) if name for side in "lr"]
-    return read_matcher_output(path, [options.left, options.right, options.prob], sides)
+def read_matcher_file(path: str, options: Namespace) -> TableFile:
+    """Open a result's file, or one of scored pairs."""
+    return TableFile(path)
 
 
 class Loaded(NamedTuple):
@@ -107,23 +104,27 @@ def files_of(options: Namespace, roles: Mapping[str, Roles]) -> dict[str, Any]:
     }
 
 
-def load(options: Namespace, as_pairs: bool = False) -> Loaded:
-    """Read the files. Scored pairs become a result, unless they are wanted `as_pairs`."""
-    table, records = read_matcher_file(options.result, options), records_of(options)
-    gold = read_table(options.gold) if "gold" in options else None
-    naming = naming_of(options)
-    if not as_pairs and not is_pairs(table, naming):
-        job = _about_clusters(table, options, naming)
-        return Loaded(job, origin.recall(table), load_gold(gold, options, job))
+def load(options: Namespace, as_pairs: bool = False, fields: bool = True) -> Loaded:
+    """Read the files. Scored pairs become a result, unless they are wanted `as_pairs`.
+
+    `fields` says whether the command uses more of the records than their ids.
+    """
+    file, records, naming = TableFile(options.result), records_of(options), naming_of(options)
+    gold = TableFile(options.gold) if "gold" in options else None
+    head, gold_head = file.head, head_of(gold)
+    if not as_pairs and not is_pairs(head, naming):
+        job = _about_clusters(table := file.read(), options, naming)
+        return Loaded(job, origin.recall(table), load_gold(as_frame(gold), options, job))
     with reading(options.result):
         refuse_unused(options, "holds pairs", "cluster", "burn_in", "pairs")
-        naming = as_two_tables(naming, table, gold, records)
-        job = read_job(table, records, naming, link_only=vars(options).get("link_only"))
-    truth = load_gold(gold, options, job)
+        naming = as_two_tables(naming, head, gold_head, records)
+        link_only = vars(options).get("link_only")
+        job = read_job(file, records, naming, link_only=link_only, fields=fields)
+    truth = load_gold(as_frame(gold), options, job)
     job = job if truth is None else job.beside(truth.named)
     if as_pairs:
         return Loaded(job, {}, truth)
-    note(f"Building clusterings from {len(table):,} pairs", len(table))
+    note(f"Building clusterings from {job.scored.n_rows:,} pairs", job.scored.n_rows)
     decisions = read_any_sheets(options.decisions, job.naming) if options.decisions else None
     linking: dict[str, Any] = given(options, *LINKING) | {"decisions": decisions}
     with within(", ".join([options.result, *(options.decisions or [])])):
@@ -148,8 +149,8 @@ def _about_clusters(table: pd.DataFrame, options: Namespace, naming: Naming) -> 
             result = read_result(table, own if options.records else naming)
     if pairs is not None:
         score = options.prob or made.get("score")
-        pairs = read_matcher_file(pairs, Namespace(**{**vars(options), "prob": score}))
-        naming = replace(naming, prob=score if options.prob or score in pairs else None)
+        pairs = TableFile(pairs)
+        naming = replace(naming, prob=score if options.prob or score in pairs.head else None)
     link_only = vars(options).get("link_only")
     return read_job(pairs, records_of(options), naming, result=result, link_only=link_only)
 

@@ -39,7 +39,9 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more: list[str]) -> Non
         raise DataError("There are no pairs, and so no thresholds", "Name some with --thresholds.")
     best, cuts = int(table["f1"].argmax()), table.index.to_numpy()
     if options.thresholds is None:
-        cuts = shortest_thresholds(cuts, np.append(cuts[0] - 0.01, cuts[:-1]))
+        # A shorter number is the same threshold only if no score lies between two rows.
+        if "thinned" not in table.attrs:
+            cuts = shortest_thresholds(cuts, np.append(cuts[0] - 0.01, cuts[:-1]))
         shown = np.linspace(0, len(table) - 1, _SHOWN_THRESHOLDS).round().astype(int)
         shown = np.union1d(shown, best)
     else:

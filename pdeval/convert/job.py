@@ -1,29 +1,34 @@
 """The job: what one call is about. Every entry point reads its tables through `read_job`."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from pdeval.arrays import ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.naming import UNNAMED, Naming
+from pdeval.convert.pair_files import pair_rows
 from pdeval.convert.pair_table import PairTable
-from pdeval.convert.pairs import as_table, find_sides, read_pairs
+from pdeval.convert.pairs import as_table, find_sides, read_pairs, sided
 from pdeval.convert.placeholders import refuse_no_partner
 from pdeval.convert.records import Records, require_records, require_same_sources
 from pdeval.convert.sides import refuse_two_tables, with_sources
 from pdeval.convert.source_tables import read_records, refuse_swapped
 from pdeval.errors import DataError, Option, within
-from pdeval.io.tables import Table
+from pdeval.io.table_file import TableFile
+from pdeval.io.tables import Table, head_of, opened
 from pdeval.model.marks import Marks
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result, Roles
 from pdeval.model.scope import require_sources
 from pdeval.model.unmatched import IdJoin
+from pdeval.progress import step
 
 _NAME_SOURCES = (
     "If so, the result must name its sources: give it a column source_dataset, or in Python build "
@@ -138,42 +143,61 @@ def read_job(
     *,
     result: Result | None = None,
     link_only: bool | None = None,
+    fields: bool = True,
 ) -> Job:
     """Read a call's pairs and records, and settle which pairs count.
 
     Unless `link_only` says, those are the pairs across sources if all scored pairs are such.
+    Of a file of pairs, only the columns in use are read. Without `fields`, only the records' ids
+    are kept.
     """
     if result is not None:
         return _about_result(result, pairs, records, naming, link_only)
-    table = as_table(pairs, naming)
-    scored = read_pairs(table, naming)
-    if table.empty and not isinstance(pairs, list | tuple | set):
+    is_list, pairs = isinstance(pairs, list | tuple | set), _opened(pairs)
+    scored, head = _read_scored(pairs, naming)
+    if not scored.n_rows and not is_list:
         raise DataError(
             "The table of pairs has no rows",
             "Check how it was written or filtered. If the matcher really found none, give each "
             "record a cluster of its own, or in Python pass [] as the pairs.",
         )
     # Pairs of one source leave it to the records whether there are others.
-    found = read_records(records, naming, None if scored.only_source else scored.named)
+    # The pairs' own copies of fields show whether two tables of records were swapped.
+    used = None if fields else [*sided(head)] * (scored.origin == "sources")
+    found = read_records(records, naming, None if scored.only_source else scored.named, fields=used)
     scored = scored if found is None else scored.beside(found.tuple_ids)
     refuse_no_partner(scored, found and found.tuple_ids)
     refuse_two_tables(scored)
     if found is None:
         scored = _by_text(scored)
     else:
-        everyone = _in_text_order(ids.unify(found.tuple_ids, scored.named)[0])
-        scored = scored.among(everyone, require_records(scored.named, everyone))
-        refuse_swapped(table, scored, found)
+        with step("Finding the pairs' records"):
+            everyone = _in_text_order(ids.unify(found.tuple_ids, scored.named)[0])
+            scored = scored.among(everyone, require_records(scored.named, everyone))
+        refuse_swapped(head, scored, found)
+        found = found if fields else Records(everyone, pd.DataFrame(), found.roles)
     marks = Marks(found is not None, scored.all_cross if link_only is None else link_only)
     return Job(scored.named, marks, naming, found, scored)
+
+
+def _opened(pairs: Any) -> Any:
+    return opened(pairs) if isinstance(pairs, str | os.PathLike) else pairs
+
+
+def _read_scored(pairs: Any, naming: Naming) -> tuple[PairTable, pd.DataFrame]:
+    """Return the pairs, and their first rows with all columns."""
+    table = pair_rows(pairs, naming)
+    head = as_table(pairs.head, naming) if isinstance(pairs, TableFile) else table
+    with step("Coding the pairs"):
+        return read_pairs(table, naming), head
 
 
 def _about_result(
     result: Result, pairs: Any, records: Table, naming: Naming, link_only: bool | None
 ) -> Job:
-    marks, table = result.marks, None
+    marks, table, pairs = result.marks, None, _opened(pairs)
     if pairs is not None:
-        table = as_table(pairs, naming)
+        table = as_table(head_of(pairs), naming)
         own = replace(naming.shared_with(table), prob=naming.prob)
         naming = find_sides(table, own, result.tuple_ids).over(naming)
     found = read_records(records, naming, result.tuple_ids, of_result=True)
@@ -187,10 +211,10 @@ def _about_result(
             marks = marks._replace(all_records=True)
     job = Job(result.tuple_ids, marks, naming, found, result=result)
     if table is not None:
+        own = replace(naming.shared_with(table), prob=naming.prob)
         with within("In pairs"):
-            scored = job.spell(
-                read_pairs(table, replace(naming.shared_with(table), prob=naming.prob))
-            )
+            table = pair_rows(pairs, own) if isinstance(pairs, TableFile) else table
+            scored = job.spell(read_pairs(table, own))
             IdJoin.of(scored.named, result.tuple_ids, "drop").enforce()
         job = replace(job, pairs=_by_text(scored))
         if result.marks.all_records is None:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pdeval.arrays import ids
+from pdeval.arrays.groups import Array
 from pdeval.arrays.ids import Ids
 from pdeval.convert import columns, zingg
 from pdeval.convert.columns import coded_ids, known_columns, optional_column
@@ -37,7 +38,7 @@ def is_pairs(table: Any, naming: Naming = UNNAMED) -> bool:
             return True
         has_labels = {"tuple_id", "cluster_id"} <= set(table.columns)
         # An index of two levels holds pairs, unless it is (source, id) beside cluster labels.
-        has_sides = table.index.nlevels == 2 or _sided(table)
+        has_sides = table.index.nlevels == 2 or sided(table)
         by_shape = has_sides and naming.cluster is None and not known_columns(table, names.CLUSTER)
         return not has_labels and bool(known_columns(table, names.LEFT) or by_shape)
     if isinstance(table, list | set | frozenset | tuple):
@@ -55,10 +56,10 @@ def find_sides(table: pd.DataFrame, naming: Naming, named: Ids | None) -> Naming
     """Find the id columns of pairs that go with the ids `named`, as `find_id` does for records."""
     if naming.left is not None or known_columns(table, names.LEFT):
         return naming
-    fitting = [stem for stem in _sided(table) if is_like_an_id(stem)]
+    fitting = [stem for stem in sided(table) if is_like_an_id(stem)]
     if len(fitting) != 1 and named is not None:
         plain = ids.to_series(ids.without_sources(named) if ids.has_sources(named) else named)
-        heads = ((stem, table[f"{stem}_l"].iloc[:HEAD_ROWS].dropna()) for stem in _sided(table))
+        heads = ((stem, table[f"{stem}_l"].iloc[:HEAD_ROWS].dropna()) for stem in sided(table))
         fitting = [
             stem
             for stem, head in heads
@@ -112,7 +113,7 @@ def _rows_of(entry: Any) -> list[tuple[Any, ...]]:
     return [entry]
 
 
-def _sided(table: pd.DataFrame) -> list[str]:
+def sided(table: pd.DataFrame) -> list[str]:
     """Return each X for which the table has the columns X_l and X_r."""
     stems = (name[:-2] for name in table.columns if str(name).endswith("_l"))
     return [stem for stem in stems if f"{stem}_r" in table.columns]
@@ -123,15 +124,12 @@ def _read_ids(table: pd.DataFrame, naming: Naming) -> tuple[PairTable, list[Hash
     sources, naming = naming.sources, naming.over(naming.shared_with(table))
     if sources is not None and sources is not False and np.shape(sources) != (2,):
         raise DataError(f"sources must be two names or False, not {sources!r}")
-    used = [
-        columns.required_column(table, names.LEFT, "left", naming.left),
-        columns.required_column(table, names.RIGHT, "right", naming.right),
-    ]
+    used = side_columns(table, naming)
     pairs = PairTable(*coded_ids(table, used))
     refuse_errors(named := pairs.named, " or ".join(map(str, used)))
     if naming.left is None and names.usual(used[0]) == "id_l":
-        _refuse_another_key(table, used[0])
-    found = _source_columns(table, naming)[:: -1 if names.usual(used[0]) in names.RIGHT else 1]
+        _refuse_another_key(table, used[0], pairs.left)
+    found = source_columns(table, naming)[:: -1 if names.usual(used[0]) in names.RIGHT else 1]
     if len(found) not in (0, 2) and not sources:
         raise DataError(f"Pairs need a source column for both sides or none, and have {found}")
     sides: list[Any] = [0, 1]
@@ -164,11 +162,11 @@ def _read_ids(table: pd.DataFrame, naming: Naming) -> tuple[PairTable, list[Hash
     return replace(pairs, origin="two tables" * by_name), used
 
 
-def _refuse_another_key(table: pd.DataFrame, left: Hashable) -> None:
+def _refuse_another_key(table: pd.DataFrame, left: Hashable, codes: Array) -> None:
     """Refuse to take id_l for the key beside another id, of which it may be just a field."""
-    head = table.iloc[:HEAD_ROWS]
-    for stem in filter(is_like_an_id, _sided(table)):
-        if (other := f"{stem}_l") != left and head[other].nunique() >= head[left].nunique():
+    head, count = table.iloc[:HEAD_ROWS], len(np.unique(codes[:HEAD_ROWS]))
+    for stem in filter(is_like_an_id, sided(table)):
+        if (other := f"{stem}_l") != left and head[other].nunique() >= count:
             raise DataError(
                 f"The records' ids could be in {left} or in {other}",
                 "Name the right ones, as in {} or {}.",
@@ -176,7 +174,16 @@ def _refuse_another_key(table: pd.DataFrame, left: Hashable) -> None:
             )
 
 
-def _source_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
+def side_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
+    """Return the columns of the left and the right ids."""
+    return [
+        columns.required_column(table, names.LEFT, "left", naming.left),
+        columns.required_column(table, names.RIGHT, "right", naming.right),
+    ]
+
+
+def source_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
+    """Return those columns of the two sides' sources that there are."""
     if naming.source is None:
         both = [[f"{name}_{side}" for name in names.SOURCE] for side in "lr"]
         return [column for known in both for column in known_columns(table, known)]
@@ -185,7 +192,7 @@ def _source_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
 
 def _refuse_unnamed_sources(table: pd.DataFrame, pairs: PairTable, used: list[Hashable]) -> None:
     """Refuse columns that seem to be the sources: one id has two values there, or one side has."""
-    for stem in _sided(table):
+    for stem in sided(table):
         left, right = table[f"{stem}_l"], table[f"{stem}_r"]
         if f"{stem}_l" in used or not may_name_sources(left.iloc[:HEAD_ROWS]):
             continue

@@ -13,7 +13,7 @@ from pdeval.model import rules
 # Excel's errors in English and in other languages, and those of LibreOffice and Google Sheets.
 _ERROR = (
     r"(^|-__-)\s*(#(\p{Lu}/\p{Lu}|NV|NB|BRAK|NÃO\.DISP|GETTING_DATA|##+|VALUE|REF|NAME|DIV/0)|"
-    r"#(?i:n/a( .*)?|error\b.*)|#[¡¿]?[\p{Lu}/0_ ]{2,14}[!?]|Err:5\d\d)\s*$"
+    r"#(?i:n/a( .*)?|error\b.*)|#[¡¿]?[\p{Lu}/0_ ]{2,14}[!?]|Err:5\d\d)\s*"
 )
 # How people, R, SQL, spreadsheets and pandas say "none", or "alone".
 _NONE = (
@@ -25,7 +25,7 @@ _NONE = (
     r"(s?[-_ ](record|found|entry|entity|row)s?)?|"
     r"(no|not|non|without)[-_ ]?((an?|any|other|known|true) )?(match|dup|link|cluster|group|entity|"
     r"label|id\b|assign|found|review|appl|avail|known|in\b|pair|candidate|record|set\b)\D*)"
-    r"[\s)\]>.!]*$"
+    r"[\s)\]>.!]*"
 )
 _CODES = pa.array([-99, -999, -9999, -99999])
 
@@ -35,10 +35,9 @@ def refuse_errors(values: Ids, column: object) -> None:
     if not ids.is_text(values) or not len(values):
         return
     # Most columns lack these marks altogether, which one pass over their bytes shows.
-    content = np.frombuffer(values.buffers()[2], np.uint8)
-    if not ((content == ord("#")).any() or (content == ord(":")).any()):
+    if not ids.holds_any(values, b"#:"):
         return
-    if len(errors := values.filter(pc.match_substring_regex(values, _ERROR))):
+    if len(errors := values.filter(pc.match_substring_regex(values, f"{_ERROR}$"))):
         raise DataError(
             f"{column} may not hold a spreadsheet's error, which stands for no value",
             "Mend the formula that gave it, such as a lookup that found nothing.",
@@ -90,4 +89,5 @@ def placeholders(labels: Ids) -> Ids:
     """Return those of some labels that say "none", or are errors."""
     if not ids.is_text(labels):
         return labels.filter(pc.is_in(labels, _CODES)).cast(ids.TEXT)
-    return labels.filter(pc.match_substring_regex(labels, f"{_ERROR}|{_NONE}"))
+    # With one $ for both, the search starts from the end, where most ids fail at once.
+    return labels.filter(pc.match_substring_regex(labels, f"(?:{_ERROR}|{_NONE})$"))

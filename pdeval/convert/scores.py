@@ -41,9 +41,7 @@ def read_scores(
     """Add the scores or answers to pairs that came from the columns `used`."""
     if given is False:
         return plain
-    column = optional_column(table, (*names.PROBABILITY, *names.VERDICT), "prob", given)
-    if column is None and names.PREDICTED in table and table[names.PREDICTED].isin([0, 1]).all():
-        column = names.PREDICTED
+    column = score_column(table, given)
     others = table.drop(columns=[*used, column], errors="ignore")
     if column is None:
         _refuse_unknown_scores(others)
@@ -67,9 +65,22 @@ def read_scores(
     scored = replace(plain, score=score, labelled=labelled)
     if not scored.has_probabilities and given is None and len(score):
         _refuse_other_scale(score, column, labelled)
-    if not labelled and names.usual(column) not in ("match_probability", "match_weight"):
+    if not labelled and names.usual(column) not in names.OF_SPLINK:
         _refuse_confidences(values, others)
     return scored
+
+
+def score_column(table: pd.DataFrame, given: Hashable) -> Hashable:
+    """Return the column of the scores or answers, or None."""
+    column = optional_column(table, (*names.PROBABILITY, *names.VERDICT), "prob", given)
+    if column is None and names.PREDICTED in table and table[names.PREDICTED].isin([0, 1]).all():
+        return names.PREDICTED
+    return column
+
+
+def bystanders(others: pd.DataFrame) -> list[Hashable]:
+    """Name the columns beside a score that can cast no doubt on it."""
+    return others.columns.difference(_single(others.iloc[:0]).columns, sort=False).tolist()
 
 
 def with_words(table: pd.DataFrame, given: Hashable) -> pd.DataFrame:

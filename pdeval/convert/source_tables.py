@@ -21,23 +21,29 @@ from pdeval.convert.records import GivenTable, Records
 from pdeval.convert.sides import LEFT_AND_RIGHT
 from pdeval.errors import DataError, Option, within
 from pdeval.io import names
-from pdeval.io.tables import SUFFIXES, Table, are_tables, as_frame, is_parquet
+from pdeval.io.coded import Wanted
+from pdeval.io.tables import SUFFIXES, Table, are_tables, as_frame, is_parquet, opened
 
 _MOST_UNNAMED, _MOST_FILES, _CHECKED_PAIRS = 6, 1000, 200
 _UNNAMED = "__splink__input_table"
 
 
 def read_records(
-    records: Table, naming: Naming, named: Ids | None, of_result: bool = False
+    records: Table,
+    naming: Naming,
+    named: Ids | None,
+    of_result: bool = False,
+    fields: list[str] | None = None,
 ) -> Records | None:
     """Read the records, if there are any, from one table or from a list or dict of source tables.
 
     A table with no source column gets the source that its records have among the ids `named`.
+    If only some `fields` are needed, a file's others may be left out.
     """
     if records is None:
         return None
     given = _source_tables(records, named)
-    tables = [as_frame(table) for table in given or [records]]
+    tables = [_as_frame(table, naming, fields) for table in given or [records]]
     found = _read_tables(records, given, tables, naming, named, of_result)
     if not isinstance(tables[0], pd.DataFrame):
         tables = [ids.to_series(found.tuple_ids).to_frame("tuple_id")]
@@ -45,6 +51,17 @@ def read_records(
     keys = list(records) if given and isinstance(records, Mapping) else range(len(tables))
     from_text = map(_is_text_file, given or [records])
     return replace(found, given=[*map(GivenTable, tables, keys, from_text)], container=container)
+
+
+def _as_frame(table: Table, naming: Naming, fields: list[str] | None) -> Any:
+    if fields is None or not isinstance(table, str | os.PathLike):
+        return as_frame(table)
+    head = (file := opened(table)).head
+    # Beside a column that is just called id, or without a known one, any other may be the key.
+    if not known_columns(head, [name for name in names.ID if name != "id"]):
+        return file.read()
+    kept = known_columns(head, [*fields, str(naming.key), str(naming.source)])
+    return file.read(Wanted([name for name in head if name not in kept and not names.usual(name)]))
 
 
 def _is_text_file(table: Table) -> bool:

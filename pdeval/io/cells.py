@@ -1,11 +1,9 @@
 """Typed columns from cells of text, without harm to ids."""
 
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdeval.arrays import ids
-from pdeval.arrays.groups import Floats
+from pdeval.arrays import ids, threads
 from pdeval.errors import DataError
 from pdeval.io import names
+from pdeval.io.coded import EVERYTHING, Gathering, Wanted, as_series
+from pdeval.io.numbers import as_numbers as as_numbers
+from pdeval.io.numbers import numbers as numbers
+from pdeval.io.numbers import parse_numbers as parse_numbers
+from pdeval.io.numbers import plain_floats
 
-_NUMBER = r"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)"
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class NeedsCareError(Exception):
+    """A file cannot be read in batches, as only all of it shows what some part means."""
 
 
 def spell_usually(columns: Sequence[Any], only: Sequence[str] = ()) -> list[Any]:
@@ -35,39 +40,6 @@ def shapes(values: pd.Series) -> pd.Series:
     return letters.str.replace(r"[0-9]+", "0", regex=True)
 
 
-def parse_numbers(column: pd.Series) -> Floats:
-    """Read numbers, with a decimal point or comma or as percentages; anything else gives NaN."""
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-        if column.dtype.kind != "f" or (size := column.dtype.itemsize) >= 8:
-            return values
-        # Widened, a float32 0.9 is 0.89999998. Its shortest spelling is what was meant.
-        narrow = values.astype("f4") if size == 4 else values.astype("f2").astype(str)
-        return np.array(pa.array(narrow).cast(pa.string()).cast(pa.float64()))
-    text = column.astype("string").fillna("").str.strip().str.replace(",", ".")
-    percent = text.str.endswith("%").to_numpy(dtype=bool)
-    text = text.str.removesuffix("%").str.rstrip()
-    digits = pa.array(text.where(text.str.fullmatch(_NUMBER), "nan"))
-    return digits.cast(pa.float64()).to_numpy(zero_copy_only=False) / np.where(percent, 100, 1)
-
-
-def numbers(column: pd.Series) -> Floats:
-    """Read a column of numbers. Blanks give NaN, and other text is an error."""
-    values = parse_numbers(column)
-    unread = column[np.isnan(values)].dropna().astype(str).str.strip()
-    if len(bad := unread[unread != ""]):
-        rule, fix = f"The column {column.name!r} must hold numbers", "Correct these cells."
-        raise DataError(rule, fix, noun="row", offenders=bad.unique(), count=len(bad))
-    return values
-
-
-def as_numbers(column: pd.Series) -> pd.Series:
-    """Convert a column that is known to hold numbers; only probabilities have to."""
-    if column.name not in names.PROBABILITY and np.isnan(parse_numbers(column.dropna())).any():
-        return column
-    return pd.Series(numbers(column), column.index)
-
-
 def as_grid(rows: Sequence[Sequence[str]]) -> pa.Table:
     """Turn rows of text into columns, with nulls to fill the short rows."""
     return pa.table({str(at): pa.array(cells) for at, cells in enumerate(zip_longest(*rows))})
@@ -79,40 +51,70 @@ def rows_of(grid: pa.Table) -> list[list[str]]:
     return [[cell for cell in row if cell is not None] for row in rows]
 
 
-def typed(grid: pa.Table) -> pd.DataFrame:
+def typed(grid: pa.Table, wanted: Wanted = EVERYTHING) -> pd.DataFrame:
     """Turn a grid of text whose first row is the header into a table."""
-    header = [column[0].as_py() or "" for column in grid.columns]
-    columns = _without_repeats(header, grid[1:]).columns
-    blank = [pc.or_(pc.equal(one, ""), pc.utf8_is_space(one)).fill_null(True) for one in columns]
-    kept = [at for at, name in enumerate(header) if name.strip() or _some(pc.invert(blank[at]))]
-    header = spell_usually([header[at].strip() or f"Unnamed: {at}" for at in kept])
+    return typed_batches(iter([grid]), wanted, is_whole=True)
+
+
+def typed_batches(
+    grids: Iterator[pa.Table], wanted: Wanted, is_whole: bool = False
+) -> pd.DataFrame:
+    """Do the same for a grid that comes some rows at a time."""
+    first = next(grids)
+    written = [column[0].as_py() or "" for column in first.columns]
+    header = spell_usually([name.strip() or f"Unnamed: {at}" for at, name in enumerate(written)])
     if repeated := [name for name, count in Counter(header).items() if count > 1]:
         raise DataError(f"Several columns are named {repeated[0]!r}", "Rename all but one.")
-    text = {key: ids.blanked(columns[at], blank[at]) for key, at in zip(header, kept, strict=True)}
-    if _some(empty := reduce(pc.and_, blank)):
-        text = {name: column.filter(pc.invert(empty)) for name, column in text.items()}
+    scores = [name for name in header if name in names.PROBABILITY or name in wanted.scores]
+    gathering = Gathering(header, wanted._replace(scores=scores))
+    for grid in chain([first[1:]], grids):
+        grid = _without_empty_rows(_without_repeats(written, grid, is_whole))
+        kept = (one for one in zip(header, grid.columns, strict=True) if one[0] not in wanted.skip)
+        gathering.add({name: ids.blanked(column, _blank(column)) for name, column in kept})
+    text = gathering.finish()
+    for name, given in zip(header, written, strict=True):
+        if not given.strip() and name in text and text[name].null_count == len(text[name]):
+            del text[name]
     # The seal of a review sheet tells for certain whether its ids are damaged.
     roles = (names.IDENTIFIERS, *zip((*names.LABELS, *names.SOURCE, "stratum")))
     for role in () if names.SEAL in text else roles:
         ids.refuse_damaged({name: text[name] for name in role if name in text})
     text |= {name: pc.utf8_slice_codeunits(text[name], 0, -2) for name in _once_integers(text)}
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        series = pool.map(_typed_column, text, text.values())
+    series = threads.each(lambda name: _typed_column(name, text[name]), text)
     return pd.DataFrame(dict(zip(text, series, strict=True)), copy=False)
+
+
+def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)).fill_null(True)
+
+
+def _without_empty_rows(grid: pa.Table) -> pa.Table:
+    empty = _blank(grid[0])
+    for column in grid.columns[1:]:
+        if not _some(empty):
+            return grid
+        empty = pc.and_(empty, _blank(column))
+    return grid.filter(pc.invert(empty)) if _some(empty) else grid
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return column.type in (pa.string(), ids.TEXT)
 
 
 def _some(marks: pa.ChunkedArray) -> bool:
     return bool(pc.any(marks).as_py())
 
 
-def _without_repeats(header: list[str], body: pa.Table) -> pa.Table:
+def _without_repeats(header: list[str], body: pa.Table, is_whole: bool) -> pa.Table:
     """Drop the rows where joined files repeat their header, unless it could be data."""
     if not _some(pc.equal(body[0], header[0])):
         return body
     differs = (pc.not_equal(body[at].fill_null(""), name) for at, name in enumerate(header))
     others = body.filter(reduce(pc.or_, differs))
-    if any(map(names.usual, header)):
+    if any(map(names.usual, header)) or len(others) == len(body):
         return others
+    if not is_whole:
+        raise NeedsCareError
     # A draw may label the records 1, 2, 3 just so, and a and b may be ids as well as names.
     words = pa.array(filter(None, header), pa.string())
     among_data = any(_some(pc.is_in(column, words)) for column in others.columns)
@@ -121,20 +123,22 @@ def _without_repeats(header: list[str], body: pa.Table) -> pa.Table:
 
 def _once_integers(text: dict[str, pa.ChunkedArray]) -> set[str]:
     """Name the columns that read 1.0, 2.0, ..., unless they may be ids beside others like 1.1."""
-    whole = {name for name in text.keys() - names.NUMBERS if ids.were_floats(text[name])}
+    plain = (name for name in text.keys() - names.NUMBERS if _is_text(text[name]))
+    whole = {name for name in plain if ids.were_floats(text[name])}
     known = text.keys() & names.IDENTIFIERS
     peers = known or {name for name in text if not names.usual(name)}
     dotted = r"^-?\d+\.\d+$" if known else r"^[1-9]\d*\.\d*[1-9]\d*$"  # Not a score.
-    marks = (pc.match_substring_regex(text[name], dotted) for name in peers - whole)
-    return whole - peers if whole & peers and any(map(_some, marks)) else whole
+    others = (text[name] for name in peers - whole if text[name].type != pa.float64())
+    has_dots = (len(ids.matching(column, dotted)) for column in others)
+    return whole - peers if whole & peers and any(has_dots) else whole
 
 
 def _typed_column(name: str, column: pa.ChunkedArray) -> pd.Series:
+    if not _is_text(column):
+        return as_series(column)
     if name in names.NUMBERS:
-        with suppress(pa.ArrowInvalid):
-            if not _some(pc.is_nan(floats := column.cast(pa.float64()))):
-                return floats.to_pandas().copy()  # Arrow's own memory is read-only.
-        return as_numbers(column.to_pandas().rename(name))
+        floats = plain_floats(column)
+        return as_numbers(column.to_pandas().rename(name)) if floats is None else as_series(floats)
     # Only numbers that print back as the same text become integers, so 007 stays 007.
     if ids.all_match(column, ids.WHOLE):
         mapper = {pa.int64(): pd.Int64Dtype()}.get if column.null_count else None

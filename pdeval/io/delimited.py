@@ -1,8 +1,10 @@
 """Delimited text. Arrow parses it, and passes over stray quotes, so those are checked here."""
 
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +13,76 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from pdeval import limits
 from pdeval.arrays.ids import holds_any
 from pdeval.errors import DataError
-from pdeval.io.cells import rows_of
+from pdeval.io.cells import NeedsCareError, rows_of
 from pdeval.io.header import SEARCHED_ROWS, find_header, kind
+from pdeval.progress import Step
 
+BLOCK_BYTES = 1 << 24
 _BREAK, _CHUNK_BYTES = r"\r\n?|\n", 1 << 20
 # A quoted cell, with its own quotes doubled, or behind a backslash as Spark writes them.
 _DOUBLED, _ESCAPED = r'"[^"]*(?:""[^"]*)*"', r'"[^"\\]*(?:\\[\s\S][^"\\]*)*"'
 _STRAY = "Remove each stray quote, or double it and put quotes around its cell."
 
 
-def split_plain(file: Path) -> pa.Table | None:
-    """Let Arrow itself read a large file that needs no care, so that it is not held twice."""
-    if _CHUNK_BYTES < file.stat().st_size <= limits.TEXT_BYTES:
-        with file.open("rb") as opened, suppress(ValueError):
-            chunks = iter(lambda: opened.read(_CHUNK_BYTES), b"")
-            if all(one.isascii() and b'"' not in one and b"\0" not in one for one in chunks):
-                opened.seek(0)
-                titles, width, sep, is_spaced = _layout(opened.read(_CHUNK_BYTES))
-                return None if titles or is_spaced else _parse(file, sep, width)
-    return None
+def plain_grids(files: list[Path], progress: Step) -> Iterator[pa.Table]:
+    """Cut files into grids, a block of lines at a time. The first grid starts with the header.
+
+    That takes UTF-8 without titles, escapes, ragged rows, or line breaks in cells.
+    """
+    header = None
+    for file in files:
+        layout = None
+        for content in _blocks(file):
+            progress.done += len(content)
+            try:
+                if is_first := layout is None:
+                    layout = _layout(content[:_CHUNK_BYTES])
+                titles, width, sep, is_spaced = layout
+                grid = _parse(content, sep, width)
+            except ValueError:
+                raise NeedsCareError from None
+            is_broken = b'"' in content and any(holds_any(one, b"\r\n") for one in grid.columns)
+            if (
+                titles
+                or is_spaced
+                or is_broken
+                or (is_first and header not in (None, rows_of(grid[:1])))
+            ):
+                raise NeedsCareError
+            yield grid[1:] if is_first and header else grid
+            header = header or rows_of(grid[:1])
+    if header is None:
+        raise NeedsCareError
+
+
+def plain_head(files: list[Path]) -> tuple[pa.Table, int]:
+    """Return the first of the `plain_grids`, and about how many rows all of them have."""
+    grid = next(plain_grids(files, read := Step("")))
+    return grid, len(grid) * sum(one.stat().st_size for one in files) // read.done
+
+
+def _blocks(file: Path) -> Iterator[bytes]:
+    """Yield whole lines: few at first, for the head."""
+    with file.open("rb") as opened:
+        opened.seek(len(BOM_UTF8) if opened.read(len(BOM_UTF8)) == BOM_UTF8 else 0)
+        for size in chain([_CHUNK_BYTES], repeat(BLOCK_BYTES)):
+            if not (content := opened.read(size) + opened.readline(_CHUNK_BYTES)):
+                return
+            is_cut = not content.endswith(b"\n") and opened.peek(1)
+            is_escaped = b'"' in content and b"\\" in content
+            is_empty = size == _CHUNK_BYTES and content.isspace()
+            if is_cut or is_escaped or is_empty or b"\0" in content or not _is_utf8(content):
+                raise NeedsCareError
+            yield content if content.endswith((b"\r", b"\n")) else content + b"\n"
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        return content.isascii() or "\ufeff" not in content.decode()
+    except UnicodeDecodeError:
+        return False
 
 
 def split_cells(content: bytes, name: str = "") -> pa.Table:

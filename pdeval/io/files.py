@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from pdeval.errors import DataError, within
+from pdeval.errors import DataError
 
 FilePath = str | os.PathLike[str]
 
@@ -18,8 +18,11 @@ def reading(path: FilePath) -> Iterator[Path]:
     """Check that a file exists, and put its name in any error about its contents."""
     path = Path(path).expanduser()
     path.stat()
-    with within(path):
+    try:
         yield path
+    except DataError as error:
+        # A command names its file around the call that reads it.
+        raise (error if error.where[:1] == (str(path),) else error.within(path)) from None
 
 
 def refuse_input_as_output(output: FilePath | None, inputs: Iterable[object]) -> None:

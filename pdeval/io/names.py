@@ -19,6 +19,7 @@ PAIRS = (
 LEFT, RIGHT = zip(*PAIRS, strict=True)
 SOURCE_LEFT, SOURCE_RIGHT = "source_dataset_l", "source_dataset_r"
 PROBABILITY = ("match_probability", "prob", "probability")
+OF_SPLINK = ("match_probability", "match_weight")
 VERDICT = ("clerical_match_score", "match", "is_match", "correct")
 # Benchmarks call their answers "label", which elsewhere may mean anything.
 ANSWER = (*VERDICT, "label")

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from glob import glob
 from itertools import chain
@@ -20,12 +20,14 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from pdeval import limits
-from pdeval.arrays import ids
+from pdeval.arrays import ids, threads
 from pdeval.errors import DataError, refuse_above
 from pdeval.io import names
-from pdeval.io.cells import parse_numbers
+from pdeval.io.cells import parse_numbers, spell_usually
+from pdeval.io.coded import EVERYTHING, Gathering, Wanted, as_series
 from pdeval.io.files import FilePath, replacing
 from pdeval.model.rules import ID_COLUMNS
+from pdeval.progress import step
 
 FORMAT_VERSION = 1
 HEAD_ROWS = 1000
@@ -39,6 +41,10 @@ _NOT_PARQUET = (".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".log")
 _LOGS = "_delta_log .hoodie metadata/[v0-9]*.metadata.json* snapshot/snapshot-* ducklake-*.parquet"
 _ODD_TYPES = r"(dictionary|extension|struct|map|\w*list)<|fixed_size_binary"
 _SCAN = ds.ParquetFragmentScanOptions(page_checksum_verification=True)
+# Without these, Arrow loads a whole group of rows to show its first few.
+_PEEK = ds.ParquetFragmentScanOptions(
+    use_buffered_stream=True, pre_buffer=False, page_checksum_verification=True
+)
 _FORMAT = ds.ParquetFileFormat(default_fragment_scan_options=_SCAN)
 
 
@@ -134,26 +140,60 @@ def count_rows(dataset: ds.FileSystemDataset) -> int:
     return sum(file.metadata.num_rows for file in dataset.get_fragments())
 
 
-def read_frame(
-    path: Path, choose: Callable[[pd.DataFrame], list[str]] | None = None
-) -> pd.DataFrame:
-    """Read any Parquet table, or the columns that `choose` picks from its first rows."""
+def read_head(path: Path) -> tuple[pd.DataFrame, int]:
+    """Read the first rows of a Parquet table, and count all."""
     dataset = open_dataset(path)
     with undamaged():
-        columns = dataset.schema.names
-        if choose is not None:
-            head = dataset.head(HEAD_ROWS, batch_size=HEAD_ROWS, batch_readahead=0)
-            columns = choose(to_pandas(head.replace_schema_metadata()))
-        rows = count_rows(dataset)
+        head = dataset.head(
+            HEAD_ROWS,
+            batch_size=HEAD_ROWS,
+            batch_readahead=0,
+            fragment_readahead=0,
+            fragment_scan_options=_PEEK,
+        )
+        return _as_frame(head), count_rows(dataset)
+
+
+def read_frame(path: Path, wanted: Wanted = EVERYTHING) -> pd.DataFrame:
+    """Read any Parquet table, a group of rows at a time. Known names are `wanted` as usual."""
+    dataset = open_dataset(path)
+    with undamaged():
+        schema, rows = dataset.schema, count_rows(dataset)
+        wanted = wanted.renamed(dict(zip(spell_usually(schema.names), schema.names, strict=True)))
+        columns = [name for name in schema.names if name not in wanted.skip]
         fix = "Use pdeval.scan_parquet, which works through it in parts."
         refuse_above(limits.PARQUET_CELLS, rows * len(columns), "It holds {} cells", fix)
-        table = dataset.to_table(None if columns == dataset.schema.names else columns)
-        if table.num_rows != rows:
-            raise ValueError(f"{table.num_rows:,} rows where its footer says {rows:,}")
-        frame = to_pandas(table)
-        if _KEY in (table.schema.metadata or {}):
-            frame = frame.astype(_lost_dtypes(table.schema, frame))
-        frame.attrs = frame.attrs or json.loads((table.schema.metadata or {}).get(_ATTRS, "{}"))
+        chosen = columns if wanted.skip else None
+        parts = (group.to_table(schema, chosen) for group in _row_groups(dataset))
+        gathering = Gathering(schema.names, wanted)
+        with step(f"Reading {path.name}", rows) as progress:
+            for batch in threads.ahead(parts) if rows else [schema.empty_table()]:
+                gathering.add(batch)
+                progress.done += len(batch)
+        if progress.done != rows:
+            raise ValueError(f"{progress.done:,} rows where its footer says {rows:,}")
+        found = gathering.finish()
+        # What pandas noted of these columns' types no longer holds.
+        made = [name for name in columns if gathering.is_coded(name) or name in wanted.scores]
+        series = {name: as_series(found.pop(name)) for name in made}
+        frame = _as_frame(pa.table(found, metadata=schema.metadata))
+    return (
+        pd.DataFrame(series | dict(frame.reset_index(drop=True).items()), copy=False)
+        if made
+        else frame
+    )
+
+
+def _row_groups(dataset: ds.FileSystemDataset) -> Iterator[ds.ParquetFileFragment]:
+    """Cut a table into its smallest parts. Left to itself, Arrow reads far ahead."""
+    return chain.from_iterable(file.split_by_row_group() for file in dataset.get_fragments())
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
+    frame = to_pandas(table)
+    if _KEY in (table.schema.metadata or {}):
+        frame = frame.astype(_lost_dtypes(table.schema, frame))
+    frame.attrs = frame.attrs or json.loads((table.schema.metadata or {}).get(_ATTRS, "{}"))
     return frame
 
 
@@ -166,8 +206,8 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
             column["numpy_type"] = "object"
         table = table.replace_schema_metadata({b"pandas": json.dumps(described)})
     for at, field in enumerate(table.schema):
-        if getattr(field.type, "storage_type", field.type) == pa.binary(16):
-            table = table.set_column(at, field.name, ids.spell_uuids(table[at]))
+        if (column := ids.with_uuids_spelled(table[at])).type != field.type:
+            table = table.set_column(at, field.name, column)
     with suppress(pa.ArrowException, ValueError, OverflowError):
         return table.to_pandas(integer_object_nulls=True)
     return pd.concat(map(to_series, table.columns), axis=1).set_axis(table.column_names, axis=1)

@@ -1,20 +1,18 @@
 """One reader for tables in any supported file format."""
 
 import os
-import re
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, ValuesView
-from contextlib import nullcontext
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdeval.errors import DataError, within
-from pdeval.io import cells, delimited, excel, names, parquet, text
-from pdeval.io.files import FilePath, reading
+from pdeval.io import names, parquet
+from pdeval.io.files import FilePath
 from pdeval.io.parquet import HEAD_ROWS as HEAD_ROWS
+from pdeval.io.table_file import EXCEL, JSON, PARQUET, TableFile
+from pdeval.io.table_file import is_parquet as is_parquet
 
 
 class ArrowStream(Protocol):
@@ -32,23 +30,8 @@ class SplinkFrame(Protocol):
 
 # Whatever `as_frame` reads. Lists, sets, arrays and dicts may hold rows, ids or several tables.
 Table: TypeAlias = pd.DataFrame | pd.Series | FilePath | ArrowStream | SplinkFrame | Iterable[Any]
-_EXCEL, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".parq", ".pq")
-_JSON = (".json", ".jsonl", ".ndjson")
-SUFFIXES = (".csv", ".tsv", ".gz", *_JSON, *_EXCEL, *_PARQUET)
+SUFFIXES = (".csv", ".tsv", ".gz", *JSON, *EXCEL, *PARQUET)
 _MOST_COLUMNS, _MOST_SOURCES = 10_000, 20
-
-
-def is_parquet(path: Path) -> bool:
-    """Tell a Parquet file or folder from other tables."""
-    return not _text_parts(path) and (path.is_dir() or path.suffix.lower() in _PARQUET)
-
-
-def _text_parts(path: Path) -> list[Path]:
-    """Return the files of a folder of CSV or JSON, as Spark writes it."""
-    if not path.is_dir() or any(path.glob("*.parquet")):
-        return []
-    files = [*path.glob("*.csv"), *path.glob("*.csv.gz")] or path.glob("part-*.json*")
-    return sorted(file for file in files if not file.name.startswith(("_", ".")))
 
 
 def read_table(
@@ -81,31 +64,19 @@ def read_table(
     >>> pdeval.read_table("data/gold.csv").columns.tolist()
     ['unique_id', 'entity_id']
     """
-    with reading(path) as file:
-        if is_parquet(file):
-            return _spelled(parquet.read_frame(file))
-        if file.suffix.lower() in _EXCEL:
-            return cells.typed(excel.read_cells(file, sheet))
-        return cells.typed(_text_cells(_text_parts(file) or [file], encoding))
+    return TableFile(path, sheet, encoding).read()
 
 
-def _text_cells(files: list[Path], encoding: str | None) -> pa.Table:
-    is_json = Path(files[0].name.lower().removesuffix(".gz")).suffix in _JSON
-    if not (is_json or encoding or files[1:]) and (grid := delimited.split_plain(files[0])):
-        return grid
-    read = ((file, text.read_utf8(file, encoding)) for file in files)
-    if not (parts := {file: content for file, content in read if re.search(rb"\S", content)}):
-        raise DataError("It is empty", "It needs a header and rows.")
-    if is_json:
-        return text.json_cells(b"\n".join(parts.values()))
-    grids = []
-    for file, content in parts.items():
-        with within(file.name) if len(files) > 1 else nullcontext():
-            grids.append(delimited.split_cells(content, file.name))
-    if any(cells.rows_of(grid[:1]) != cells.rows_of(grids[0][:1]) for grid in grids):
-        fix = "Keep one table in a folder, with the header in each file: Spark needs header=True."
-        raise DataError("Its parts start with different rows", fix)
-    return pa.concat_tables([grids[0], *(grid[1:] for grid in grids[1:])])
+def opened(table: Any) -> Any:
+    """Do what `as_frame` does, but turn a path into a `TableFile`, which has read nothing yet."""
+    if isinstance(table, str | os.PathLike):
+        return table if isinstance(table, TableFile) else TableFile(table)
+    return as_frame(table)
+
+
+def head_of(table: Any) -> Any:
+    """Return the first rows of a `TableFile`, and anything else as it is."""
+    return table.head if isinstance(table, TableFile) else table
 
 
 def as_frame(table: Any) -> Any:
@@ -117,7 +88,7 @@ def as_frame(table: Any) -> Any:
     if isinstance(table, pd.DataFrame | pd.Series):
         return table
     if isinstance(table, str | os.PathLike):
-        return read_table(table)
+        return opened(table).read()
     if are_tables(table):
         return pd.concat(map(as_frame, table))
     if _is_plain_table(table):
@@ -172,43 +143,7 @@ def as_frames(tables: Any) -> list[Any]:
     return [as_frame(table) for table in tables]
 
 
-def read_matcher_output(
-    path: FilePath, named: Collection[Hashable], optional: Collection[str]
-) -> pd.DataFrame:
-    """Read a table, but of scored pairs in Parquet only the columns that may play a role.
-
-    The records' fields and the comparison levels are most of Splink's predictions.
-    """
-
-    def choose(head: pd.DataFrame) -> list[str]:
-        usual, columns = set(map(names.usual, head)), list(head)
-        # The error for a missing column lists those that there are.
-        is_missing = not {name for name in named if name} <= set(columns)
-        if is_missing or usual.isdisjoint(names.LEFT) or usual.isdisjoint(names.PROBABILITY):
-            return columns
-        sourceless = names.SOURCE_LEFT not in usual
-        return [
-            name
-            for name in columns
-            if names.usual(name)
-            or name in (*named, *optional)
-            or not (name.endswith(("_l", "_r")) or name.startswith(("gamma_", "bf_", "tf_", "mw_")))
-            or (sourceless and name.endswith(("_l", "_r")) and may_name_sources(head[name]))
-        ]
-
-    if not is_parquet(Path(path).expanduser()):
-        return read_table(path)
-    with reading(path) as file:
-        return _spelled(parquet.read_frame(file, choose))
-
-
 def may_name_sources(head: pd.Series) -> bool:
     """Tell whether a column starts with a few distinct texts or integers, and no blank."""
     is_plain = pd.api.types.infer_dtype(head) in ("string", "integer", "categorical")
     return is_plain and not head.hasnans and head.nunique() <= _MOST_SOURCES
-
-
-def _spelled(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.set_axis(cells.spell_usually(list(frame.columns)), axis=1)
-    numbers = [name for name in frame if name in names.NUMBERS]
-    return frame.assign(**{name: cells.as_numbers(frame[name]) for name in numbers})

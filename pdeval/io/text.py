@@ -34,7 +34,10 @@ def read_bytes(path: Path, limit: int) -> bytes:
                 return file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise DataError(f"It is not a whole gzip file ({error})", "Copy it again.") from None
-    fix = "Convert a table to Parquet, or raise the limit in pdeval.limits."
+    fix = (
+        "Convert a table to Parquet, or to unpacked CSV in UTF-8 with one row on each line and no "
+        "title. Or raise the limit in pdeval.limits."
+    )
     raise TooLargeError(f"It holds more than the limit of {limit:,} bytes", fix)
 
 

@@ -112,7 +112,7 @@ def from_pairs(
     4        c          1         0           0  1.00    False         True
     """
     naming = Naming.of(id, left=left, right=right, prob=prob, sources=sources)
-    job = read_job(pairs, tuples, naming, link_only=link_only)
+    job = read_job(pairs, tuples, naming, link_only=link_only, fields=False)
     result, made = link(job, threshold, one_to_one, decisions, band, unscored, max_worlds)
     if "band" in made:
         frame = result.to_frame()
