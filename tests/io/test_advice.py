@@ -161,7 +161,7 @@ def test_a_named_encoding_or_sheet(tmp_path):
 @pytest.mark.parametrize(
     ("limit", "name", "content", "advice"),
     [
-        ("TEXT_BYTES", "a.csv", b"A title\n" + CSV, "to Parquet"),
+        ("TEXT_BYTES", "a.csv", "A title\n" + CSV, "to Parquet"),
         ("TEXT_BYTES", "a.xlsx", XLSX, "as Parquet"),
         ("SHEET_CELLS", "a.xlsx", XLSX, "as CSV or Parquet"),
     ],
