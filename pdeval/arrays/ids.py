@@ -26,6 +26,7 @@ _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
 # The ASCII spaces, and the first bytes in UTF-8 of all others.
 _SPACES = b" \t\n\v\f\r\x1c\x1d\x1e\x1f\xc2\xe1\xe2\xe3"
 _FEW_SOURCES = 8
+_HASHED_IDS = 1 << 14
 # Up to this many ids, a hash table stays in the processor's cache, and beats sorting.
 _CACHED_IDS = 100_000
 
@@ -373,5 +374,10 @@ def name_pairs(named: Ids, a: Ints, b: Ints) -> pd.MultiIndex:
 
 def stable_hashes(ids: Ids) -> groups.Hashes:
     """Hash ids by their text, alike for 7 and "7", on every machine and in every release."""
-    text = ids.cast(TEXT).to_numpy(zero_copy_only=False)
-    return pd.util.hash_array(text, categorize=False)
+    hashes = np.empty(len(ids), dtype=np.uint64)
+    # pandas hashes Python objects, so few are made at a time. Bytes hash as their text does.
+    for start in range(0, len(ids), _HASHED_IDS):
+        part = slice(start, start + _HASHED_IDS)
+        text = ids[part].cast(TEXT).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+        hashes[part] = pd.util.hash_array(text, categorize=False)
+    return hashes

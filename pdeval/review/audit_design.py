@@ -8,7 +8,7 @@ Stored sheets are checked by drawing them again, so a change here is a new versi
 format. For the same reason masses are whole numbers, whose sums are the same on every machine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -17,11 +17,12 @@ import numpy as np
 
 from pdeval import limits
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Floats, Hashes, Ints
+from pdeval.arrays.groups import Array, Floats, Hashes, Ints
 from pdeval.errors import DataError, Option, refuse_above
+from pdeval.progress import track
 from pdeval.review.candidates import Candidates
-from pdeval.review.emphasis import Emphasis
-from pdeval.review.unlisted import patterns
+from pdeval.review.emphasis import Emphasis, cell_sums
+from pdeval.review.listing import patterns
 from pdeval.sampling import permanent
 from pdeval.sampling.designs import apportion
 from pdeval.sampling.replicates import Domains
@@ -43,25 +44,44 @@ def masses(prob: Floats) -> Ints:
     return np.round(_MASS_UNIT * np.sqrt(prob * (1 - prob))).astype(np.int64)
 
 
-def cut_cells(edges: Ints, mass: Ints, budget: Ints) -> tuple[Ints, Ints]:
+def cut_cells(edges: Ints, mass: Array, budget: Ints) -> tuple[Ints, Ints]:
     """Cut each cell into strata of equal mass. Return their bounds, and share out its labels."""
-    reach, cuts, labels = groups.offsets(mass), [edges[:1]], [budget[:0]]
+    cuts, labels = [edges[:1]], [budget[:0]]
     for first, end, count in zip(edges[:-1], edges[1:], budget, strict=False):
         parts = max(round(count / _STRATUM_LABELS), 1) if count < end - first else 1
-        marks = reach[first] + (reach[end] - reach[first]) * np.arange(parts + 1) // parts
-        own = np.unique(np.searchsorted(reach, marks))
+        own = first + np.unique(_equal_parts(mass[first:end], parts))
         cuts.append(own[1:])
         labels.append(apportion(count, np.ones(len(own) - 1), np.diff(own)))
     return np.concatenate(cuts), np.concatenate(labels)
 
 
-def draw_listed(a: Ints, b: Ints, bounds: Ints, labels: Ints, numbers: Hashes) -> Ints:
-    """Return the positions of each stratum's pairs with the smallest permanent random numbers."""
-    taken = [
-        first + permanent.smallest(permanent.pair_numbers(numbers, a[first:end], b[first:end]), n)
-        for first, end, n in zip(bounds[:-1], bounds[1:], labels, strict=False)
-    ]
-    return np.concatenate([bounds[:0], *taken])
+def _equal_parts(mass: Array, parts: int) -> Ints:
+    """Count the first items that it takes to reach 0, 1, 2, ... parts of a positive mass."""
+    marks = mass.sum(dtype=np.int64) * np.arange(parts + 1) // parts
+    found = 1 * (marks > 0)
+    for part in groups.slices(len(mass)):
+        found += np.searchsorted(np.cumsum(mass[part], dtype=np.int64), marks)
+        marks = marks - mass[part].sum(dtype=np.int64)
+    return found
+
+
+def draw_listed(
+    ends: Callable[[slice], tuple[Ints, Ints]], bounds: Ints, labels: Ints, numbers: Hashes
+) -> Ints:
+    """Return the positions of each stratum's pairs with the smallest permanent random numbers.
+
+    `ends` gives the records of the pairs at some positions.
+    """
+
+    def draw(first: int, end: int, n: int) -> Ints:
+        own = np.empty(end - first, dtype=np.uint64)
+        for part in groups.slices(len(own)):
+            span = slice(first + part.start, min(first + part.stop, end))
+            own[part] = permanent.pair_numbers(numbers, *ends(span))
+        return first + permanent.smallest(own, n)
+
+    strata = list(zip(bounds[:-1], bounds[1:], labels, strict=False))
+    return np.concatenate([bounds[:0], *(draw(*one) for one in track(strata, "Drawing pairs"))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +98,12 @@ class Strata:
 
     @classmethod
     def of(
-        cls, candidates: Candidates, mass: Ints, n: int, emphasis: Emphasis = _NO_EMPHASIS
+        cls, candidates: Candidates, mass: Array, n: int, emphasis: Emphasis = _NO_EMPHASIS
     ) -> "Strata":
         """Cut the candidates, whose listed pairs have this `mass`, into strata for `n` labels."""
-        edges = np.flatnonzero(np.diff(emphasis.cells(candidates.cell), prepend=-1, append=-1))
-        edges = edges if len(edges) else np.zeros(1, dtype=np.int64)
+        edges = emphasis.edges(candidates.listed.cell)
         unlisted = np.array(list(candidates.unlisted.sizes.values()), dtype=np.int64)
-        reach, sizes = groups.offsets(mass), np.append(np.diff(edges), unlisted)
+        sizes = np.append(np.diff(edges), unlisted)
         if n < len(sizes):
             raise DataError(
                 f"The candidates are of {len(sizes)} kinds, which each need a label, and n is {n}",
@@ -94,8 +113,8 @@ class Strata:
         if n < sizes.sum():
             refuse_above(limits.AUDIT_LABELS, n, "The sample would have {} pairs", "Draw fewer.")
         refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw fewer.")
-        cell_mass = np.append(np.diff(reach[edges]), unlisted * masses(np.zeros(1)))
-        if scored := mass[~np.isnan(candidates.score)].sum():
+        cell_mass = np.append(cell_sums(edges, mass), unlisted * masses(np.zeros(1)))
+        if scored := mass.sum(dtype=np.int64, where=candidates.listed.is_scored):
             cell_mass = cell_mass.clip(max=_HEAVIEST_CELL * scored)
         shares = (1 - _EQUAL_SHARE) * cell_mass / cell_mass.sum() + _EQUAL_SHARE / len(sizes)
         mass, shares = emphasis.weigh(edges, mass, shares)
@@ -109,7 +128,7 @@ class Strata:
         """Take the candidates' strata from those of a sheet, which may go on past them."""
         reach = groups.offsets(size)
         own = slice(np.searchsorted(reach, candidates.count))
-        return cls(candidates, reach[reach <= len(candidates.a)], size[own], labels[own])
+        return cls(candidates, reach[reach <= len(candidates.listed)], size[own], labels[own])
 
     def position_of(self, sample: "Sample") -> Ints:
         """Place the pairs of a sample, whose candidates may be in another order, among these."""
@@ -127,8 +146,8 @@ class Strata:
     def draw(self, hashes: Hashes, seed: int) -> "Sample":
         """Draw the sample of a seed, given the hashes of the records' ids."""
         candidates, numbers = self.candidates, permanent.record_numbers(hashes, seed)
-        taken = draw_listed(candidates.a, candidates.b, self.bounds, self.labels, numbers)
-        pairs = [(candidates.a[taken], candidates.b[taken], taken)]
+        taken = draw_listed(candidates.listed.ends, self.bounds, self.labels, numbers)
+        pairs = [(*candidates.listed.ends(taken), taken)]
         for at, pattern in enumerate(candidates.unlisted.sizes, -len(candidates.unlisted.sizes)):
             count = self.labels[at]
             pairs.append((*candidates.unlisted.draw(pattern, count, seed), np.full(count, at)))
@@ -154,7 +173,7 @@ class Sample:
     def score(self) -> Floats:
         """Each pair's score, or NaN."""
         score, listed = np.full(len(self.a), np.nan), self.position >= 0
-        score[listed] = self.strata.candidates.score[self.position[listed]]
+        score[listed] = self.strata.candidates.listed.scores(self.position[listed])
         return score
 
     @cached_property
@@ -171,8 +190,10 @@ class Sample:
         candidates, bounds = self.strata.candidates, self.strata.bounds
         merges = candidates.tree.merges_at(thresholds)
         # Within a stratum, pairs are in the order of their merges.
+        merge = candidates.listed.merge
         sizes = [
-            np.searchsorted(candidates.merge[first:end], merges) for first, end in pairwise(bounds)
+            np.searchsorted(merge[first:end], merges.astype(merge.dtype))
+            for first, end in pairwise(bounds)
         ]
         sizes += [joined[merges] for joined in candidates.unlisted_closures]
         return Domains(np.array(sizes), 1.0 * (self.merge[:, None] < merges), np.zeros(len(merges)))
@@ -186,13 +207,14 @@ class Sample:
         known, everywhere = slice(len(candidates.tree.row)), (1 << len(clusterings)) - 1
         if not clusterings and count == 1:
             return self.everything()
-        listed = np.flatnonzero(patterns(clusterings, candidates.a, candidates.b) == everywhere)
-        place = (np.searchsorted(self.strata.bounds, listed, side="right") - 1) * count
-        cells = (len(self.strata.bounds) - 1) * count
-        ends = sum(
-            np.bincount(place + group[side[listed]], minlength=cells)
-            for side in (candidates.a, candidates.b)
-        )
+        bounds = self.strata.bounds
+        ends = np.zeros((len(bounds) - 1) * count, dtype=np.int64)
+        for part, a, b in candidates.listed.batches():
+            inside = patterns(clusterings, a, b) == everywhere
+            place = groups.owners(np.diff(bounds.clip(part.start, part.stop)))[inside] * count
+            for side in (a, b):
+                own = place + group.take(side[inside]) if count > 1 else place
+                ends += np.bincount(own, minlength=len(ends))
         sizes = [np.reshape(ends, (-1, count))]
         for pattern in candidates.unlisted.sizes:
             mates = candidates.unlisted.mates(pattern, [labels[known] for labels in clusterings])

@@ -1,7 +1,7 @@
 """What an audit draws from: its job under one set of options, and the candidates that follow."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdeval import limits
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.convert.job import Job
 from pdeval.convert.records import with_fields
 from pdeval.convert.results import read_other
@@ -130,11 +130,12 @@ class Plan:
         if source is not None:
             require_two_tables(job, source)
         risk = None if focus is None else self.risks(focus, depth)
-        sample = RecordDraw(job.tuple_ids, n, seed, note, source, risk)
-        scored = ~np.isnan(candidates.score)
-        partners = sample.partners(
-            candidates.a[scored], candidates.b[scored], candidates.score[scored]
-        )
+        sample = RecordDraw(job.tuple_ids, n, seed, note, source, risk, self.sampler.hashes)
+        is_drawn, listed = np.zeros(len(job.tuple_ids), dtype=bool), candidates.listed
+        is_drawn[sample.drawn] = True
+        near = listed.touching(is_drawn)
+        near = near[~np.isnan(listed.scores(near))]
+        partners = sample.partners(*listed.ends(near), listed.scores(near))
         lists: list[Listed | Mates] = [partners, *map(sample.mates, candidates.clusterings)]
         if isinstance(focus, Result):
             lists.append(sample.mates(self._in_focus(focus)))
@@ -145,16 +146,8 @@ class Plan:
     def risks(self, focus: Result | float, depth: float) -> Floats:
         """Weigh the records by how likely, and how far, a clustering is wrong about each."""
         found, pairs = self.lookalikes(depth), self.links.take(self.links.score >= self.floor)
-        pairs = replace(pairs, score=self.as_probabilities(pairs.score))
+        pairs = replace(pairs, score=self._scale()(pairs.score))
         return risks(self._in_focus(focus), pairs, (found.a, found.b))
-
-    def as_probabilities(self, score: Floats) -> Floats:
-        """Put scores on another scale at 0.5 for the threshold, and evenly on each side of it."""
-        if self.job.scored.has_probabilities:
-            return score
-        scores = np.sort(self.candidates.score[~np.isnan(self.candidates.score)])
-        marks = np.array([-1, np.searchsorted(scores, self.threshold), len(scores) + 1])
-        return np.asarray(np.interp(np.searchsorted(scores, score), marks, [0, 0.5, 1]))
 
     def clusterings(
         self, results: Sequence[Result | float], job: Job | None = None
@@ -197,14 +190,27 @@ class Plan:
         links = constraints.accepted(self.links, threshold, self.bits)
         return groups.components(links.a, links.b, len(self.bits))
 
-    def _masses(self) -> Ints:
+    def _scale(self) -> Callable[[Floats], Floats]:
+        """Return what puts other scores at 0.5 for the threshold, and evenly on each side of it."""
+        if self.job.scored.has_probabilities:
+            return lambda score: score
+        listed = self.candidates.listed
+        scores = listed.scores()
+        scores.sort()
+        scores = scores[: np.count_nonzero(listed.is_scored)]
+        marks = np.array([-1, np.searchsorted(scores, self.threshold), len(scores) + 1])
+        return lambda score: np.interp(np.searchsorted(scores, score), marks, [0, 0.5, 1])
+
+    def _masses(self) -> Array:
         """Weigh the listed candidates by how doubtful they are."""
-        candidates = self.candidates
-        # An unscored pair counts as half as likely as the link that joins it.
-        joined_at = np.append(self.tree.level, -np.inf)[candidates.merge]
-        unscored = np.isnan(candidates.score)
-        prob = self.as_probabilities(np.where(unscored, joined_at, candidates.score))
-        return masses(prob / (1 + unscored))
+        listed, scale = self.candidates.listed, self._scale()
+        mass, level = np.empty(len(listed), np.int16), np.append(self.tree.level, -np.inf)
+        for part in groups.slices(len(listed)):
+            unscored = np.isnan(score := listed.scores(part))
+            # An unscored pair counts as half as likely as the link that joins it.
+            score[unscored] = level[listed.merge[part][unscored]]
+            mass[part] = masses(scale(score) / (1 + unscored))
+        return mass
 
 
 def drawn_with(sheets: Sheets) -> dict[str, Any]:

@@ -31,8 +31,8 @@ from pdeval.review.audit_design import Sample, halves
 from pdeval.review.audit_plan import Plan, source_of
 from pdeval.review.audit_sheets import Labelled
 from pdeval.review.derivation import Derivation
+from pdeval.review.listing import patterns
 from pdeval.review.true_clusters import Searches
-from pdeval.review.unlisted import patterns
 from pdeval.sampling.replicates import Domains, Replicates, TrueCount
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets

@@ -9,8 +9,8 @@ from pdeval.convert.job import Job
 from pdeval.convert.pair_table import Links
 from pdeval.errors import DataWarning, Option, warn
 from pdeval.io import names
+from pdeval.review.listing import patterns
 from pdeval.review.lookalikes import Search
-from pdeval.review.unlisted import patterns
 
 # A record also resembles whatever its mates of this probability resemble.
 _SURE = 0.9

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.convert.job import Job
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError, Option
@@ -20,7 +20,6 @@ from pdeval.review.candidates import Candidates
 from pdeval.review.emphasis import Emphasis
 from pdeval.review.lookalike_sample import Lookalikes
 from pdeval.review.spreads import REUSE, Spreads
-from pdeval.review.unlisted import patterns
 from pdeval.sampling import permanent
 from pdeval.sheets import seal
 from pdeval.sheets.reading import Sheets, filled
@@ -60,13 +59,14 @@ class Labelled(NamedTuple):
 class Sampler:
     """Draws an audit's samples. `options` go into the seal, for a message about a mismatch."""
 
-    def __init__(self, candidates: Candidates, mass: Ints, job: Job, options: str) -> None:
+    def __init__(self, candidates: Candidates, mass: Array, job: Job, options: str) -> None:
         self._candidates, self._mass = candidates, mass
         self._job, self._options = job, options
-        self._hashes = ids.stable_hashes(job.tuple_ids)
-        listed = permanent.pair_numbers(self._hashes, candidates.a, candidates.b)
-        listed = groups.scramble(listed + candidates.cell.view(np.uint64))
-        self._frame = seal.fingerprint(int(listed.sum()), candidates.unlisted.sizes)
+        self.hashes, total = ids.stable_hashes(job.tuple_ids), 0
+        for part, a, b in candidates.listed.batches():
+            own = permanent.pair_numbers(self.hashes, a, b) + candidates.listed.cell[part]
+            total += int(groups.scramble(own).sum())
+        self._frame = seal.fingerprint(total % 2**64, candidates.unlisted.sizes)
         self._latest: dict[Any, Sample] = {}
         self.spreads = Spreads(candidates, mass, job)
 
@@ -81,11 +81,12 @@ class Sampler:
         if taken and focus is None:
             # Look-alikes measure missed links, so most of their labels come from the other unlinked
             # pairs. The links keep enough to choose a threshold by.
-            mass = mass * np.where(candidates.merge < len(candidates.tree.level), _LINK_WEIGHT, 1)
-        links = None if focus is None else patterns([focus], candidates.a, candidates.b) > 0
+            is_link = candidates.listed.merge < len(candidates.tree.level)
+            mass = np.where(is_link, mass * _LINK_WEIGHT, mass)
+        links = None if focus is None else candidates.listed.joined_by(focus)
         emphasis = Emphasis(links, _FOCUS_SHARE * n / max(n - taken, _FOCUS_ROOM * n), group)
         sample = self._draw(Strata.of(candidates, mass, n - taken, emphasis), seed)
-        numbers = permanent.record_numbers(self._hashes, seed)
+        numbers = permanent.record_numbers(self.hashes, seed)
         more = Lookalikes.draw(found.a, found.b, taken, numbers)
 
         a, b = np.append(sample.a, more.a), np.append(sample.b, more.b)
@@ -113,7 +114,9 @@ class Sampler:
     def _lookalike_rows(self, n: int, found: int, candidates: Candidates, has_focus: bool) -> int:
         share = _LOOKALIKE_SHARE * (1 - _FOCUS_SHARE * has_focus)
         rows = min(max(round(n * share), n - candidates.count, 1), found)
-        kinds = int(groups.run_starts(candidates.cell).sum()) + len(candidates.unlisted.sizes)
+        kinds = int(groups.run_starts(candidates.listed.cell).sum()) + len(
+            candidates.unlisted.sizes
+        )
         if candidates is self._candidates:
             # On a sheet of a few rows, the matcher's own candidates come first.
             return max(min(rows, n - kinds), 0)
@@ -128,7 +131,7 @@ class Sampler:
 
     def name_of(self, a: Ints, b: Ints) -> str:
         """Name a search's pairs, so that only samples of the same ones are pooled."""
-        return seal.fingerprint(self._hashes[a], self._hashes[b])
+        return seal.fingerprint(self.hashes[a], self.hashes[b])
 
     def read(self, poll: Poll) -> Labelled:
         """Check a poll's sheets of pairs, and return their pooled samples and answers."""
@@ -169,7 +172,7 @@ class Sampler:
         """Draw a sample. The latest is kept, since one sheet is usually asked several questions."""
         key = strata.candidates, strata.bounds.tobytes(), strata.labels.tobytes(), seed
         if key not in self._latest:
-            self._latest = {key: strata.draw(self._hashes, seed)}
+            self._latest = {key: strata.draw(self.hashes, seed)}
         return self._latest[key]
 
     def _redrawn(self, rows: pd.DataFrame) -> Sample:

@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.groups import Array, Ints
 from pdeval.convert.pair_table import Links
 from pdeval.linking.merge_tree import MergeTree
-from pdeval.review.unlisted import Unlisted, patterns
+from pdeval.review.listing import Listing
+from pdeval.review.unlisted import Unlisted
 
 # Of each clustering, the smallest clusters are listed, up to this many pairs.
 LISTED_PAIRS = 3_000_000
@@ -26,20 +27,12 @@ LISTED_PAIRS = 3_000_000
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """The listed pairs, ordered by cell and then from the likeliest down, and the unlisted ones.
-
-    `score` is NaN for an unscored pair. `merge` is the merge of `tree` that joins a pair, and is
-    past the last one if the closure does not. `cell` is twice the pattern, plus 1 if unscored.
-    """
+    """The listed pairs and the unlisted ones. The first of the `clusterings` is `tree`'s."""
 
     tree: MergeTree
     clusterings: list[Ints]
     source: Ints | None
-    a: Ints
-    b: Ints
-    score: Floats
-    merge: Ints
-    cell: Ints
+    listed: Listing
     unlisted: Unlisted
 
     @classmethod
@@ -48,7 +41,6 @@ class Candidates:
     ) -> "Candidates":
         """Gather the candidates. With `source`, only the pairs that cross sources are any."""
         clusterings = [tree.clusters(-np.inf), *results]
-        links = links.take((links.score >= floor) | (patterns(clusterings, links.a, links.b) > 0))
         small = _affordable(tree.end - tree.start, tree.gains())
         joined, complete = [tree.pairs(small)], bool(small.all())
         for labels in results:
@@ -59,39 +51,34 @@ class Candidates:
             first, second = groups.pairs_within(sizes[small])
             joined.append((members[first], members[second]))
             complete &= bool(small.all())
-
-        a, b = map(np.concatenate, zip((links.a, links.b), *joined, strict=True))
+        unscored = _lacking(links, *map(np.concatenate, zip(*joined, strict=True)))
         del joined
-        pair, a, b = groups.nested_codes(np.minimum(a, b), np.maximum(a, b))
-        score = np.full(len(a), np.nan)
-        score[pair[: len(links.a)]] = links.score
-        if source is not None:
-            a, b, score = (values[source[a] != source[b]] for values in (a, b, score))
-        cell, merge = 2 * patterns(clusterings, a, b) + np.isnan(score), tree.merge_of(a, b)
-        order = np.argsort(-score, kind="stable")
-        order = order[groups.sort_with_order((cell * (len(tree.level) + 1) + merge)[order])[1]]
-        a, b, score, merge, cell = (values[order] for values in (a, b, score, merge, cell))
-        unlisted = Unlisted(clusterings, source, a, b, cell >> 1, empty=complete)
-        return cls(tree, clusterings, source, a, b, score, merge, cell, unlisted)
+        listed = Listing.of(links, unscored, floor, tree, clusterings, source)
+        return cls(
+            tree, clusterings, source, listed, Unlisted(clusterings, source, listed, complete)
+        )
 
     @property
     def count(self) -> int:
         """The number of candidates."""
-        return len(self.a) + sum(self.unlisted.sizes.values())
+        return len(self.listed) + sum(self.unlisted.sizes.values())
 
-    def parted(self, group: Ints) -> tuple["Candidates", Ints]:
+    def parted(self, group: Array) -> tuple["Candidates", Ints]:
         """Part each cell by its pairs' subgroups. Also return where each pair was before."""
-        cell = groups.nested_codes(self.cell, group)[0]
-        order = np.argsort(cell, kind="stable")
-        moved = {name: getattr(self, name)[order] for name in ("a", "b", "score", "merge")}
-        return replace(self, cell=cell[order], **moved), order
+        old = self.listed
+        cell, order = groups.sort_with_order(
+            groups.nested_codes(old.cell.astype(np.int64), group)[0]
+        )
+        listed = replace(old, at=old.at[order], merge=old.merge[order], cell=cell)
+        return replace(self, listed=listed), order
 
     def find(self, a: Ints, b: Ints) -> Ints:
-        """Return the positions of some distinct pairs (a < b), or -1 for one that is not listed."""
-        wanted = pd.Index(a << 32 | b).get_indexer(self.a << 32 | self.b)
-        position = np.full(len(a), -1)
-        position[wanted[wanted >= 0]] = np.flatnonzero(wanted >= 0)
-        return position
+        """Return the positions of some pairs (a < b), or -1 for one that is not listed."""
+        marked = np.zeros(len(self.tree.row), dtype=bool)
+        marked[a] = True
+        near = self.listed.touching(marked)
+        known = pd.Index(_keys(*self.listed.ends(near)))
+        return np.append(near, -1)[known.get_indexer(_keys(a, b))]
 
     @cached_property
     def unlisted_closures(self) -> list[Ints]:
@@ -102,3 +89,19 @@ class Candidates:
 def _affordable(sizes: Ints, pairs: Ints) -> groups.Bools:
     """Mark the clusters up to the largest size at which their pairs can all be listed."""
     return (np.cumsum(np.bincount(sizes, pairs)) <= LISTED_PAIRS)[sizes]
+
+
+def _keys(a: Array, b: Array) -> Ints:
+    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)
+
+
+def _lacking(links: Links, a: Ints, b: Ints) -> Links:
+    """Return the distinct ones of some pairs that are not among the links, with no score."""
+    keys = np.sort(_keys(a, b))
+    is_new = groups.run_starts(keys)
+    for part in groups.slices(len(links.a)):
+        if len(known := _keys(links.a[part], links.b[part])):
+            own = slice(*np.searchsorted(keys, [known[0], known[-1] + 1]))
+            is_new[own] &= known[np.searchsorted(known, keys[own])] != keys[own]
+    keys = keys[is_new]
+    return Links(keys >> 32, keys & (1 << 32) - 1, np.full(len(keys), np.nan))

@@ -1,11 +1,12 @@
 """Labels where they are needed: on the links of one result, or evenly over subgroups."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.arrays.groups import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,30 +21,38 @@ class Emphasis:
     share: float = 0.0
     group: Ints | None = None
 
-    def cells(self, cell: Ints) -> Ints:
-        """Part each cell's links from its other pairs, if they come in one run."""
-        if self.links is None:
-            return cell
-        finer = 2 * cell + self.links
-        runs = np.bincount(cell[groups.run_starts(finer)])
-        return np.where(runs[cell] <= 2, finer, 2 * cell)
+    def edges(self, cell: Array) -> Ints:
+        """Return the cells' bounds. A cell's links are parted off, if they come in one run."""
+        starts = groups.run_starts(cell)
+        if self.links is not None:
+            for first, end in pairwise([*np.flatnonzero(starts), len(cell)]):
+                if np.count_nonzero(runs := groups.run_starts(self.links[first:end])) == 2:
+                    starts[first:end] = runs
+        return np.append(np.flatnonzero(starts), len(cell))
 
-    def weigh(self, edges: Ints, mass: Ints, shares: Floats) -> tuple[Ints, Floats]:
+    def weigh(self, edges: Ints, mass: Array, shares: Floats) -> tuple[Array, Floats]:
         """Change the pairs' masses and the cells' shares. The unlisted cells come last."""
         shares, listed = shares.copy(), slice(len(edges) - 1)
         if self.group is not None and len(mass):
             group, own = groups.dense_codes(self.group[edges[:-1]])[0], shares[listed]
             shares[listed] = own / np.bincount(group, own)[group] * own.sum() / (group.max() + 1)
         if self.links is not None and self.links.any():
-            whole = np.add.reduceat(mass, edges[:-1])
-            linked = np.add.reduceat(mass * self.links, edges[:-1]) / whole
+            linked = cell_sums(edges, mass * self.links) / cell_sums(edges, mass)
             usual = shares[listed] @ linked
             if usual < self.share:
                 # This many times the odds of a label take the links from their usual share to that.
                 boost = self.share * (1 - usual) / (usual * (1 - self.share))
                 shares[listed] *= 1 + (boost - 1) * linked
-                mass = np.where(self.links, np.round(mass * boost), mass).astype(np.int64)
+                boosted = np.round(np.arange(int(mass.max()) + 1) * boost).astype(np.int64)
+                mass = mass.astype(np.min_scalar_type(-int(boosted[-1]) - 1))
+                for part in groups.slices(len(mass)):
+                    np.copyto(mass[part], boosted[mass[part]], where=self.links[part])
         return mass, shares
+
+
+def cell_sums(edges: Ints, mass: Array) -> Ints:
+    """Sum narrow integers between some bounds, without a wide copy of them."""
+    return np.array([mass[a:b].sum(dtype=np.int64) for a, b in pairwise(edges)], dtype=np.int64)
 
 
 def subgroup_of_pairs(ends: Ints) -> Ints:

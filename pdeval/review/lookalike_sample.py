@@ -50,7 +50,7 @@ class Lookalikes:
         edges = np.unique([0, _last_from(len(a)) if n > 1 else 0, len(a)])
         budget = apportion(n, np.add.reduceat(mass, edges[:-1]).astype(float), np.diff(edges))
         bounds, labels = cut_cells(edges, mass, budget)
-        drawn = draw_listed(a, b, bounds, labels, numbers)
+        drawn = draw_listed(lambda span: (a[span], b[span]), bounds, labels, numbers)
         return cls(np.diff(bounds), labels, a[drawn], b[drawn], drawn)
 
     @property

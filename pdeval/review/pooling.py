@@ -30,7 +30,9 @@ def of_candidates(samples: list[Sample], plain: Candidates, may_focus: bool) -> 
     if len(samples) == 1:
         return samples[0]
     alike = [one.strata for one in samples if one.strata.candidates is first.candidates]
-    cells = np.append(np.flatnonzero(groups.run_starts(first.candidates.cell)), first.bounds[-1])
+    cells = np.append(
+        np.flatnonzero(groups.run_starts(first.candidates.listed.cell)), first.bounds[-1]
+    )
     cells = np.append(cells, groups.offsets(first.size)[len(first.bounds) :])
     cell_of = [np.searchsorted(cells, groups.offsets(one.size)[1:]) - 1 for one in alike]
     claims = [

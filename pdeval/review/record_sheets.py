@@ -52,7 +52,7 @@ Listed = tuple[Ints, Ints]
 class RecordDraw:
     """A random sample of records, or of one `source`'s, at `drawn` among `tuple_ids`.
 
-    It is stratified if each record's `risk` is given.
+    It is stratified if each record's `risk` is given. `hashes` are the ids', if already known.
     """
 
     def __init__(
@@ -63,8 +63,9 @@ class RecordDraw:
         note: str = "",
         source: str | None = None,
         risk: Floats | None = None,
+        hashes: Hashes | None = None,
     ) -> None:
-        hashes = ids.stable_hashes(tuple_ids)
+        hashes = ids.stable_hashes(tuple_ids) if hashes is None else hashes
         self._tuple_ids, self._source = tuple_ids, source
         self._note = note if source is None else f"{note} source={source.encode().hex()}".strip()
         self._frame = records_fingerprint(hashes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval.arrays.groups import Ints
+from pdeval.arrays.groups import Array, Ints
 from pdeval.convert.job import Job
 from pdeval.convert.subgroups import as_subgroups, read_subgroups
 from pdeval.errors import DataError, Option
@@ -23,10 +23,10 @@ REUSE = (
 class Spreads:
     """Ways to part some candidates, which have a `mass`, by subgroup."""
 
-    def __init__(self, candidates: Candidates, mass: Ints, job: Job) -> None:
+    def __init__(self, candidates: Candidates, mass: Array, job: Job) -> None:
         self._candidates, self._mass, self._job = candidates, mass, job
         self._groups: dict[str, Ints] = {}
-        self._parted: dict[str, tuple[Candidates, Ints, Ints]] = {}
+        self._parted: dict[str, tuple[Candidates, Array, Ints]] = {}
 
     def add(self, by: Any) -> str:
         """Keep the candidates' subgroups, under a name that depends on no label or other record."""
@@ -34,7 +34,7 @@ class Spreads:
         self._groups[name := fingerprint(group)] = group
         return name
 
-    def parted(self, name: str) -> tuple[Candidates, Ints, Ints]:
+    def parted(self, name: str) -> tuple[Candidates, Array, Ints]:
         """Return the candidates in cells by subgroup, with their masses and subgroups."""
         if name not in self._parted:
             group = self._groups[name] if name in self._groups else self._among_fields(name)
@@ -44,7 +44,7 @@ class Spreads:
 
     def _of_pairs(self, by: Any) -> Ints:
         group = read_subgroups(as_subgroups(by, self._job), self._job.tuple_ids)[0]
-        ends = group[np.append(self._candidates.a, self._candidates.b)]
+        ends = group[np.append(*self._candidates.listed.ends())]
         return subgroup_of_pairs(pd.factorize(ends)[0].reshape(2, -1)).astype(np.int64)
 
     def _among_fields(self, name: str) -> Ints:

@@ -14,33 +14,19 @@ import numpy as np
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.linking.merge_tree import MergeTree
-
-
-def patterns(clusterings: Sequence[Ints], a: Ints, b: Ints) -> Ints:
-    """Return, for each pair, a bit for each clustering that joins it."""
-    pattern = np.zeros(len(b), dtype=np.int64)
-    for bit, labels in enumerate(clusterings):
-        pattern[labels[a] == labels[b]] += 1 << bit
-    return pattern
+from pdeval.review.listing import Listing, patterns
 
 
 class Unlisted:
-    """The pairs that some clustering joins, other than the listed pairs (`a`, `b`).
+    """The pairs that some clustering joins, other than the `listed` ones.
 
     `sizes` counts them for each pattern that has any.
     """
 
     def __init__(
-        self,
-        clusterings: list[Ints],
-        source: Ints | None,
-        a: Ints,
-        b: Ints,
-        pattern: Ints,
-        empty: bool,
+        self, clusterings: list[Ints], source: Ints | None, listed: Listing, empty: bool
     ) -> None:
-        self._clusterings, self._source = clusterings, source
-        self._a, self._b, self._pattern = a, b, pattern
+        self._clusterings, self._source, self._listed = clusterings, source, listed
         every = () if empty else range(1, 1 << len(clusterings))
         self._mates: dict[int, Ints] = {}
         self._mates = {pattern: mates for pattern in every if (mates := self.mates(pattern)).any()}
@@ -53,9 +39,10 @@ class Unlisted:
         found = self._exactly(
             pattern, lambda chosen: groups.count_mates([*chosen, *labelings], self._source)
         )
-        a, b = self._listed(pattern)
-        inside = patterns(labelings, a, b) == (1 << len(labelings)) - 1
-        return found - np.bincount(np.append(a[inside], b[inside]), minlength=len(found))
+        for _, a, b in self._listed.batches(self._span(pattern)):
+            inside = patterns(labelings, a, b) == (1 << len(labelings)) - 1
+            np.subtract.at(found, np.append(a[inside], b[inside]), 1)
+        return found
 
     def gains(self, pattern: int, tree: MergeTree) -> Ints:
         """Count the unlisted pairs of a pattern that each merge of the closure adds."""
@@ -70,49 +57,55 @@ class Unlisted:
 
         if not pattern & 1:
             return np.zeros(len(tree.level), dtype=np.int64)
-        listed = np.bincount(tree.merge_of(*self._listed(pattern)), minlength=len(tree.level))
-        return self._exactly(pattern, at_least) - listed
+        found = self._exactly(pattern, at_least)
+        merges = self._listed.merge[self._span(pattern)]
+        for part in groups.slices(len(merges)):
+            np.subtract.at(found, merges[part], 1)
+        return found
 
     def draw(self, pattern: int, n: int, seed: int) -> tuple[Ints, Ints]:
         """Draw `n` distinct pairs of a pattern. A larger draw starts with the same pairs."""
         # Each pair has two numbers, one at each of its records.
         before, turns = groups.offsets(self.mates(pattern)), np.arange(n)
         drawn: dict[tuple[int, int], None] = {}
+        joining = self._clusterings[pattern.bit_length() - 1]
         while len(drawn) < n:
             keys = groups.scramble(groups.scramble(turns, seed), pattern)
             numbers = (keys % np.uint64(before[-1])).astype(np.int64)
             records = np.searchsorted(before, numbers, side="right") - 1
-            a, b = self._listed(pattern)
-            near = np.isin(a, records) | np.isin(b, records)
-            a, b = a[near], b[near]
+            marked = np.zeros(len(before) - 1, dtype=bool)
+            marked[records] = True
+            a, b = self._listed.ends(self._listed.touching(marked, self._span(pattern)))
+            near = np.flatnonzero(np.isin(joining, joining[records]))
             for record, rank in zip(records.tolist(), numbers - before[records], strict=True):
-                eligible = self._with_pattern(record, pattern)
-                eligible[np.concatenate([[record], b[a == record], a[b == record]])] = False
-                mate = int(np.flatnonzero(eligible)[rank])
+                eligible = near[self._with_pattern(record, near, pattern)]
+                listed = np.concatenate([[record], b[a == record], a[b == record]])
+                mate = int(eligible[~np.isin(eligible, listed)][rank])
                 drawn[min(record, mate), max(record, mate)] = None
             turns = turns + n
         low, high = np.array(list(drawn)[:n], dtype=np.int64).reshape(-1, 2).T
         return low, high
 
-    def _with_pattern(self, record: int, pattern: int) -> Bools:
+    def _with_pattern(self, record: int, others: Ints, pattern: int) -> Bools:
         marks = [
-            labels == labels[record] if pattern >> bit & 1 else labels != labels[record]
+            (labels[others] == labels[record]) == bool(pattern >> bit & 1)
             for bit, labels in enumerate(self._clusterings)
         ]
         if self._source is not None:
-            marks.append(self._source != self._source[record])
+            marks.append(self._source[others] != self._source[record])
         return reduce(np.logical_and, marks)
 
-    def _listed(self, pattern: int) -> tuple[Ints, Ints]:
-        own = slice(*np.searchsorted(self._pattern, [pattern, pattern + 1]))
-        return self._a[own], self._b[own]
+    def _span(self, pattern: int) -> slice:
+        cell = self._listed.cell
+        return slice(*np.searchsorted(cell, np.array([2 * pattern, 2 * pattern + 2], cell.dtype)))
 
     def _exactly(self, pattern: int, at_least: Callable[[list[Ints]], Ints]) -> Ints:
         """Turn counts of the pairs that at least some clusterings join into those of a pattern."""
-        terms = (
-            (-1) ** (more ^ pattern).bit_count()
-            * at_least([labels for bit, labels in enumerate(self._clusterings) if more >> bit & 1])
-            for more in range(1 << len(self._clusterings))
-            if more & pattern == pattern
-        )
-        return np.sum(list(terms), axis=0)
+        found = at_least(self._chosen(pattern))
+        for more in range(pattern + 1, 1 << len(self._clusterings)):
+            if more & pattern == pattern:
+                found += (-1) ** (more ^ pattern).bit_count() * at_least(self._chosen(more))
+        return found
+
+    def _chosen(self, pattern: int) -> list[Ints]:
+        return [labels for bit, labels in enumerate(self._clusterings) if pattern >> bit & 1]
