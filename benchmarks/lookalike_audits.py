@@ -69,9 +69,9 @@ class Job:
         """The true pairs among the matcher's candidates, and among the look-alikes."""
         plan = self.audit._plan
         entity = self.case.entity[plan.job.tuple_ids.to_pylist()].to_numpy()
-        scored, found = plan.candidates, plan.lookalikes(1.0)
+        scored, found = plan.candidates.listed, plan.lookalikes(1.0)
         apart = scored.merge == len(plan.tree.level)
-        own = self.at(0.5)["tp"] + (entity[scored.a] == entity[scored.b])[apart].sum()
+        own = self.at(0.5)["tp"] + scored.joined_by(entity)[apart].sum()
         return own, (entity[found.a] == entity[found.b]).sum()
 
     def targets(self, threshold):

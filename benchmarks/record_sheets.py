@@ -47,8 +47,8 @@ class Ticked:
         self.entity = pd.factorize(entity[self.ids])[0]
 
         self.alike = plan._search_at(1).nearest(np.arange(len(self.ids)))
-        found = plan.candidates
-        listed = np.hstack([[found.a, found.b], [found.b, found.a], self.alike])
+        a, b = plan.candidates.listed.ends()
+        listed = np.hstack([[a, b], [b, a], self.alike])
         self.listed = listed[:, self.entity[listed[0]] == self.entity[listed[1]]]
         self.truth = pd.DataFrame(map(self.scores, THRESHOLDS), THRESHOLDS)
 
@@ -67,8 +67,8 @@ class Ticked:
     def draw(self, seed):
         sample = RecordDraw(self.plan.job.tuple_ids, RECORDS, seed, source=self.source)
         found, (record, other) = self.plan.candidates, self.alike
-        scored = ~np.isnan(found.score)
-        partners = sample.partners(found.a[scored], found.b[scored], found.score[scored])
+        scored = np.flatnonzero(found.listed.is_scored)
+        partners = sample.partners(*found.listed.ends(scored), found.listed.scores(scored))
         draw = pd.Index(sample.drawn).get_indexer(record)
         alike = draw[draw >= 0], other[draw >= 0]
         return sample.candidate_sheet([partners, sample.mates(found.clusterings[0]), alike], None)

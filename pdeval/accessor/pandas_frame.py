@@ -32,6 +32,7 @@ from pdeval.model.scope import Scope
 from pdeval.model.unmatched import Missing
 from pdeval.model.worlds import Seed
 from pdeval.plot import PlotAccessor
+from pdeval.progress import shown
 from pdeval.report import against_gold, wording
 from pdeval.report.page import TITLE, Report, check_path
 from pdeval.report.sections import Layout
@@ -88,6 +89,7 @@ class DedupAccessor(Semantics, LinkedData):
         """The plots: semantics, distribution, certain, calibration, cluster_sizes and factor."""
         return PlotAccessor(self._frame)
 
+    @shown("Validating")
     def validate(self) -> pd.DataFrame:
         """Return the frame, or raise a `DataError` for the first rule that it breaks.
 
@@ -99,6 +101,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return validation.validate(self._frame)
 
+    @shown("Normalizing")
     def normalize(self) -> pd.DataFrame:
         """Rescale any non-negative weights in ``prob`` so that each factor sums to 1.
 
@@ -115,6 +118,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return normalize(self._frame)
 
+    @shown("Describing the result")
     def describe(self) -> pd.Series:
         """Measure the result's size and uncertainty.
 
@@ -133,6 +137,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return marginals.describe(encode(self._frame))
 
+    @shown("Listing pairs")
     def pairs(self) -> pd.DataFrame:
         """List each pair that some world joins, as ``tuple_a, tuple_b, prob``.
 
@@ -146,6 +151,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return marginals.pairs(encode(self._frame))
 
+    @shown("Listing pairs")
     def certain_pairs(self, eps: float = 0) -> pd.DataFrame:
         """List the pairs of probability at least ``1 - eps``, in the form of `pairs`.
 
@@ -159,6 +165,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return marginals.certain_pairs(encode(self._frame), eps)
 
+    @shown("Listing pairs")
     def uncertain_pairs(self, eps: float = 0) -> pd.DataFrame:
         """List the pairs of probability strictly between `eps` and ``1 - eps``.
 
@@ -172,6 +179,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return marginals.uncertain_pairs(encode(self._frame), eps)
 
+    @shown("Listing clusters")
     def clusters(self) -> pd.DataFrame:
         """List each possible cluster, as ``cluster_id, tuple_id, cluster_prob``.
 
@@ -185,6 +193,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return marginals.clusters(encode(self._frame))
 
+    @shown("Listing clusters")
     def certain_clusters(self, eps: float = 0) -> pd.DataFrame:
         """Return the clusters of probability at least ``1 - eps``, as a deterministic frame.
 
@@ -196,6 +205,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return marginals.certain_clusters(encode(self._frame), eps)
 
+    @shown("Finding the likeliest world")
     def most_probable(self) -> pd.DataFrame:
         """Return the most probable world, as a deterministic frame.
 
@@ -210,6 +220,7 @@ class DedupAccessor(Semantics, LinkedData):
         world = most_probable_world(encode(self._frame))
         return world.marks.on(label_frame(world.tuple_ids, world.row_cluster))
 
+    @shown("Listing worlds")
     def worlds(self, k: int | None = None) -> pd.DataFrame:
         """List all overall worlds, or the `k` most probable, as one factor.
 
@@ -227,6 +238,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return worlds.list_worlds(encode(self._frame), k)
 
+    @shown("Drawing worlds")
     def sample(self, n: int, *, rng: Seed = None) -> pd.DataFrame:
         """Draw `n` overall worlds independently, as one ``sampled`` factor.
 
@@ -242,6 +254,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return worlds.sample(encode(self._frame), n, rng)
 
+    @shown("Factorizing")
     def factorize(self) -> pd.DataFrame:
         """Split the result into its smallest independent factors, to 1e-9.
 
@@ -254,6 +267,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return factorize(encode(self._frame)).to_frame()
 
+    @shown("Applying the decisions")
     def condition(self, decisions: Table) -> pd.DataFrame:
         """Return the result given reviewed pairs.
 
@@ -283,6 +297,7 @@ class DedupAccessor(Semantics, LinkedData):
         a, b = worlds.locate(job.clusters, sure.named)[[sure.a, sure.b]]
         return worlds.condition(job.clusters, a, b, np.asarray(sure.score == 1)).to_frame()
 
+    @shown("Scoring each world")
     def world_scores(
         self,
         gold: Table,
@@ -311,6 +326,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return by_world.world_scores(self._join(gold, missing, link_only), k, measures)
 
+    @shown("Scoring each factor")
     def factor_scores(
         self, gold: Table, *, missing: Missing = "raise", link_only: bool | None = None
     ) -> pd.DataFrame:
@@ -332,6 +348,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return by_world.factor_scores(self._join(gold, missing, link_only))
 
+    @shown("Listing errors")
     def errors(
         self,
         gold: Table,
@@ -377,6 +394,7 @@ class DedupAccessor(Semantics, LinkedData):
             errors.pair_errors(join_table(job, gold, missing), job.pairs), job.records
         )
 
+    @shown("Listing errors")
     def cluster_errors(
         self, gold: Table, *, missing: Missing = "raise", link_only: bool | None = None
     ) -> pd.DataFrame:
@@ -399,6 +417,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return errors.cluster_errors(self._join(gold, missing, link_only))
 
+    @shown("Counting match rates")
     def match_rates(
         self,
         gold: Table | None = None,
@@ -447,6 +466,7 @@ class DedupAccessor(Semantics, LinkedData):
             raise lacks_unpaired("A match rate is a share of")
         return match_rates.match_rates(joined.most_probable, joined.scope, by, joined)
 
+    @shown("Comparing results")
     def diff(self, other: Table, *, records: Table | None = None, id: Key = None) -> pd.DataFrame:
         """List the clusters that change from this result to another, largest change first.
 
@@ -477,6 +497,7 @@ class DedupAccessor(Semantics, LinkedData):
         job = self._job(None, records, id)
         return diff.diff(job.clusters, read_other(other, job.naming, job.tuple_ids), job.records)
 
+    @shown("Checking the calibration")
     def calibration(
         self,
         gold: Table,
@@ -513,6 +534,7 @@ class DedupAccessor(Semantics, LinkedData):
         """
         return calibration.calibration(self._join(gold, missing, link_only), bins, confidence_level)
 
+    @shown("Making the report")
     def report(
         self,
         gold: Table,
@@ -585,6 +607,7 @@ class DedupAccessor(Semantics, LinkedData):
             report.save(path)
         return report
 
+    @shown("Drawing a sheet")
     def review_sheet(
         self,
         n: int,
@@ -634,6 +657,7 @@ class DedupAccessor(Semantics, LinkedData):
         job = self._job(link_only, records, id)
         return of_result.review_sheet(job, n, unit, strata, allocation, rng, candidates)
 
+    @shown("Estimating")
     def estimate(
         self,
         labelled: Table,
@@ -677,6 +701,7 @@ class DedupAccessor(Semantics, LinkedData):
         job = self._job(link_only, records, id)
         return of_result.estimate_result(job, labelled, design, Level(confidence_level))
 
+    @shown("Writing the result")
     def to_parquet(self, path: FilePath) -> None:
         """Validate the frame and write it, with checksums and a format version.
 

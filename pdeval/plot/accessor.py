@@ -12,6 +12,7 @@ from pdeval.model.gold import Joined
 from pdeval.model.unmatched import Missing
 from pdeval.plot import views
 from pdeval.plot.factor import SHOWN_WORLDS, factor_worlds
+from pdeval.progress import shown
 from pdeval.scoring.measures import Measures
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class PlotAccessor:
     def _join(self, gold: Table, missing: Missing, link_only: bool | None) -> Joined:
         return prepare(self._frame, gold, missing, link_only)
 
+    @shown("Drawing a chart")
     def semantics(
         self,
         gold: Table,
@@ -54,6 +56,7 @@ class PlotAccessor:
         """
         return views.semantics(self._join(gold, missing, link_only), ax, measures, eps)
 
+    @shown("Drawing a chart")
     def distribution(
         self,
         gold: Table,
@@ -72,6 +75,7 @@ class PlotAccessor:
         """
         return views.distribution(self._join(gold, missing, link_only), ax, measure)
 
+    @shown("Drawing a chart")
     def certain(
         self,
         gold: Table,
@@ -92,6 +96,7 @@ class PlotAccessor:
         """
         return views.certain(self._join(gold, missing, link_only), ax, measure, eps, basis)
 
+    @shown("Drawing a chart")
     def calibration(
         self,
         gold: Table,
@@ -110,6 +115,7 @@ class PlotAccessor:
         """
         return views.calibration(self._join(gold, missing, link_only), ax, bins)
 
+    @shown("Drawing a chart")
     def cluster_sizes(
         self,
         gold: Table | None = None,
@@ -128,6 +134,7 @@ class PlotAccessor:
         scored = encode(self._frame) if gold is None else self._join(gold, missing, link_only)
         return views.cluster_sizes(scored, ax)
 
+    @shown("Drawing a chart")
     def factor(
         self, factor_id: int | str | None = None, *, k: int = SHOWN_WORLDS, ax: "Axes | None" = None
     ) -> "Axes":

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pdeval import progress
 from pdeval.analysis.aggregates import aggregate
 from pdeval.analysis.figures import FigureFunction
 from pdeval.analysis.match_rates import match_rates
@@ -34,6 +35,7 @@ from pdeval.scoring.measures import Measures, choice_for
 _COUNTS = ["tp", "fp", "fn"]
 
 
+@progress.shown("Making the report")
 def report(
     job: Job,
     joined: Joined,
@@ -145,6 +147,7 @@ def _limits(joined: Joined, tp: float, fp: float, fn: float) -> list[str]:
     return limits
 
 
+@progress.shown("Scoring each threshold")
 def _thresholds(
     joined: Joined, pairs: PairTable, rule: Acceptance, counts: tuple[float, float, float]
 ) -> Section:

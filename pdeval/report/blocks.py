@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pdeval import progress
 from pdeval.errors import require
 
 _PICTURE_SIZE, _DOTS_PER_INCH = (7.0, 3.4), 160
@@ -65,6 +66,7 @@ class Picture:
     kind = "picture"
 
     @classmethod
+    @progress.shown("Drawing a chart")
     def of(cls, draw: Callable[[Any], Any], caption: str) -> "Picture":
         """Let `draw` fill new axes. The user's own style may not suit white paper."""
         with require("matplotlib.style", "plot").context("default"):

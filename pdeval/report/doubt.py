@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from pdeval import progress
 from pdeval.errors import TooLargeError
 from pdeval.model import marginals
 from pdeval.model.gold import Joined
@@ -15,6 +16,7 @@ from pdeval.scoring import tables
 from pdeval.scoring.measures import MEASURES, Measures
 
 
+@progress.shown("Scoring the measures")
 def measures_section(joined: Joined, measures: Measures, eps: float, hide_records: bool) -> Section:
     """Give the table of `evaluate`, with the plots of its semantics if the result is uncertain."""
     described, scores = marginals.describe(joined.given), tables.evaluate(joined, measures, eps)

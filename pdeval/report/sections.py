@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdeval import progress
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.convert.job import Job
@@ -79,6 +80,7 @@ def threshold_section(
     return Section("The choice of threshold", [Text(text), picture])
 
 
+@progress.shown("Counting match rates")
 def rates_section(
     job: Job,
     world: Result,

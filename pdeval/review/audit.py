@@ -18,6 +18,7 @@ from pdeval.io import origin
 from pdeval.io.files import FilePath
 from pdeval.io.tables import Table, as_frame, as_frames
 from pdeval.model.worlds import Seed
+from pdeval.progress import shown
 from pdeval.report.figures import figures_section
 from pdeval.report.page import TITLE, Report, check_path
 from pdeval.report.sections import Layout
@@ -87,6 +88,7 @@ class Audit:
     ['precision', 'candidate_recall', 'candidate_f1', 'tp', 'fp']
     """
 
+    @shown("Setting up the audit")
     def __init__(
         self,
         pairs: Table,
@@ -127,6 +129,7 @@ class Audit:
     def __repr__(self) -> str:
         return f"<Audit of {self.n_candidates:,} candidate pairs: {self._plan}>"
 
+    @shown("Drawing a sheet")
     def sheet(
         self,
         n: int,
@@ -194,6 +197,7 @@ class Audit:
             sheet = plan.pair_sheet(*draw, result, by)
         return sheet if known is None else fill_in(sheet, known, plan.job)
 
+    @shown("Drawing a recheck")
     def recheck(self, sheets: Table) -> pd.DataFrame:
         """Draw the pairs to ask about again, so that wrong answers are outvoted.
 
@@ -223,6 +227,7 @@ class Audit:
         review = self._review(sheets)
         return Checks(review).sheet(review.records)
 
+    @shown("Comparing reviewers")
     def agreement(self, sheets: Table, *, confidence_level: float = 0.95) -> pd.DataFrame:
         """Measure how well the reviewers agree, on the pairs that chance alone had asked twice.
 
@@ -260,6 +265,7 @@ class Audit:
         table.attrs |= {"caveats": check_wording.of_checks(checks, table), "due": len(checks.due)}
         return table
 
+    @shown("Estimating")
     def estimate(
         self,
         sheet: Table,
@@ -306,6 +312,7 @@ class Audit:
         review, result = self._review(sheet), read_clustering(result, self._plan.job)
         return review.estimate(result, by, Level(confidence_level))
 
+    @shown("Correcting figures")
     def aggregate(
         self,
         sheet: Table,
@@ -360,6 +367,7 @@ class Audit:
         review, result = self._review(sheet), read_clustering(result, self._plan.job)
         return review.aggregate(result, figures, Derivation(per, derive), Level(confidence_level))
 
+    @shown("Estimating each threshold")
     def sweep(
         self, sheet: Table, *, thresholds: ArrayLike | None = None, confidence_level: float = 0.95
     ) -> pd.DataFrame:
@@ -390,6 +398,7 @@ class Audit:
         """
         return self._review(sheet).sweep(thresholds, Level(confidence_level))
 
+    @shown("Comparing results")
     def compare(
         self, sheet: Table, a: Table | float, b: Table | float, *, confidence_level: float = 0.95
     ) -> pd.DataFrame:
@@ -421,6 +430,7 @@ class Audit:
         a, b = (read_clustering(one, self._plan.job) for one in (a, b))
         return self._review(sheet).compare(a, b, Level(confidence_level))
 
+    @shown("Making the worklist")
     def worklist(
         self, n: int, result: Table | float, *, known: Table | None = None
     ) -> pd.DataFrame:
@@ -455,6 +465,7 @@ class Audit:
         """
         return worklist(self._plan, check_labels(n), read_clustering(result, self._plan.job), known)
 
+    @shown("Calibrating")
     def calibrate(self, sheet: Table) -> pd.DataFrame | pd.Series:
         """Refit the matcher's scores to the answers, as probabilities in the same order.
 
@@ -480,6 +491,7 @@ class Audit:
         prob = self._review(sheet).probabilities()
         return recalibration.with_probabilities(self._pairs, self._plan.job.scored.column, prob)
 
+    @shown("Making the report")
     def report(
         self,
         sheet: Table,

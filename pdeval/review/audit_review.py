@@ -19,6 +19,7 @@ from pdeval.convert.subgroups import as_subgroups, read_subgroups, stack
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.model.result import Result
+from pdeval.progress import track
 from pdeval.review import (
     caveats,
     cluster_estimates,
@@ -175,7 +176,7 @@ class Review:
             self._refuse_mended_records(result)
             more = (
                 record_estimates.estimate(self.searches, labels, source, level, group == at)
-                for at in range(len(tables))
+                for at in track(range(len(tables)), "Estimating subgroups")
             )
             tables = [*map(_combined, tables, more)]
         table = tables[0].rename_axis("measure") if keys is None else stack(tables, keys)

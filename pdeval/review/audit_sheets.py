@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdeval import progress
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.convert.job import Job
@@ -133,6 +134,7 @@ class Sampler:
         """Name a search's pairs, so that only samples of the same ones are pooled."""
         return seal.fingerprint(self.hashes[a], self.hashes[b])
 
+    @progress.shown("Checking the sheets")
     def read(self, poll: Poll) -> Labelled:
         """Check a poll's sheets of pairs, and return their pooled samples and answers."""
         sheets = poll.sheets.of_pairs

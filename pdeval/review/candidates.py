@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pdeval import progress
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Ints
 from pdeval.convert.pair_table import Links
@@ -36,6 +37,7 @@ class Candidates:
     unlisted: Unlisted
 
     @classmethod
+    @progress.shown("Finding the candidates")
     def of(
         cls, links: Links, floor: float, tree: MergeTree, results: list[Ints], source: Ints | None
     ) -> "Candidates":

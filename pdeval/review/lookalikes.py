@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
+from pdeval import progress
 from pdeval.arrays.groups import BATCH, Bools, Ints, batches, min_by, run_starts, slices
 from pdeval.progress import track
 from pdeval.review.field_text import telling_fields
@@ -46,6 +47,7 @@ class Search:
         """Whether any field can tell that two records resemble each other."""
         return next(telling_fields(self.fields), None) is not None
 
+    @progress.shown("Searching for look-alikes")
     def best_pairs(self, count: int) -> tuple[Ints, Ints]:
         """Return up to `count` distinct pairs (a < b), the most alike first.
 
@@ -62,6 +64,7 @@ class Search:
         pairs = resemblance.rank(*self._spread(pairs, resemblance.mates, count, count + spare))
         return _first_that_share(resemblance, _against_crowds(pairs, len(self.fields)), count)
 
+    @progress.shown("Searching for look-alikes")
     def nearest(self, records: Ints) -> tuple[Ints, Ints]:
         """List (place in `records`, look-alike), the most alike first for each.
 
