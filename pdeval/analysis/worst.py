@@ -8,6 +8,7 @@ a split, the one that came closest to mending it.
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.analysis.pieces import Pieces
@@ -62,16 +63,18 @@ def _worst_clusters(
 ) -> pd.DataFrame:
     pieces = Pieces(whole, other)
     wrong_pairs = pieces.pairs_between(scope)
-    wrong = np.flatnonzero(wrong_pairs)
-    a, b = _a_wrong_pair_of_each(world, whole, other, scope)
+    # Only the first k, and those that tie with them, are looked into.
+    is_shown = wrong_pairs >= np.sort(wrong_pairs[wrong_pairs > 0])[-k:][:1].max(initial=1)
+    wrong, is_member = np.flatnonzero(is_shown), is_shown[whole]
+    a, b = _a_wrong_pair_of_each(world, np.flatnonzero(is_member), whole, other, scope)
     if scores is not None:
-        links = scores.links
+        links = scores.links.take(is_member[scores.links.a])
         is_wrong = (whole[links.a] == whole[links.b]) & (other[links.a] != other[links.b])
         links = links.take(is_wrong & (scope.weight(links.a, links.b) > 0))
-        code, clusters = groups.dense_codes(whole[links.a])
+        code, clusters = groups.dense_codes(np.searchsorted(wrong, whole[links.a]))
         best = groups.argmax_by(code, links.score, len(clusters))
         a[clusters], b[clusters] = links.a[best], links.b[best]
-    table = _pairs(world, a[wrong], b[wrong], scores, is_false).assign(
+    table = _pairs(world, a, b, scores, is_false).assign(
         size=pieces.size[wrong], parts=pieces.parts[wrong], wrong_pairs=wrong_pairs[wrong]
     )
     ranked = _surest_first(table, is_false).sort_values(
@@ -81,23 +84,23 @@ def _worst_clusters(
 
 
 def _a_wrong_pair_of_each(
-    world: Result, whole: Ints, other: Ints, scope: Scope
+    world: Result, members: Ints, whole: Ints, other: Ints, scope: Scope
 ) -> tuple[Ints, Ints]:
-    """In each cluster, take the record with the most wrong pairs, and its first wrong partner."""
-    by_id, count = ids.order(world.tuple_ids), whole.max() + 1
-    wrong = groups.count_mates([whole], scope.source) - groups.count_mates(
-        [whole, other], scope.source
-    )
-    a = by_id[groups.argmax_by(whole[by_id], wrong[by_id], count)]
-    is_partner = (other != other[a[whole]]) * scope.weight(np.arange(len(whole)), a[whole])
-    return a, by_id[groups.argmax_by(whole[by_id], is_partner[by_id], count)]
+    """In some clusters, take the record with the most wrong pairs, and its first wrong partner."""
+    members = members[ids.order(world.tuple_ids.take(members))]
+    (cluster, distinct), other = groups.dense_codes(whole[members]), other[members]
+    source = None if scope.source is None else scope.source[members]
+    wrong = groups.count_mates([cluster], source) - groups.count_mates([cluster, other], source)
+    a = groups.argmax_by(cluster, wrong, len(distinct))
+    is_partner = (other != other[a[cluster]]) * scope.weight(members, members[a[cluster]])
+    return members[a], members[groups.argmax_by(cluster, is_partner, len(distinct))]
 
 
 def _pairs(
     world: Result, a: Ints, b: Ints, scores: MatcherScores | None, is_false: bool
 ) -> pd.DataFrame:
-    place = ids.rank(world.tuple_ids)
-    a, b = np.where(place[a] < place[b], (a, b), (b, a))
+    in_order = pc.less(world.tuple_ids.take(a), world.tuple_ids.take(b))
+    a, b = np.where(in_order.to_numpy(zero_copy_only=False), (a, b), (b, a))
     sides = {"tuple_a": a, "tuple_b": b}
     table = pd.DataFrame(
         {name: ids.to_series(world.tuple_ids.take(at)) for name, at in sides.items()}

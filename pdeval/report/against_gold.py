@@ -62,7 +62,7 @@ def report(
         parts.append(figures_section(table[["linked", "true"]], per))
     if pairs is not None:
         scores = MatcherScores.of(world, pairs, rule.threshold)
-        if len(np.unique(scores.links.score)) > 1:
+        if (scores.links.score != scores.links.score[:1]).any():
             parts.append(_thresholds(joined, pairs, rule, (tp, fp, fn)))
     if is_whole:
         rates = partial(match_rates, world, scope, joined=None if is_labelled else shipped)

@@ -1,10 +1,12 @@
 """Every figure that an audit's report shows, worked out before it is laid out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.job import Job
 from pdeval.model.result import Result
@@ -80,3 +82,8 @@ class AuditFindings:
     def threshold(self) -> float | None:
         """The threshold, if the result is one."""
         return self.result if isinstance(self.result, float) else None
+
+    @cached_property
+    def scores(self) -> MatcherScores:
+        """The matcher's scores, by which errors are explained."""
+        return MatcherScores.of(self.world, self.job.scored, self.threshold)

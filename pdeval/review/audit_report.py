@@ -9,11 +9,11 @@ import pandas as pd
 
 from pdeval.analysis.figures import COUNT
 from pdeval.analysis.match_rates import match_rates
-from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.analysis.worst import worst_labelled
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats
 from pdeval.convert.columns import UNSURE
+from pdeval.convert.job import Job
 from pdeval.model.scope import LabelledPairs, Scope
 from pdeval.report import sections
 from pdeval.report.acceptance import Acceptance
@@ -70,7 +70,7 @@ def report(
     samples = [count(len(review.answers), "pair")] if review.has_pairs else []
     samples += [count(len(review.searches.record), "record")] if review.has_records else []
     rule = Acceptance(found.threshold, job.scored.column, bool(review.plan.bits.any()))
-    paired_only = not is_whole and len(np.union1d(job.scored.a, job.scored.b)) == world.n_tuples
+    paired_only = not is_whole and _are_all_paired(job)
     subject = (
         f"{sections.subject(world, found.source, rule, paired_only)} The figures are "
         f"estimated from the review of {' and '.join(samples)}, drawn at random. The brackets "
@@ -79,6 +79,12 @@ def report(
     )
     figures, limits, method = _figures(found), _limits(found), _method(found)
     return Report(layout.title, subject, figures, limits, parts, inputs, method)
+
+
+def _are_all_paired(job: Job) -> bool:
+    is_paired = np.zeros(len(job.tuple_ids), dtype=bool)
+    is_paired[job.scored.a] = is_paired[job.scored.b] = True
+    return bool(is_paired.all())
 
 
 def _figures(found: AuditFindings) -> list[Figure]:
@@ -209,8 +215,7 @@ def _errors(found: AuditFindings, layout: Layout) -> Section:
     world, (sample, answer) = found.world, found.review.labelled
     sure = answer != UNSURE
     labelled = LabelledPairs(sample.a[sure], sample.b[sure], answer[sure] == 1)
-    scores = MatcherScores.of(world, found.job.scored, found.threshold)
-    wrong = worst_labelled(world, labelled, scores, len(answer))
+    wrong = worst_labelled(world, labelled, found.scores, len(answer))
     records = found.review.records
     worst = [table.head(SHOWN_ERRORS) for table in wrong]
     among = " among the reviewed pairs" + ", look-alikes apart" * bool(found.review.n_lookalikes)
@@ -240,8 +245,7 @@ def _lost(found: AuditFindings, layout: Layout) -> Section:
         text += " No reviewed pair from the least similar quarter was true."
     blocks: list[Block] = [Text(text)]
     labelled = LabelledPairs(drawn.a[true], drawn.b[true], true[true])
-    scores = MatcherScores.of(world, found.job.scored, found.threshold)
-    lost = worst_labelled(world, labelled, scores, SHOWN_ERRORS)[1]
+    lost = worst_labelled(world, labelled, found.scores, SHOWN_ERRORS)[1]
     if len(lost) and not layout.hide_records:
         text = "Fields that differ are marked. What such pairs still share makes a blocking rule."
         shown = examples(lost, "missed", review.records, found.threshold is not None)

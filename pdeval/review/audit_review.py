@@ -19,7 +19,6 @@ from pdeval.convert.subgroups import as_subgroups, read_subgroups, stack
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.model.result import Result
-from pdeval.progress import track
 from pdeval.review import (
     caveats,
     cluster_estimates,
@@ -174,10 +173,7 @@ class Review:
             ]
         if self.has_records:
             self._refuse_mended_records(result)
-            more = (
-                record_estimates.estimate(self.searches, labels, source, level, group == at)
-                for at in track(range(len(tables)), "Estimating subgroups")
-            )
+            more = record_estimates.by_subgroup(self.searches, labels, source, level, group)
             tables = [*map(_combined, tables, more)]
         table = tables[0].rename_axis("measure") if keys is None else stack(tables, keys)
         if self.has_records:

@@ -28,13 +28,15 @@ def estimate_scores(
     level: Level,
     source: Ints | None = None,
     subgroup: Bools | None = None,
+    proposed: Ints | None = None,
 ) -> pd.DataFrame:
     """Estimate a clustering's scores; with `source`, only pairs that cross sources count.
 
-    With `subgroup`, the sums run over its records alone.
+    With `subgroup`, the sums run over its records alone. `proposed` counts each record's links.
     """
     inside = np.ones(len(clustering), dtype=bool) if subgroup is None else subgroup
-    scores = partial(_scores, clustering, groups.count_mates([clustering], source), source, inside)
+    proposed = groups.count_mates([clustering], source) if proposed is None else proposed
+    scores = partial(_scores, clustering, proposed, source, inside)
     tables = [scores(reading, level) for reading in _readings(found)]
     table = pd.DataFrame(widest(np.array(tables)), tables[0].index, COLUMNS)
     if found.strata is None:

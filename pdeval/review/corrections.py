@@ -28,6 +28,7 @@ from scipy import sparse, special
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.review.derivation import Derivation
+from pdeval.sampling import permanent
 
 # From each member's entity and record to a row of figures for each entity.
 Values = Callable[[Ints, Ints], pd.DataFrame]
@@ -124,15 +125,18 @@ class Correction:
 
     def _imagine(self) -> tuple[Floats, Floats, Floats]:
         """Return the true and the linked shares under some errors, and the records in each."""
-        order = np.argsort(groups.scramble(np.arange(len(self._size))))
-        has_figure = self._of_cluster[order] != 0
-        is_early = has_figure & (np.cumsum(has_figure, axis=0) <= _CLUSTERS_OF_A_FIGURE)
-        order = order[is_early.any(axis=1) | (np.arange(len(order)) < _CLUSTERS)]
+        luck = groups.scramble(np.arange(len(self._size)))
+        chosen = [permanent.smallest(luck, _CLUSTERS)]
+        for values in self._of_cluster.T:
+            own = np.flatnonzero(values)
+            chosen.append(own[permanent.smallest(luck[own], _CLUSTERS_OF_A_FIGURE)])
+        order = np.unique(np.concatenate(chosen))
+        order = order[np.argsort(luck[order])]
         partners = np.full(len(self._size), -1)
         partners[order] = np.arange(len(order)) // 2
-        member = np.flatnonzero(partners[self._cluster] >= 0)
+        member = np.flatnonzero((partners >= 0).take(self._cluster))
         cluster = self._cluster[member]
-        own = np.cumsum(partners >= 0)[cluster] - 1
+        own = groups.dense_codes(cluster)[0]
         leaver = member[self._size[cluster] > 1]
         # Clusters join at random, or each a copy of itself; records leave.
         kinds = [partners[cluster], np.tile(own, 2), np.arange(len(leaver))]

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Bools, Floats, Ints
+from pdeval.arrays.groups import Array, Bools, Floats, Ints
 from pdeval.convert.columns import UNSURE
 from pdeval.errors import DataError, Option
 from pdeval.linking.merge_tree import MergeTree
+from pdeval.progress import track
 from pdeval.review import cluster_estimates, tick_estimates
 from pdeval.review.cluster_estimates import ratio_of, widest
 from pdeval.review.corrections import Correction, Entities, Values
@@ -25,17 +26,29 @@ _ENDS = ("", "_low", "_high")
 
 
 def estimate(
-    searches: Searches,
-    clustering: Ints,
-    source: Ints | None,
-    level: Level,
-    subgroup: Bools | None = None,
+    searches: Searches, clustering: Ints, source: Ints | None, level: Level
 ) -> pd.DataFrame:
     """Estimate a clustering's scores; with `source`, only pairs that cross sources count."""
-    scores = partial(
-        _estimate, clustering=clustering, source=source, level=level, subgroup=subgroup
-    )
-    return _allowing_slips(scores, searches, clustering, level, subgroup)
+    return by_subgroup(searches, clustering, source, level, np.zeros(len(clustering), np.int8))[0]
+
+
+def by_subgroup(
+    searches: Searches, clustering: Ints, source: Ints | None, level: Level, group: Array
+) -> list[pd.DataFrame]:
+    """Do the same for each subgroup."""
+    proposed = groups.count_mates([clustering], source)
+
+    def scores(inside: Bools, one: Searches) -> pd.DataFrame:
+        if not one.are_whole:
+            return tick_estimates.estimate_scores(one, clustering, source, level, inside, proposed)
+        found = one.true_clusters(clustering)
+        return cluster_estimates.estimate_scores(clustering, found, level, source, inside, proposed)
+
+    subgroups = (group == at for at in track(range(group.max() + 1), "Estimating subgroups"))
+    return [
+        _allowing_slips(partial(scores, inside), searches, clustering, level, inside)
+        for inside in subgroups
+    ]
 
 
 def aggregate(
@@ -122,15 +135,6 @@ def _without_slips(
         pair = groups.nested_codes(*np.sort([record[against], member[against]], axis=0))[0]
         answer[against[pair < most]] = word
     return replace(searches, verdicts=searches.verdicts.assign(answer=answer))
-
-
-def _estimate(
-    searches: Searches, clustering: Ints, source: Ints | None, level: Level, subgroup: Bools | None
-) -> pd.DataFrame:
-    if not searches.are_whole:
-        return tick_estimates.estimate_scores(searches, clustering, source, level, subgroup)
-    found = searches.true_clusters(clustering)
-    return cluster_estimates.estimate_scores(clustering, found, level, source, subgroup)
 
 
 def sweep(
@@ -221,7 +225,7 @@ def _recalls(
         verdicts=searches.verdicts.assign(member=place[member]),
     )
     gaps, origin = tree.merge_of(row[:-1], row[1:]), None if source is None else source[row]
-    for merges in tree.merges_at(cuts):
+    for merges in track(tree.merges_at(cuts), "Estimating recall"):
         yield _recall(few, np.append(0, np.cumsum(gaps >= merges)), origin, level)
 
 

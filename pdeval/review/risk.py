@@ -43,8 +43,11 @@ def risks(cluster: Ints, pairs: Links, alike: tuple[Ints, Ints]) -> Floats:
 def strata_by_risk(risk: Floats, hashes: Hashes, n: int) -> Ints:
     """Cut records into strata that each deserve an equal part of `n` draws."""
     mass = _EVEN * (risk.mean() or 1) + (1 - _EVEN) * risk
-    order = np.lexsort((hashes, risk.round(6)))
-    reach = (np.cumsum(mass[order]) - mass[order] / 2) / mass.sum()
+    # By risk to six digits, and then by hash. Flipping the top bit keeps the hashes' order.
+    order = groups.sort_with_order((hashes ^ np.uint64(1 << 63)).view(np.int64))[1]
+    order = order[groups.sort_with_order(np.rint(risk[order] * 1e6).astype(np.int64))[1]]
+    ordered = mass[order]
+    reach = (np.cumsum(ordered) - ordered / 2) / mass.sum()
     stratum = np.empty(len(risk), dtype=np.int64)
     stratum[order] = reach * np.clip(n // _FEWEST_DRAWS, 1, _STRATA)
     return groups.dense_codes(stratum)[0]
@@ -53,11 +56,12 @@ def strata_by_risk(risk: Floats, hashes: Hashes, n: int) -> Ints:
 def _chances(cluster: Ints, pairs: Links) -> Floats:
     """Put even odds at the score where the clustering parts its links from the other pairs."""
     odds = special.logit(pairs.score.clip(1e-9, 1 - 1e-9))
-    ends, inside = np.append(pairs.a, pairs.b), np.tile(cluster[pairs.a] == cluster[pairs.b], 2)
-    best = [
-        groups.max_by(ends[own], np.tile(odds, 2)[own], len(cluster))[np.unique(ends[own])]
-        for own in (~inside, inside)
-    ]
+    inside, best = cluster[pairs.a] == cluster[pairs.b], []
+    for own in (~inside, inside):
+        top = np.full(len(cluster), -np.inf)
+        for side in (pairs.a, pairs.b):
+            np.maximum.at(top, side[own], odds[own])
+        best.append(top[top > -np.inf])
     # At a threshold, each record's best link lies above it, and its best other pair below.
     middle = np.sort(np.concatenate(best))[max(len(best[0]) - 1, 0) : len(best[0]) + 1]
     centre = middle.mean() if len(best[0]) and len(best[1]) else 0

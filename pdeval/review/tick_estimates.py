@@ -56,12 +56,14 @@ class OwnPairs:
     @cached_property
     def links(self) -> Floats:
         """The number of each drawn record's links."""
-        record = self.searches.record
-        kept = np.ones(len(self.clustering)) * (1 if self.partners is None else self.partners)
-        mates = np.bincount(self.clustering, kept)[self.clustering[record]]
+        near = np.flatnonzero(np.isin(self.clustering, self.clustering[self.searches.record]))
+        cluster = groups.dense_codes(self.clustering[near])[0]
+        record = np.searchsorted(near, self.searches.record)
+        kept = np.ones(len(near)) * (1 if self.partners is None else self.partners[near])
+        mates = np.bincount(cluster, kept)[cluster[record]]
         if self.source is None:
             return np.asarray(mates - kept[record])
-        alike = groups.joint_codes([self.clustering, self.source])
+        alike = groups.joint_codes([cluster, self.source[near]])
         return np.asarray(mates - np.bincount(alike, kept)[alike[record]])
 
     @cached_property
@@ -127,15 +129,21 @@ class OwnPairs:
 
 
 def estimate_scores(
-    searches: Searches, clustering: Ints, source: Ints | None, level: Level, subgroup: Bools | None
+    searches: Searches,
+    clustering: Ints,
+    source: Ints | None,
+    level: Level,
+    inside: Bools,
+    proposed: Ints,
 ) -> pd.DataFrame:
-    """Estimate a clustering's scores. Those of records are NaN if one source was drawn from."""
-    inside = np.ones(len(clustering), dtype=bool) if subgroup is None else subgroup
+    """Estimate a clustering's scores. Those of records are NaN if one source was drawn from.
+
+    The sums run over the records `inside`. `proposed` counts each record's links.
+    """
     weight, tally = searches.strata.relative_weight, OwnPairs(searches, clustering, source)
     own = inside[searches.record] * weight
     pairs, links = tally.pairs * own, tally.links * own
     # The sample may have missed the largest cluster of the result, which may be one giant merge.
-    proposed = groups.count_mates([clustering], source)
     giant = float(proposed[inside].max())
     if searches.source is not None:
         # The other table is never drawn from, so its half of each pair is counted from this end.
