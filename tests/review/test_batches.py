@@ -1,0 +1,75 @@
+"""An audit goes through its candidates in batches, whose size may change no draw or figure."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from audit_jobs import Job, listed
+
+from pdeval import Audit
+from pdeval.arrays import groups, ids
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_candidates_are_listed_in_their_order(seed, monkeypatch):
+    monkeypatch.setattr(groups, "BATCH", 1)
+    job = Job(seed)
+    plan = job.audit._plan
+    found, names = plan.candidates.listed, plan.job.tuple_ids.to_pylist()
+    score = {(a, b): score for a, b, score in job.pairs}
+    clusterings = [*map(job.proposed, [0.5, *job.results])]
+
+    def place(pair):
+        pattern = sum(1 << bit for bit, links in enumerate(clusterings) if pair in links)
+        [merge] = plan.tree.merge_of(*(np.array([names.index(one)]) for one in pair))
+        return 2 * pattern + (pair not in score), merge, -score.get(pair, 0), pair
+
+    wanted = sorted(map(place, job.candidates))
+    pairs = [(names[a], names[b]) for a, b in zip(*found.ends(), strict=True)]
+    got = zip(found.cell, found.merge, -np.nan_to_num(found.scores()), pairs, strict=True)
+    assert list(got) == wanted
+
+
+def numbers(count, below, salt):
+    return (groups.scramble(np.arange(count), salt) % np.uint64(below)).astype(np.int64)
+
+
+def digest(weights):
+    """Name the sheets of every kind, and their figures, of a job with unlisted candidates."""
+    a = numbers(900, 400, 1)
+    pairs = pd.DataFrame({"id_l": a, "id_r": a + 1 + numbers(900, 6, 2)}).drop_duplicates()
+    score = numbers(len(pairs), 41, 3) / 40
+    pairs = pairs.assign(score=8 * score - 4 if weights else score)
+    records = pd.DataFrame({"id": range(410), "area": numbers(410, 3, 4)})
+    other = pd.Series(np.arange(410) // 9, name="cluster_id").rename_axis("tuple_id")
+    low, high = (0, 2) if weights else (0.5, 0.75)
+    audit = Audit(
+        pairs, prob="score", records=records, results=[other], threshold=low, floor=low - 0.4
+    )
+    found = []
+    for aim in ({}, {"focus": high}, {"focus": other}, {"by": "area"}):
+        sheet = audit.sheet(150, lookalikes=0, **aim)
+        sheet["correct"] = sheet["tuple_a"] // 5 == sheet["tuple_b"] // 5
+        tables = audit.sweep(sheet, thresholds=[low, high]), audit.estimate(sheet, other, by="area")
+        # The limits come from NumPy's generators, which may change.
+        values = tables[0][["precision", "candidate_recall"]], tables[1]["value"]
+        found += [listed(sheet), sheet["pdeval_design"].tolist()]
+        found += [table.to_csv(float_format="%.6f", lineterminator="\n") for table in values]
+    for aim in ({}, {"focus": high}):
+        found.append(audit.sheet(30, unit="records", lookalikes=0, **aim)["pdeval_design"].tolist())
+    return hashlib.sha256(repr(found).encode()).hexdigest()[:12]
+
+
+@pytest.mark.parametrize(("weights", "stored"), [(False, "eb69bf97ca71"), (True, "a3b2a329b831")])
+def test_small_batches_give_the_sheets_that_whole_arrays_gave(weights, stored, monkeypatch):
+    monkeypatch.setattr("pdeval.review.candidates.LISTED_PAIRS", 300)
+    monkeypatch.setattr(groups, "BATCH", 37)
+    assert digest(weights) == stored
+
+
+def test_ids_hash_as_pandas_hashes_their_text(monkeypatch):
+    monkeypatch.setattr(ids, "_HASHED_IDS", 2)
+    for values in (["a", "é", "山田", "a\0b", "x" * 300], [7, -1, 2**62]):
+        wanted = pd.util.hash_array(np.array([*map(str, values)], object), categorize=False)
+        assert ids.stable_hashes(ids.as_ids(values, "id")).tolist() == wanted.tolist()
