@@ -36,7 +36,7 @@ def distribution(joined: Joined, ax: "Axes | None", measure: str = "f1") -> "Axe
     """Draw the distribution of a score."""
     request = tables.distribution_request(measure, choice_for(joined))
     [name] = request.measures
-    found = possible_scores(summarize(joined, request), name, draws=None, rng=0)
+    found = possible_scores(summarize(joined, request), name, draws=None, rng=0, coarse=True)
     return ScoreDistribution(name, found, charts.distribution).plot(ax)
 
 

@@ -85,5 +85,10 @@ class AuditFindings:
 
     @cached_property
     def scores(self) -> MatcherScores:
-        """The matcher's scores, by which errors are explained."""
-        return MatcherScores.of(self.world, self.job.scored, self.threshold)
+        """The matcher's scores, by which the reviewed errors are explained."""
+        pairs, read = self.job.scored, self.review.read
+        if self.threshold is not None:
+            is_reviewed = np.zeros(self.world.n_tuples, dtype=bool)
+            is_reviewed[read.sample.a] = is_reviewed[read.lookalikes.a] = True
+            pairs = pairs.take(is_reviewed[pairs.left] | is_reviewed[pairs.right])
+        return MatcherScores.of(self.world, pairs, self.threshold)

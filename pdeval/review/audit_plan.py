@@ -3,19 +3,22 @@
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from pdeval import limits
+from pdeval import limits, progress
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.convert.job import Job
+from pdeval.convert.pair_table import Links, PairTable
 from pdeval.convert.records import with_fields
 from pdeval.convert.results import read_other
 from pdeval.errors import DataError, DataWarning, Option, refuse_above, warn
 from pdeval.linking import constraints
+from pdeval.linking.closure import closure
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
@@ -23,6 +26,7 @@ from pdeval.review.audit_design import masses
 from pdeval.review.audit_search import search_of
 from pdeval.review.audit_sheets import Found, Sampler
 from pdeval.review.candidates import Candidates
+from pdeval.review.listing import in_bands, part_size
 from pdeval.review.lookalikes import Search
 from pdeval.review.record_sheets import Listed, Mates, RecordDraw, require_two_tables
 from pdeval.review.risk import risks
@@ -55,7 +59,7 @@ class Plan:
                 "Name its column with {}. For pairs without one, draw a sheet with {}.",
                 [Option("prob"), Option("sample", call="review_sheet() of their result")],
             )
-        if threshold is None and len(pairs.a) and not pairs.has_probabilities:
+        if threshold is None and pairs.n_rows and not pairs.has_probabilities:
             raise DataError(
                 f"The scores run from {pairs.score.min():g} to {pairs.score.max():g}, so they are "
                 "no probabilities, and the default threshold of 0.5 means nothing",
@@ -81,11 +85,11 @@ class Plan:
             "one_to_one": bool(one_to_one),
             "link_only": bool(link_only),
         }
-        self.links, self.bits = pairs.links.finite(), constraints.source_bits(pairs, one_to_one)
-        self._accepted = constraints.accepted(self.links, self.threshold, self.bits)
-        self.tree = MergeTree.of(self._accepted, len(job.tuple_ids))
+        # The links in order would take 24 more bytes a pair, so only what needs those makes them.
+        self.bare, self.bits = pairs.bare_links.finite(), constraints.source_bits(pairs, one_to_one)
+        self.tree = MergeTree.of(self._merging(self.threshold), len(job.tuple_ids))
         self.source, clusterings = source_of(self.job), self.clusterings(results)[1]
-        self.candidates = Candidates.of(self.links, self.floor, self.tree, clusterings, self.source)
+        self.candidates = Candidates.of(self.bare, self.floor, self.tree, clusterings, self.source)
         if self.candidates.count == 0:
             options = [Option("threshold"), Option("floor")]
             raise DataError("No pair is a candidate", "Lower {} or {}.", options)
@@ -95,6 +99,11 @@ class Plan:
 
     def __str__(self) -> str:
         return " ".join(f"{name}={value}" for name, value in self.options.items())
+
+    @cached_property
+    def links(self) -> Links:
+        """The scored pairs, in order."""
+        return self.job.scored.links.finite()
 
     def pair_sheet(
         self, n: int, seed: int, depth: float, focus: Result | float | None, by: Any
@@ -107,7 +116,7 @@ class Plan:
     def lookalikes(self, depth: float) -> Found:
         """Search for so many times the pairs that were scored at the threshold or above."""
         if depth not in self._found:
-            count = int(np.ceil(depth * np.count_nonzero(self.links.score >= self.threshold)))
+            count = int(np.ceil(depth * np.count_nonzero(self.bare.score >= self.threshold)))
             what, fix = "The search would take {} look-alikes", "Lower lookalikes."
             search, none = self._search_at(depth), np.zeros(0, dtype=np.int64)
             refuse_above(limits.OUTPUT_ROWS, count if search else 0, what, fix)
@@ -145,7 +154,7 @@ class Plan:
 
     def risks(self, focus: Result | float, depth: float) -> Floats:
         """Weigh the records by how likely, and how far, a clustering is wrong about each."""
-        found, pairs = self.lookalikes(depth), self.links.take(self.links.score >= self.floor)
+        found, pairs = self.lookalikes(depth), self.bare.take(self.bare.score >= self.floor)
         pairs = replace(pairs, score=self._scale()(pairs.score))
         return risks(self._in_focus(focus), pairs, (found.a, found.b))
 
@@ -180,15 +189,35 @@ class Plan:
             return None
         across = self.job.marks._replace(link_only=self.source is not None or bool(self.bits.any()))
         source = source_of(replace(self.job, marks=across))
+        accepted = constraints.accepted(self.links, self.threshold, self.bits)
         return search_of(
-            self.job, self.links, self.floor, self.candidates.clusterings, self._accepted, source
+            self.job, self.links, self.floor, self.candidates.clusterings, accepted, source
         )
 
     def _closure(self, threshold: float) -> Ints:
         if threshold >= self.threshold:
             return self.tree.clusters(threshold)
-        links = constraints.accepted(self.links, threshold, self.bits)
+        links = self._merging(threshold)
         return groups.components(links.a, links.b, len(self.bits))
+
+    @progress.shown("Linking the pairs")
+    def _merging(self, threshold: float) -> Links:
+        """Return, in order, accepted links among which are all that merge clusters.
+
+        Many pairs are taken in bands of score, from the top. A link within a cluster of the higher
+        bands merges nothing, and is dropped.
+        """
+        bare, count = self.bare, len(self.bits)
+        kept = bare.score >= threshold
+        bands = -(-np.count_nonzero(kept) // part_size(len(kept)))
+        if bands > 1 and not self.bits.any():
+            cluster = np.arange(count)
+            for rows in in_bands(bare.score, kept.copy(), bands, is_rising=False):
+                a, b = cluster.take(bare.a[rows]), cluster.take(bare.b[rows])
+                kept[rows] = a != b
+                cluster = closure([(a, b)], count).take(cluster)
+        links = PairTable(self.job.tuple_ids, bare.a[kept], bare.b[kept], bare.score[kept]).links
+        return constraints.accepted(links, threshold, self.bits)
 
     def _scale(self) -> Callable[[Floats], Floats]:
         """Return what puts other scores at 0.5 for the threshold, and evenly on each side of it."""

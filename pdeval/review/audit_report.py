@@ -83,7 +83,7 @@ def report(
 
 def _are_all_paired(job: Job) -> bool:
     is_paired = np.zeros(len(job.tuple_ids), dtype=bool)
-    is_paired[job.scored.a] = is_paired[job.scored.b] = True
+    is_paired[job.scored.left] = is_paired[job.scored.right] = True
     return bool(is_paired.all())
 
 
@@ -136,7 +136,7 @@ def _limits(found: AuditFindings) -> list[str]:
     if review.has_records:
         limits += caveats.of_records(review.searches)
     else:
-        lowest = score(float(max(plan.floor, plan.links.score.min())))
+        lowest = score(float(max(plan.floor, plan.bare.score.min())))
         scored = f"the pairs that scored {lowest} or more, or that lie in one cluster"
         rest = (
             f", and {count(review.n_lookalikes, 'look-alike')}: other pairs whose records a search "

@@ -17,7 +17,7 @@ import pandas as pd
 from pdeval import progress
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Ints
-from pdeval.convert.pair_table import Links
+from pdeval.convert.pair_table import Links, pair_keys
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.review.listing import Listing
 from pdeval.review.unlisted import Unlisted
@@ -53,7 +53,7 @@ class Candidates:
             first, second = groups.pairs_within(sizes[small])
             joined.append((members[first], members[second]))
             complete &= bool(small.all())
-        unscored = _lacking(links, *map(np.concatenate, zip(*joined, strict=True)))
+        unscored = _lacking(links, len(tree.row), *map(np.concatenate, zip(*joined, strict=True)))
         del joined
         listed = Listing.of(links, unscored, floor, tree, clusterings, source)
         return cls(
@@ -79,8 +79,8 @@ class Candidates:
         marked = np.zeros(len(self.tree.row), dtype=bool)
         marked[a] = True
         near = self.listed.touching(marked)
-        known = pd.Index(_keys(*self.listed.ends(near)))
-        return np.append(near, -1)[known.get_indexer(_keys(a, b))]
+        known = pd.Index(pair_keys(*self.listed.ends(near)))
+        return np.append(near, -1)[known.get_indexer(pair_keys(a, b))]
 
     @cached_property
     def unlisted_closures(self) -> list[Ints]:
@@ -93,17 +93,16 @@ def _affordable(sizes: Ints, pairs: Ints) -> groups.Bools:
     return (np.cumsum(np.bincount(sizes, pairs)) <= LISTED_PAIRS)[sizes]
 
 
-def _keys(a: Array, b: Array) -> Ints:
-    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)
-
-
-def _lacking(links: Links, a: Ints, b: Ints) -> Links:
+def _lacking(links: Links, n_records: int, a: Ints, b: Ints) -> Links:
     """Return the distinct ones of some pairs that are not among the links, with no score."""
-    keys = np.sort(_keys(a, b))
-    is_new = groups.run_starts(keys)
+    keys = np.sort(pair_keys(a, b))
+    keys = keys[groups.run_starts(keys)]
+    is_new, is_near = np.ones(len(keys), dtype=bool), np.zeros(n_records, dtype=bool)
+    is_near[a] = is_near[b] = True
     for part in groups.slices(len(links.a)):
-        if len(known := _keys(links.a[part], links.b[part])):
-            own = slice(*np.searchsorted(keys, [known[0], known[-1] + 1]))
-            is_new[own] &= known[np.searchsorted(known, keys[own])] != keys[own]
+        near = part.start + np.flatnonzero(is_near.take(links.a[part]))
+        known = np.sort(pair_keys(links.a[near], links.b[near]))
+        at = np.searchsorted(keys, known).clip(max=len(keys) - 1)
+        is_new[at[keys[at] == known]] = False
     keys = keys[is_new]
     return Links(keys >> 32, keys & (1 << 32) - 1, np.full(len(keys), np.nan))

@@ -11,12 +11,13 @@ import numpy as np
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Bools, Floats, Ints
-from pdeval.convert.pair_table import Links
+from pdeval.convert.pair_table import Links, pair_keys
+from pdeval.linking.forest import descending
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.progress import track
 
-# Work whose every part costs a pass over all records, or all pairs, is cut into so many at most.
-_PARTS = 16
+# Work in parts has at most so many, each of at least so many batches.
+_PARTS, _FEWEST = 16, 4
 _SAMPLE = 10_000
 
 
@@ -32,9 +33,9 @@ def patterns(clusterings: Sequence[Ints], a: Ints, b: Ints) -> Ints:
 class Listing:
     """Pairs by cell, then by merge, then from the highest score down, and last by their records.
 
-    `at` is each pair's place among the `links` or, past those, among the `unscored`. `merge` is the
-    merge of the closure that joins it, and is past the last one if none does. `cell` is twice its
-    pattern, plus 1 if it is unscored. These have the narrowest type that holds them.
+    `at` is each pair's place among the `links`, which may be bare ones, or past those among the
+    `unscored`. `merge` is the merge of the closure that joins it, and is past the last one if none
+    does. `cell` is twice its pattern, plus 1 if it is unscored. These three have narrow types.
     """
 
     links: Links
@@ -57,7 +58,7 @@ class Listing:
         count, width = len(links.a) + len(unscored.a), np.min_scalar_type(2 << len(clusterings))
         every = cls(links, unscored, *(np.zeros(0, dtype=np.int64),) * 3)
         merge, cell = np.empty(count, _holding(len(tree.level))), np.empty(count, width)
-        size = max(4 * groups.BATCH, count // _PARTS + 1)
+        size = part_size(count)
         for start in track(range(0, count, size), "Finding the candidates"):
             place = np.arange(start, min(start + size, count))
             (a, b), part = every._ends(place), slice(start, start + size)
@@ -78,7 +79,9 @@ class Listing:
         at, done = np.empty(sizes.sum(), _holding(count)), 0
         for place in every._in_parts(cell, merge, sizes, size):
             if place[0] < len(links.a):
-                place = place[_descending(links.score[place])]
+                keys = pair_keys(links.a[place], links.b[place], len(tree.row).bit_length())
+                place = place[groups.sort_with_order(keys)[1]]
+                place = place[descending(links.score[place])]
             place = place[groups.sort_with_order(merge[place].astype(np.int64))[1]]
             at[done : (done := done + len(place))] = place
         cell = np.repeat(np.arange(len(sizes), dtype=width), sizes)
@@ -88,7 +91,7 @@ class Listing:
         return len(self.at)
 
     def ends(self, positions: slice | Ints = slice(None)) -> tuple[Ints, Ints]:
-        """Return the two records of the pairs at some positions."""
+        """Return the two records (a < b) of the pairs at some positions."""
         return self._ends(self.at[positions])
 
     def scores(self, positions: slice | Ints = slice(None)) -> Floats:
@@ -125,7 +128,7 @@ class Listing:
     def _ends(self, place: Array) -> tuple[Ints, Ints]:
         links, rest = self.links, self.unscored
         a, b = _among(links.a, rest.a, place), _among(links.b, rest.b, place)
-        return a.astype(np.int64, copy=False), b.astype(np.int64, copy=False)
+        return np.minimum(a, b, dtype=np.int64), np.maximum(a, b, dtype=np.int64)
 
     def _scores(self, place: Array) -> Floats:
         return _among(self.links.score, self.unscored.score, place)
@@ -140,14 +143,24 @@ class Listing:
                 yield np.flatnonzero(inside)
                 continue
             key = merge if is_joined else self.links.score
-            inside, step = inside[: len(key)], max(len(key) // _SAMPLE, 1)
-            sample = np.sort(key[::step][inside[::step]])[:: 1 if is_joined else -1]
-            for cut in track(sample[:: len(sample) // parts + 1][1:], "Sorting the candidates"):
-                before = inside & (key < cut if is_joined else key > cut)
-                inside ^= before
-                if before.any():
-                    yield np.flatnonzero(before)
-            yield np.flatnonzero(inside)
+            yield from in_bands(key, inside[: len(key)], parts, is_rising=is_joined)
+
+
+def in_bands(key: Array, inside: Bools, count: int, is_rising: bool) -> Iterator[Ints]:
+    """Yield the positions `inside`, in about `count` sets whose keys do not overlap, in order."""
+    step = max(len(key) // _SAMPLE, 1)
+    sample = np.sort(key[::step][inside[::step]])[:: 1 if is_rising else -1]
+    for cut in track(sample[:: len(sample) // count + 1][1:], "Sorting pairs"):
+        before = inside & (key < cut if is_rising else key > cut)
+        inside = inside ^ before
+        if before.any():
+            yield np.flatnonzero(before)
+    yield np.flatnonzero(inside)
+
+
+def part_size(count: int) -> int:
+    """Return how many pairs to take at a time, where each part costs a pass over all."""
+    return max(_FEWEST * groups.BATCH, count // _PARTS + 1)
 
 
 def _holding(most: int) -> type:
@@ -161,10 +174,3 @@ def _among(first: Array, then: Array, place: Array) -> Array:
     found, later = first.take(place, mode="clip"), np.flatnonzero(place >= len(first))
     found[later] = then.take(place[later] - len(first))
     return found
-
-
-def _descending(scores: Floats) -> Ints:
-    """Return the stable order from the highest score down."""
-    # Floats sort as their bits do, once those of the negative ones are reversed.
-    bits = (0.0 - scores).view(np.int64)
-    return groups.sort_with_order(bits ^ (bits >> 63 & np.iinfo(np.int64).max))[1]
