@@ -80,7 +80,7 @@ def _by_id(records: Records, column: Hashable) -> pd.Series:
 
 def _refuse_positions(by: pd.Series, records: Records | None) -> pd.Series:
     """Refuse a column that is indexed by the numbers of its rows, unless those are the ids."""
-    if any(by.index.names) or by.index.nlevels > 1:
+    if any(by.index.names) or by.index.nlevels > 1 or by.index.inferred_type == "string":
         return by
     if records is not None and by.index.isin(records.fields.index).all():
         rows = records.fields.index
@@ -100,13 +100,13 @@ def _refuse_positions(by: pd.Series, records: Records | None) -> pd.Series:
 
 def read_subgroups(by: Any, tuple_ids: Ids) -> tuple[Ints, pd.Index]:
     """Return each tuple's subgroup as a dense code, and the subgroups' names in order."""
-    if not isinstance(by, pd.Series) or by.index.has_duplicates:
+    if not isinstance(by, pd.Series) or ids.has_repeats(named := index_ids(by.index)):
         raise not_by_id()
     try:
         codes, labels = pd.factorize(by, sort=True)
     except TypeError as error:
         raise DataError(f"by must give each record one value ({error})", "Make it text.") from None
-    group = np.append(codes, -1)[ids.find(tuple_ids, index_ids(by.index))]
+    group = np.append(codes, -1)[ids.find(tuple_ids, named)]
     if len(lacking := tuple_ids.filter(group < 0)):
         raise NO_GROUP.broken_by(lacking)
     group, used = groups.dense_codes(group)
