@@ -8,7 +8,7 @@ from pdeval import progress
 from pdeval.errors import TooLargeError
 from pdeval.model import marginals
 from pdeval.model.gold import Joined
-from pdeval.plot import views
+from pdeval.plot import charts, views
 from pdeval.plot.factor import factor_worlds
 from pdeval.report import wording
 from pdeval.report.blocks import Block, Grid, Picture, Section, Terms, Text
@@ -43,9 +43,10 @@ def measures_section(joined: Joined, measures: Measures, eps: float, hide_record
         *map(Text, wording.exactness(described, scores)),
         Terms([*semantics.items(), *((name, MEASURES[name].meaning) for name in scores.index)]),
     ]
+    usual = scores if measures is None else tables.evaluate(joined, None, eps)
     plots: dict[str, Callable[[Any], Any]] = {
         "Each measure in each sense. A long bar means that much depends on the open decisions.": (
-            partial(views.semantics, joined, eps=eps)
+            partial(charts.semantics, usual.drop(list(views.COVERAGES), errors="ignore"))
         ),
         "How probable each value of F1 is, by the result's own probabilities. This is no "
         "confidence interval: the truth is known, and the spread is the matcher's doubt.": (

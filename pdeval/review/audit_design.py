@@ -16,9 +16,10 @@ from itertools import pairwise
 import numpy as np
 
 from pdeval import limits
-from pdeval.arrays import groups
+from pdeval.arrays import groups, threads
 from pdeval.arrays.groups import Array, Floats, Hashes, Ints
 from pdeval.errors import DataError, Option, refuse_above
+from pdeval.model.scope import Scope
 from pdeval.progress import track
 from pdeval.review.candidates import Candidates
 from pdeval.review.emphasis import Emphasis, cell_sums
@@ -74,10 +75,12 @@ def draw_listed(
     """
 
     def draw(first: int, end: int, n: int) -> Ints:
-        own = np.empty(end - first, dtype=np.uint64)
-        for part in groups.slices(len(own)):
-            span = slice(first + part.start, min(first + part.stop, end))
-            own[part] = permanent.pair_numbers(numbers, *ends(span))
+        def own_numbers(part: slice) -> Hashes:
+            return permanent.pair_numbers(
+                numbers, *ends(slice(first + part.start, first + part.stop))
+            )
+
+        own = np.concatenate([numbers[:0], *threads.in_parts(own_numbers, end - first)])
         return first + permanent.smallest(own, n)
 
     strata = list(zip(bounds[:-1], bounds[1:], labels, strict=False))
@@ -225,7 +228,11 @@ class Sample:
         share *= (patterns(clusterings, self.a, self.b) == everywhere)[:, None]
         if not clusterings:
             return Domains(size, share, np.zeros(count))
-        every_pair = groups.sum_by(group, groups.count_mates(clusterings, source), count) / 2
+        if count == 1:
+            joint = groups.joint_codes(clusterings)
+            every_pair = Scope(source).pairs_within(joint, joint.max() + 1).sum()
+        else:
+            every_pair = groups.sum_by(group, groups.count_mates(clusterings, source), count) / 2
         return Domains(size, share, every_pair - size.sum(axis=0))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdeval import limits, progress
-from pdeval.arrays import groups, ids
+from pdeval.arrays import groups, ids, threads
 from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.convert.job import Job
 from pdeval.convert.pair_table import Links, PairTable
@@ -234,11 +234,14 @@ class Plan:
         """Weigh the listed candidates by how doubtful they are."""
         listed, scale = self.candidates.listed, self._scale()
         mass, level = np.empty(len(listed), np.int16), np.append(self.tree.level, -np.inf)
-        for part in groups.slices(len(listed)):
+
+        def weigh(part: slice) -> None:
             unscored = np.isnan(score := listed.scores(part))
             # An unscored pair counts as half as likely as the link that joins it.
             score[unscored] = level[listed.merge[part][unscored]]
             mass[part] = masses(scale(score) / (1 + unscored))
+
+        threads.in_parts(weigh, len(listed))
         return mass
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from pdeval import progress
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Array, Floats, Ints
+from pdeval.arrays.ids import Ids
 from pdeval.convert.job import Job
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError, Option
@@ -55,6 +56,14 @@ class Labelled(NamedTuple):
     confirmed: tuple[Ints, Ints]
     depth: float
     job: Job
+
+
+def placed(job: Job, named: Ids) -> tuple[Job, Ints]:
+    """Return the job with any records that only a sheet names, and the places of the sheet's."""
+    if ((place := ids.find(named, job.tuple_ids)) >= 0).all():
+        return job, place
+    job = job.adding(named, "sheet")
+    return job, ids.find(named, job.tuple_ids)
 
 
 class Sampler:
@@ -150,8 +159,7 @@ class Sampler:
             raise self._other_predictions(note)
         sheets.require_whole(name_missing=self._missing)
         answers = filled(drawn.answers(self._job))
-        job = self._job.adding(answers.named, "sheet")
-        place = ids.find(answers.named, job.tuple_ids)
+        job, place = placed(self._job, answers.named)
         written = drawn.seals.assign(a=place[answers.rows["a"]], b=place[answers.rows["b"]])
         draws = [rows.drop_duplicates(["stratum", "item"]) for _, rows in written.groupby(_DRAW)]
         samples = [self._checked(rows) for rows in draws]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdeval.arrays import groups
+from pdeval.arrays import groups, threads
 from pdeval.arrays.groups import Array, Bools, Floats, Ints
 from pdeval.convert.pair_table import Links, pair_keys
 from pdeval.linking.forest import descending
@@ -106,9 +106,12 @@ class Listing:
     def batches(self, span: slice = slice(None)) -> Iterator[tuple[slice, Ints, Ints]]:
         """Yield the positions and the records of a span of pairs, a batch at a time."""
         first, end, _ = span.indices(len(self))
-        for start in track(range(first, end, groups.BATCH), "Going through the candidates"):
-            part = slice(start, min(start + groups.BATCH, end))
-            yield part, *self.ends(part)
+        starts = range(first, end, groups.BATCH)
+        parts = (slice(start, min(start + groups.BATCH, end)) for start in starts)
+        found = ((part, *self.ends(part)) for part in parts)
+        return track(
+            threads.ahead(found) if starts[1:] else found, "Reading the candidates", len(starts)
+        )
 
     def touching(self, marked: Bools, span: slice = slice(None)) -> Ints:
         """Return the positions, within a span, of the pairs that have a marked record."""

@@ -17,6 +17,7 @@ from pdeval.convert.columns import UNSURE
 from pdeval.convert.pair_table import Links
 from pdeval.convert.records import Records, with_fields
 from pdeval.review.audit_review import Review
+from pdeval.review.audit_sheets import placed
 from pdeval.sampling import permanent
 from pdeval.sheets import rechecked, seal
 from pdeval.sheets.answers import is_recheck, majority, own_answers
@@ -39,8 +40,8 @@ class Checks:
         # Reading the sheets refuses any that are not whole, or not this audit's.
         job = review.read.job if review.has_pairs else review.plan.job
         self._searches = review.searches if review.has_records else None
-        self._job = job.adding(poll.answers.named, "sheet")
-        place = ids.find(poll.answers.named, self._job.tuple_ids)
+        self._job, place = placed(job, poll.answers.named)
+        self._named, self._place = poll.answers.named, place
         question, *ends = poll.questions
         code, a, b = groups.nested_codes(*np.sort(place[np.array(ends)], axis=0))
         self._said = poll.answers.rows.assign(question=code[question])
@@ -128,8 +129,9 @@ class Checks:
         """Mark a twentieth of each draw's pairs, whatever their answers."""
         drawn = self._said[~is_recheck(self._said) & (self._said["turn"] < PASSED_OVER)]
         drawn = drawn[["question", "round"]].drop_duplicates()
-        numbers = permanent.record_numbers(self._hashes, _SEED)
-        numbers = permanent.pair_numbers(numbers, self._pairs.a, self._pairs.b)
+        ends = np.append(self._pairs.a, self._pairs.b)
+        numbers = permanent.record_numbers(self._hashes[ends], _SEED)
+        numbers = permanent.pair_numbers(numbers, *np.arange(len(ends)).reshape(2, -1))
         drawn = drawn.iloc[np.argsort(numbers[drawn["question"]])]
         rounds = drawn.groupby("round")["question"]
         chosen = drawn["question"][rounds.cumcount() * _ONE_IN < rounds.transform("size")]
@@ -170,5 +172,5 @@ class Checks:
 
     def _questions_on(self, sheets: Sheets) -> Ints:
         answers = sheets.answers(self._review.plan.job)
-        place = ids.find(answers.named, self._job.tuple_ids)
+        place = self._place[ids.find(answers.named, self._named)]
         return self._pairs.find(*place[answers.rows[["a", "b"]].to_numpy().T])
