@@ -1,10 +1,12 @@
 """Every figure that an audit's report shows, worked out before it is laid out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.convert.job import Job
 from pdeval.model.result import Result
@@ -80,3 +82,13 @@ class AuditFindings:
     def threshold(self) -> float | None:
         """The threshold, if the result is one."""
         return self.result if isinstance(self.result, float) else None
+
+    @cached_property
+    def scores(self) -> MatcherScores:
+        """The matcher's scores, by which the reviewed errors are explained."""
+        pairs, read = self.job.scored, self.review.read
+        if self.threshold is not None:
+            is_reviewed = np.zeros(self.world.n_tuples, dtype=bool)
+            is_reviewed[read.sample.a] = is_reviewed[read.lookalikes.a] = True
+            pairs = pairs.take(is_reviewed[pairs.left] | is_reviewed[pairs.right])
+        return MatcherScores.of(self.world, pairs, self.threshold)

@@ -31,8 +31,8 @@ from pdeval.review.audit_design import Sample, halves
 from pdeval.review.audit_plan import Plan, source_of
 from pdeval.review.audit_sheets import Labelled
 from pdeval.review.derivation import Derivation
+from pdeval.review.listing import patterns
 from pdeval.review.true_clusters import Searches
-from pdeval.review.unlisted import patterns
 from pdeval.sampling.replicates import Domains, Replicates, TrueCount
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets
@@ -173,10 +173,7 @@ class Review:
             ]
         if self.has_records:
             self._refuse_mended_records(result)
-            more = (
-                record_estimates.estimate(self.searches, labels, source, level, group == at)
-                for at in range(len(tables))
-            )
+            more = record_estimates.by_subgroup(self.searches, labels, source, level, group)
             tables = [*map(_combined, tables, more)]
         table = tables[0].rename_axis("measure") if keys is None else stack(tables, keys)
         if self.has_records:
