@@ -40,5 +40,6 @@ class InMemory(Scorer):
 
     def by_subgroup(self, request: ScoreRequest, by: pd.Series) -> pd.DataFrame:
         """Score each subgroup. `by` may be on Dask."""
-        by = by.compute() if hasattr(by, "compute") else by
+        # Asked for an attribute, a Series would index all its ids to look among those.
+        by = by.compute() if hasattr(type(by), "compute") else by
         return subgroups.by_subgroup(self._joined, by, request)

@@ -77,10 +77,10 @@ def gold_frame(gold: Any) -> pd.DataFrame:
     return gold
 
 
-def join_gold(result: Result, truth: Result, missing: Missing = "raise") -> Joined:
+def join_gold(result: Result, truth: Result, missing: Missing = "raise", position: Ints | None = None) -> Joined:
     """Look up every tuple's true cluster. A result of pairs takes its other records from there."""
     pairs_only = result.marks.lacks_unpaired
-    join = IdJoin.of(result.tuple_ids, truth.tuple_ids, missing, pairs_only).enforce()
+    join = IdJoin.of(result.tuple_ids, truth.tuple_ids, missing, pairs_only, position).enforce()
     added, tuple_gold = join.added, join.look_up(truth.row_cluster, truth.n_clusters)
     whole = result.with_singletons(truth.tuple_ids.filter(added)) if added.any() else result
     joined = Joined(

@@ -197,10 +197,9 @@ class Result:
         alone = Result(tuple_ids, factors, one, one, one < 0, worlds, one * 1.0, one, place)
         return replace(product(self, alone), marks=self.marks, roles=self.roles)
 
-    def chunks(self, runs: Iterable[slice] | None = None) -> Iterator[tuple["Result", slice, int]]:
-        """Yield runs of factors, by default of CHUNK_ROWS, with their tuples and first cluster."""
-        rows = self.factor_tuples * self.factor_worlds
-        return map(self._cutter(), factor_runs(rows) if runs is None else runs)
+    def chunks(self, runs: Iterable[slice]) -> Iterator[tuple["Result", slice, int]]:
+        """Yield these runs of factors, each with its tuples and its first cluster."""
+        return map(self._cutter(), runs)
 
     def _cutter(self) -> Callable[[slice], tuple["Result", slice, int]]:
         sizes = self.factor_tuples, self.factor_worlds, self.factor_tuples * self.factor_worlds
@@ -225,7 +224,7 @@ class Result:
         return cut
 
     def each_chunk(self, work: Callable[["Result", slice, int], Outcome]) -> list[Outcome]:
-        """Do some work on what `chunks` yields, on all cores."""
+        """Do some work on `chunks` of about CHUNK_ROWS rows, on all cores."""
         # A chunk is made only when its turn comes, and its cached arrays go with it.
         runs, cut = list(factor_runs(self.factor_tuples * self.factor_worlds)), self._cutter()
         return threads.each(lambda factors: work(*cut(factors)), runs)
@@ -274,7 +273,10 @@ class Result:
             world_prob=self.world_prob[worlds],
         )
         rows = order[cut.row_tuple] + np.repeat(self.world_shift[worlds], cut.world_rows)
-        row_cluster, cluster_world, _ = groups.nested_codes(cut.row_world, self.row_cluster[rows])
+        # Counted from each world's first cluster, the codes stay small.
+        first = np.repeat(groups.offsets(self.world_clusters)[worlds], cut.world_rows)
+        clusters = groups.take(self.row_cluster, rows) - first
+        row_cluster, cluster_world, _ = groups.nested_codes(cut.row_world, clusters)
         cut = replace(cut, world_clusters=np.bincount(cluster_world), row_cluster=row_cluster)
         return cut, order, group[starts]
 

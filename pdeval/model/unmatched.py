@@ -52,11 +52,11 @@ class IdJoin:
 
     @classmethod
     def of(
-        cls, result_ids: Ids, gold_ids: Ids, missing: Missing, pairs_only: bool = False
+        cls, result_ids: Ids, gold_ids: Ids, missing: Missing, pairs_only: bool = False, position: Ints | None = None
     ) -> "IdJoin":
-        """Look the ids up."""
+        """Look the ids up, unless their `position` is known."""
         check_missing(missing)
-        position = ids.find(result_ids, gold_ids)
+        position = ids.find(result_ids, gold_ids) if position is None else position
         # The extra entry takes the writes for position -1.
         left_out = np.ones(len(gold_ids) + 1, dtype=bool)
         left_out[position] = False

@@ -38,7 +38,9 @@ def summarize_groups(
         joined, group, count, [name for name in request.totals if name != "clusters"]
     )
     is_certain, pairs = joined.result.is_certain, joined.scope.describe()
-    decisions, certain = (None, []) if is_certain else _certain(joined, group, count, request)
+    decisions, certain = (
+        (None, []) if is_certain or not request.eps else _certain(joined, group, count, request)
+    )
     return [
         Statistics(
             truth,
@@ -66,15 +68,19 @@ def _truths(joined: Joined, group: Ints, count: int) -> list[GoldTotals]:
 
 def _tallies(joined: Joined, group: Ints, count: int, names: list[str]) -> list[Tally]:
     """Sum the shares in each *cell*, which is a subgroup's part of a world."""
-    result, parts, first_world = joined.result, [], 0
-    for chunk, own, _ in result.chunks():
+    result = joined.result
+
+    def sum_cells(chunk: Result, own: slice, first_cluster: int) -> tuple[Array, ...]:
         tuples = own if chunk.is_certain else own.start + chunk.row_tuple
         shares = _shares(joined, chunk, tuples)
         cell, world, cell_group = groups.nested_codes(chunk.row_world, group[tuples])
         sums = (np.bincount(cell, TOTALS[name](shares), len(world)) for name in names)
-        parts.append((cell_group, first_world + world, *sums))
-        first_world += chunk.n_worlds
-    cell_group, world, *totals = map(np.concatenate, zip(*parts, strict=True))
+        return cell_group, np.searchsorted(starts, first_cluster) + world, *sums
+
+    starts = groups.offsets(result.world_clusters)
+    cell_group, world, *totals = map(
+        np.concatenate, zip(*result.each_chunk(sum_cells), strict=True)
+    )
     order = groups.sort_with_order(cell_group)[1]
     bounds = groups.offsets(np.bincount(cell_group, minlength=count))
     return [
@@ -109,17 +115,22 @@ def _certain(
 ) -> tuple[Array | None, list[list[Statistics]]]:
     """Return the subgroups' `Decisions` as one array, and their certain clusters' statistics."""
     steps = len(request.eps)
-    decisions = np.zeros((4, steps, count)) if request.needs_decisions else None
     clusterings = np.full((steps * request.needs_clusters, joined.result.n_tuples), -1)
-    for chunk, own, first in joined.result.chunks() if steps else ():
+
+    def settle(chunk: Result, own: slice, first: int) -> Array:
         certainty = Certainty(chunk, joined.tuple_gold[own], request.slack)
-        if decisions is not None:
-            shares = certainty.shares(not request.needs_undecided, joined.scope.take(own))
-            np.add.at(decisions, (..., group[own]), shares)
         for at, marked in enumerate(certainty.clusters() if request.needs_clusters else []):
             rows = marked[chunk.row_cluster]
             clusterings[at, own][chunk.row_tuple[rows]] = first + chunk.row_cluster[rows]
-    return decisions, [_covered(joined, one, group, count, request) for one in clusterings]
+        sums = np.zeros((4, steps, count))
+        if request.needs_decisions:
+            shares = certainty.shares(not request.needs_undecided, joined.scope.take(own))
+            np.add.at(sums, (..., group[own]), shares)
+        return sums
+
+    decisions = np.sum(joined.result.each_chunk(settle), axis=0)
+    certain = [_covered(joined, one, group, count, request) for one in clusterings]
+    return decisions if request.needs_decisions else None, certain
 
 
 def _covered(

@@ -6,8 +6,11 @@ import pytest
 from pdeval.arrays import groups, ids
 
 
+@pytest.mark.parametrize("threaded", [10, 10_000])
 @pytest.mark.parametrize("bits", [3, 20, 50, 51, 52, 60, 63])
-def test_sort_and_codes_equal_numpys(bits):
+def test_sort_and_codes_equal_numpys(bits, threaded, monkeypatch):
+    monkeypatch.setattr(groups, "_THREADED", threaded)
+    monkeypatch.setattr("pdeval.arrays.threads.PART", 700)
     rng = np.random.default_rng(bits)
     values = rng.choice(rng.integers(-(2**bits), max(2**bits - 9, 1), 300), 3000) + rng.integers(
         0, 9, 3000

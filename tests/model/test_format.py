@@ -35,6 +35,8 @@ def test_every_method_validates(paper, tmp_path):
         **dict.fromkeys(["score_distribution", "errors", "cluster_errors", "calibration"], (gold,)),
         **dict.fromkeys(["sample", "review_sheet"], (1,)),
         "match_rates": (),
+        "aggregate": (),
+        "annotate": (gold[["tuple_id"]],),
         "diff": (gold,),
         "condition": ([(1, 2, 0)],),
         "estimate": (gold,),

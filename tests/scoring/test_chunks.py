@@ -1,0 +1,131 @@
+"""Work in chunks and in one pass, against the oracle and against the same work done whole."""
+
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+from examples import SEMANTICS, assert_close, labels, link_case, random_case
+from rule_cases import BROKEN
+
+from pdeval import DataError
+from pdeval.gold import prepare
+from pdeval.model.encode import encode
+from pdeval.scoring.possible import possible_scores
+from pdeval.scoring.statistics import ScoreRequest, summarize
+
+IN_FOCUS = ["tp", "fp", "fn", "tn", "f1", "rand", "bcubed_f1", "pair_coverage", "tuple_coverage"]
+
+
+def chunk_rows(monkeypatch, rows):
+    monkeypatch.setattr("pdeval.model.result.CHUNK_ROWS", rows)
+
+
+def assert_subgroups(result, gold, by, measures, eps, link_only=False):
+    table = result.dedup.evaluate(gold, by=by, measures=measures, eps=eps, link_only=link_only)
+    for group in by.unique():
+        scope = oracle.Scope(link_only, focus=set(by.index[by == group]))
+        wanted = oracle.evaluate(result, gold, eps, scope).loc[measures]
+        assert_close(table.loc[group][SEMANTICS], wanted)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_subgroups_of_one_record_in_chunks(seed, monkeypatch):
+    chunk_rows(monkeypatch, 3)
+    result, gold, _, by = link_case(seed)
+    by[:] = np.arange(len(by)).clip(max=4).astype(str)
+    result = result.dedup.most_probable() if seed == 5 else result
+    assert_subgroups(result, gold, by, IN_FOCUS, 0.2 * (seed % 2), link_only=seed % 3 == 0)
+
+
+def test_a_subgroup_without_doubt_is_still_part_of_an_uncertain_result():
+    # Record 2 is surely alone, and its true partner is in no certain cluster.
+    rows = [(0, 0, 0, 0), (1, 0, 0, 0), (0, 0, 1, 0), (1, 0, 1, 1), (2, 1, 0, 0)]
+    result = pd.DataFrame(rows, columns=["tuple_id", "factor_id", "world_id", "cluster_id"])
+    result["prob"] = [0.6, 0.6, 0.4, 0.4, 1]
+    by = pd.Series(list("aab")).rename_axis("tuple_id")
+    assert_subgroups(result, labels([0, 1, 1]), by, [*IN_FOCUS, "bcubed_recall"], 0)
+
+
+@pytest.mark.parametrize("route", ["_SUBSET_OVERHEAD", "_DENSE_OVERHEAD"])
+def test_subgroups_of_large_factors(route, monkeypatch):
+    monkeypatch.setattr(f"pdeval.model.pair_probabilities.{route}", -1e9)
+    if route == "_SUBSET_OVERHEAD":
+        monkeypatch.setattr("pdeval.model.pair_probabilities._DENSE_CELLS", 50)
+    rng = np.random.default_rng(0)
+    factor, world, at = np.indices((2, 3, 30)).reshape(3, -1)
+    result = pd.DataFrame(
+        {
+            "tuple_id": 30 * factor + at,
+            "factor_id": factor,
+            "world_id": world,
+            "cluster_id": np.where(world == 0, at // 2, (rng.random(90) < 0.1).repeat(2) * at),
+            "prob": np.array([[0.1, 0.3, 0.6], [0.7, 0.25, 0.05]])[factor, world],
+        }
+    )
+    by = pd.Series(rng.choice(list("xy"), 60)).rename_axis("tuple_id")
+    assert_subgroups(result, labels(rng.integers(0, 2, 60)), by, IN_FOCUS, 0.15)
+
+
+@pytest.mark.parametrize("link_only", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_one_clustering_in_chunks(seed, link_only, monkeypatch):
+    chunk_rows(monkeypatch, 2)
+    result, gold, _, _ = link_case(seed)
+    result = result.dedup.most_probable()
+    found = result.dedup.evaluate(gold, measures="all", link_only=link_only)
+    wanted = oracle.evaluate(result, gold, 0, oracle.Scope(link_only))
+    assert_close(found[SEMANTICS], wanted.loc[found.index])
+
+
+@pytest.mark.parametrize("spell", [int, str])
+@pytest.mark.parametrize("seed", range(6))
+def test_chunks_change_no_code_and_no_list(seed, spell, monkeypatch):
+    frame = random_case(seed)[0].sample(frac=1, random_state=0)
+    names = [name for name in frame if name.endswith("_id")]
+    frame = frame.assign(
+        **{name: pd.Series(frame[name].factorize()[0] * 7, frame.index).map(spell) for name in names}
+    )
+
+    def answers():
+        return vars(encode(frame)), frame.dedup.pairs(), frame.dedup.clusters()
+
+    whole = answers()
+    chunk_rows(monkeypatch, 2)
+    codes, *lists = answers()
+    for name in ("tuple_ids", "factor_ids", "world_ids", "world_prob", "row_cluster"):
+        assert codes[name].tolist() == whole[0][name].tolist()
+    assert all(map(pd.DataFrame.equals, lists, whole[1:]))
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_chunks_change_no_refusal(case, monkeypatch):
+    frame, message = BROKEN[case]
+    with pytest.raises(DataError, match=message) as whole:
+        frame.dedup.describe()
+    chunk_rows(monkeypatch, 1)
+    with pytest.raises(DataError) as chunked:
+        frame.dedup.describe()
+    assert str(chunked.value) == str(whole.value)
+
+
+def test_a_coarse_distribution_has_fewer_scores_and_the_same_shape(monkeypatch):
+    monkeypatch.setattr("pdeval.scoring.convolve._COARSE_SIDE", 128)
+    factor, row = np.divmod(np.arange(4 * 3000), 4)
+    result = pd.DataFrame(
+        {
+            "tuple_id": 2 * factor + row % 2,
+            "factor_id": factor,
+            "world_id": row // 2,
+            "cluster_id": row // 3,
+            "prob": 0.5,
+        }
+    )
+    gold = labels(np.where(np.arange(6000) < 4000, np.arange(6000) // 2 * 2, np.arange(6000)))
+    statistics = summarize(prepare(result, gold, "raise", None), ScoreRequest(["f1"]))
+    exact, coarse = (possible_scores(statistics, "f1", None, 0, flag) for flag in (False, True))
+    assert len(coarse.prob) < len(exact.prob) / 2
+    for power in (1, 2, 3):
+        assert_close(*(one.prob @ one.scores**power for one in (exact, coarse)))
+    points = np.linspace(0.53, 0.61, 50)[:, None]
+    below = [(one.scores <= points) @ one.prob for one in (exact, coarse)]
+    assert np.abs(below[0] - below[1]).max() < 0.005
