@@ -77,7 +77,9 @@ def gold_frame(gold: Any) -> pd.DataFrame:
     return gold
 
 
-def join_gold(result: Result, truth: Result, missing: Missing = "raise", position: Ints | None = None) -> Joined:
+def join_gold(
+    result: Result, truth: Result, missing: Missing = "raise", position: Ints | None = None
+) -> Joined:
     """Look up every tuple's true cluster. A result of pairs takes its other records from there."""
     pairs_only = result.marks.lacks_unpaired
     join = IdJoin.of(result.tuple_ids, truth.tuple_ids, missing, pairs_only, position).enforce()

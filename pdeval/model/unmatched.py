@@ -52,7 +52,12 @@ class IdJoin:
 
     @classmethod
     def of(
-        cls, result_ids: Ids, gold_ids: Ids, missing: Missing, pairs_only: bool = False, position: Ints | None = None
+        cls,
+        result_ids: Ids,
+        gold_ids: Ids,
+        missing: Missing,
+        pairs_only: bool = False,
+        position: Ints | None = None,
     ) -> "IdJoin":
         """Look the ids up, unless their `position` is known."""
         check_missing(missing)

@@ -162,17 +162,27 @@ def _wrapped_product(parts: list[_Grids], shape: list[int]) -> tuple[Array, Ints
     for node in nodes:
         across = scipy.fft.rfft(node, shape[1]).take(columns, axis=1)
         spectrum *= scipy.fft.fft(across, shape[0], axis=0)[rows]
-        alive = np.abs(spectrum) > _DEAD_FREQUENCY
-        live_rows, live_columns = alive.any(axis=1), alive.any(axis=0)
-        rows, columns = rows[live_rows], columns[live_columns]
-        spectrum = spectrum[live_rows].compress(live_columns, axis=1)
+        spectrum, rows, columns = _above(_DEAD_FREQUENCY, spectrum, rows, columns)
     return spectrum, rows, columns
+
+
+def _above(least: float, spectrum: Array, rows: Ints, columns: Ints) -> tuple[Array, Ints, Ints]:
+    """Keep the rows and columns in which some frequency is stronger than this."""
+    alive = np.abs(spectrum) > least
+    live_rows, live_columns = alive.any(axis=1), alive.any(axis=0)
+    return (
+        spectrum[live_rows].compress(live_columns, axis=1),
+        rows[live_rows],
+        columns[live_columns],
+    )
 
 
 def _to_grid(spectrum: Array, rows: Ints, columns: Ints, shape: list[int], coarse: bool) -> Floats:
     """Transform back; if `coarse`, onto fewer cells that still hold every live frequency."""
     rows = np.where(2 * rows > shape[0], rows - shape[0], rows)
     if coarse and min(shape) > 1:
+        # Trimmed tails leave faint ripples at every frequency.
+        spectrum, rows, columns = _above(_TRIM, spectrum, rows, columns)
         needed = (max(4 * int(np.abs(live).max()), _COARSE_SIDE) for live in (rows, columns))
         shape = [*map(min, shape, map(scipy.fft.next_fast_len, needed))]
     down = np.zeros((shape[0], len(columns)), dtype=complex)

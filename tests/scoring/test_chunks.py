@@ -83,7 +83,10 @@ def test_chunks_change_no_code_and_no_list(seed, spell, monkeypatch):
     frame = random_case(seed)[0].sample(frac=1, random_state=0)
     names = [name for name in frame if name.endswith("_id")]
     frame = frame.assign(
-        **{name: pd.Series(frame[name].factorize()[0] * 7, frame.index).map(spell) for name in names}
+        **{
+            name: pd.Series(frame[name].factorize()[0] * 7, frame.index).map(spell)
+            for name in names
+        }
     )
 
     def answers():
