@@ -136,7 +136,7 @@ def join(job: Job, truth: Truth, missing: Missing) -> Joined:
     of_pairs = isinstance(truth.gold, PairTable) or truth.matches is not None
     if missing != "drop" and (job.records is not None or (of_pairs and job.marks.all_records)):
         with within(IN_GOLD):
-            everyone = job.tuple_ids if job.records is None else job.records.tuple_ids.unique()
+            everyone = job.tuple_ids if job.records is None else ids.distinct(job.records.tuple_ids)
             require_records(truth.named, everyone, can_drop=True)
     if isinstance(truth.gold, PairTable):
         with within(IN_GOLD):

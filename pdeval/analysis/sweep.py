@@ -231,7 +231,7 @@ def _at_or_above(cuts: Floats, links: Links, mark: Callable[[Array, Array], Arra
         lambda part: np.copyto(marks[part], mark(links.a[part], links.b[part])), len(marks)
     )
     score = links.score[marks]
-    score.sort()
+    groups.sort_in_place(score)
     return len(score) - np.searchsorted(score, cuts)
 
 

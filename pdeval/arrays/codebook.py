@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdeval.arrays import groups, threads
-from pdeval.arrays.groups import Array, Ints
-from pdeval.arrays.text_bytes import TextBytes, take_text
+from pdeval.arrays.groups import Array, Bools, Ints
+from pdeval.arrays.text_bytes import Picker, TextBytes, take_text
 from pdeval.arrays.text_hash import hash_text
 
 # The cells that are coded at once, at least.
@@ -22,6 +22,8 @@ BATCH = 1_000_000
 
 class Codebook:
     """Gives each new value the next code, from 0 up.
+
+    A batch's new values go in the order of their hashes or, which is faster, `by_row`.
 
     Examples
     --------
@@ -34,7 +36,8 @@ class Codebook:
     ['a', 'b']
     """
 
-    def __init__(self) -> None:
+    def __init__(self, by_row: bool = False) -> None:
+        self._by_row = by_row
         self.values = pa.array([], pa.large_string())
         self._store = TextBytes.of(self.values)
         self._hashes, self._codes = np.zeros(0, np.int64), np.zeros(0, np.int32)
@@ -44,23 +47,36 @@ class Codebook:
     def add(self, text: pa.LargeStringArray) -> Ints:
         """Return the codes of text without nulls."""
         hashes, order = groups.sort_with_order(hash_text(text))
-        first = np.flatnonzero(groups.run_starts(hashes))
-        hashes = hashes.take(first)
+        starts = groups.run_starts(hashes)
+        hashes, example = hashes.compress(starts), order.compress(starts)
+        is_stored = np.zeros(len(text), dtype=bool)
         if len(self._hashes):
             at = search(self._hashes, hashes)
             new = np.flatnonzero(self._hashes.take(at, mode="clip") != hashes)
             own = self._codes.take(at, mode="clip")
-            own[new] = self._append(text, order[first[new]])
-            self._hashes = np.insert(self._hashes, at[new], hashes[new])
-            self._codes = np.insert(self._codes, at[new], own[new])
+            own[new] = self._store_examples(text, example.take(new), is_stored)
+            self._hashes, self._codes = _inserted(
+                (self._hashes, self._codes), at.take(new), (hashes.take(new), own.take(new))
+            )
         else:
             self._hashes = hashes
-            self._codes = own = self._append(text, order.take(first))
+            self._codes = own = self._store_examples(text, example, is_stored)
         codes = np.empty(len(text), dtype=np.int64)
-        codes[order] = np.repeat(own, np.diff(first, append=len(text)))
-        if len(wrong := differing(text, self.values, codes)):
+        run = np.cumsum(starts, dtype=np.int32)
+        threads.in_parts(lambda part: codes.put(order[part], own.take(run[part] - 1)), len(text))
+        if len(wrong := differing(text, self.values, codes, is_stored)):
             codes[wrong] = self._add_clashes(text.take(wrong))
         return codes
+
+    def _store_examples(self, text: pa.LargeStringArray, rows: Ints, is_stored: Bools) -> Array:
+        """Store some rows as new values, mark them, and return their codes."""
+        is_stored[rows] = True
+        if not self._by_row:
+            return self._append(text, rows)
+        code = np.empty(len(text), dtype=np.int32)
+        ascending = np.flatnonzero(is_stored)
+        code[ascending] = self._append(text, ascending)
+        return groups.take(code, rows)
 
     def _add_clashes(self, text: pa.LargeStringArray) -> Ints:
         coded = text.dictionary_encode()
@@ -82,6 +98,20 @@ class Codebook:
         return np.arange(count, len(self.values), dtype=np.int32)
 
 
+def _inserted(arrays: Iterable[Array], at: Ints, values: Iterable[Array]) -> list[Array]:
+    """Do what `insert` does to each of some arrays, for places that are in order."""
+    arrays, places = list(arrays), at + np.arange(len(at))
+    is_old = np.ones(len(arrays[0]) + len(at), dtype=bool)
+    is_old[places] = False
+
+    def insert(both: tuple[Array, Array]) -> Array:
+        longer = np.empty(len(is_old), dtype=both[0].dtype)
+        longer[is_old], longer[places] = both
+        return longer
+
+    return threads.each(insert, zip(arrays, values, strict=True)) if len(at) else arrays
+
+
 def _written(store: Array, at: int, values: Array) -> Array:
     """Write at a place, in a larger array if need be. Room that is never written costs nothing."""
     if at + len(values) > len(store):
@@ -92,32 +122,36 @@ def _written(store: Array, at: int, values: Array) -> Array:
 
 
 def search(known: Ints, wanted: Ints) -> Ints:
-    """Do what `searchsorted` does, for sorted values. Each part searches only its own stretch."""
+    """Do what `searchsorted` does, for values that are about in order, each part in its stretch."""
     places = np.empty(len(wanted), dtype=np.int64)
 
     def fill(part: slice) -> None:
-        low, high = np.searchsorted(known, wanted[part][[0, -1]])
+        low, high = np.searchsorted(known, [wanted[part].min(), wanted[part].max()])
         np.add(np.searchsorted(known[low:high], wanted[part]), low, out=places[part])
 
     threads.in_parts(fill, len(wanted))
     return places
 
 
-def differing(text: pa.LargeStringArray, among: pa.LargeStringArray, places: Ints) -> Ints:
-    """Return the cells that are not the text at their places among other text. -1 is no place."""
-    cells = TextBytes.of(among).as_rows()
+def differing(
+    text: pa.LargeStringArray, among: pa.LargeStringArray, places: Ints, sure: Bools | None = None
+) -> Ints:
+    """Return the cells that are not the text at their places among other text.
+
+    A place of -1 is passed over, and so may be the cells that are `sure`.
+    """
+    picker = Picker(among)
 
     def compare(part: slice) -> Ints:
-        own, rows = text[part], places[part].clip(min=0)
-        if cells is None:
-            others = among.take(rows)
-        else:
-            bounds = np.arange(len(rows) + 1) * cells.itemsize
-            others = TextBytes(cells.take(rows).view(np.uint8), bounds).to_arrow()
-        if own.equals(others):
+        own, checked = text[part], places[part] >= 0
+        if sure is not None and sure[part].mean() > 0.5:
+            checked &= ~sure[part]
+        if not len(rows := np.flatnonzero(checked)):
+            return rows
+        own = own if len(rows) == len(own) else Picker(own).pick(rows)
+        if own.equals(others := picker.pick(places[part].take(rows))):
             return rows[:0]
-        differs = pc.not_equal(own, others).to_numpy(zero_copy_only=False)
-        return part.start + np.flatnonzero(differs & (places[part] >= 0))
+        return part.start + rows[pc.not_equal(own, others).to_numpy(zero_copy_only=False)]
 
     return np.concatenate([places[:0], *threads.in_parts(compare, len(text))])
 
@@ -129,7 +163,7 @@ class CodedColumns:
     """
 
     def __init__(self, count: int, are_few: bool = False) -> None:
-        self._book, self._are_few = Codebook(), are_few
+        self._book, self._are_few = Codebook(by_row=True), are_few
         self._waiting: list[tuple[int, pa.Array]] = []
         self._cells = 0
         self._codes: list[list[Array]] = [[np.zeros(0, np.int32)] for _ in range(count)]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pdeval.arrays import groups, threads
 from pdeval.arrays.codebook import Codebook, differing, search
 from pdeval.arrays.groups import Bools, Ints
-from pdeval.arrays.text_bytes import take_text
+from pdeval.arrays.text_bytes import TextBytes, assemble, take_text
 from pdeval.arrays.text_hash import hash_text
 from pdeval.arrays.text_order import order_text
 from pdeval.errors import DataError, Rule
@@ -257,7 +257,17 @@ def concat(*columns: Ids) -> Ids:
 def qualify(sources: Ids, ids: Ids) -> Ids:
     """Spell two-part keys as ``source-__-id``."""
     separator = pa.scalar(SOURCE_SEPARATOR, TEXT)
-    return pc.binary_join_element_wise(sources.cast(TEXT), ids.cast(TEXT), separator)
+    sources, ids = sources.cast(TEXT), ids.cast(TEXT)
+
+    def join(part: slice) -> Ids:
+        return pc.binary_join_element_wise(sources[part], ids[part], separator)
+
+    def lengths(part: slice) -> Ints:
+        own = (np.diff(TextBytes.of(one[part]).bounds) for one in (sources, ids))
+        return next(own) + next(own) + len(SOURCE_SEPARATOR)
+
+    has_nulls = sources.null_count or ids.null_count
+    return join(slice(None)) if has_nulls else assemble(len(ids), lengths, join)
 
 
 def has_sources(ids: Ids) -> bool:
@@ -402,13 +412,22 @@ def _find_keys(ids: Ids, among: Ids) -> Ints:
     found = np.empty(len(ids), dtype=np.int64)
     for batch in range(0, len(ids), _FOUND_AT_ONCE):
         wanted, rows = groups.sort_with_order(sort_keys(ids[batch : batch + _FOUND_AT_ONCE]))
-        places = position
-        if not np.array_equal(wanted, known):
-            nearest = search(known, wanted)
-            places = position.take(nearest, mode="clip")
-            places[known.take(nearest, mode="clip") != wanted] = -1
-        found[batch:][rows] = places
+        _scatter_places(wanted, known, position, rows, found[batch:])
     return found
+
+
+def _scatter_places(wanted: Ints, known: Ints, position: Ints, rows: Ints, found: Ints) -> None:
+    """Look sorted keys up among the `known`, and write their positions at their `rows`."""
+    nearest = None if np.array_equal(wanted, known) else search(known, wanted)
+
+    def fill(part: slice) -> None:
+        if nearest is None:
+            found[rows[part]] = position[part]
+        else:
+            is_known = known.take(nearest[part], mode="clip") == wanted[part]
+            found[rows[part]] = np.where(is_known, position.take(nearest[part], mode="clip"), -1)
+
+    threads.in_parts(fill, len(wanted))
 
 
 def equal_to(ids: Ids, value: int | str) -> Bools:

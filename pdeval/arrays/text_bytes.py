@@ -1,11 +1,12 @@
 """Columns of text without nulls, as NumPy sees them: one run of bytes, and each cell's bounds."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pdeval.arrays import threads
+from pdeval.arrays import groups, threads
 from pdeval.arrays.groups import Array, Hashes, Ints
 
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
@@ -59,24 +60,58 @@ class TextBytes(NamedTuple):
         return self.content[first : self.bounds[-1]].view(f"V{width}")
 
 
-def take_text(text: pa.LargeStringArray, rows: Ints) -> pa.LargeStringArray:
-    """Do what Arrow's `take` does, on all cores, and with no buffer to outgrow."""
-    whole = TextBytes.of(text)
-    if (cells := whole.as_rows()) is not None:
-        taken = np.empty(len(rows), cells.dtype)
-        threads.in_parts(lambda part: np.copyto(taken[part], cells.take(rows[part])), len(rows))
-        bounds = np.arange(0, taken.nbytes + 1, cells.itemsize)
-        return TextBytes(taken.view(np.uint8), bounds).to_arrow()
-    bounds = np.zeros(len(rows) + 1, dtype=np.int64)
+class Picker:
+    """Copies some cells of a column, a part at a time. Cells of one width move fastest."""
 
-    def measure(part: slice) -> None:
-        bounds[1:][part] = whole.bounds[1:].take(rows[part]) - whole.bounds.take(rows[part])
+    def __init__(self, text: pa.LargeStringArray) -> None:
+        self._text, self._whole = text, TextBytes.of(text)
+        self.cells = self._whole.as_rows()
+
+    def spans(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Return where some cells start, and their lengths."""
+        start = self._whole.bounds.take(rows)
+        return start, self._whole.bounds[1:].take(rows) - start
+
+    def pick(self, rows: Ints) -> pa.LargeStringArray:
+        """Return some cells, of which there is at least one."""
+        if self.cells is not None:
+            return _of_one_width(self.cells.take(rows))
+        few = self.spans(rows[:20])[1]
+        if (width := few[0]) and (few == width).all():
+            start, length = self.spans(rows)
+            if (length == width).all():
+                content = self._whole.content
+                cell_at = np.ndarray(len(content) - width + 1, f"V{width}", content, strides=(1,))
+                return _of_one_width(cell_at[start])
+        return self._text.take(rows)
+
+
+def _of_one_width(cells: Array) -> pa.LargeStringArray:
+    bounds = np.arange(0, cells.nbytes + 1, cells.itemsize)
+    return TextBytes(cells.view(np.uint8), bounds).to_arrow()
+
+
+def assemble(
+    count: int, lengths: Callable[[slice], Ints], cells: Callable[[slice], pa.LargeStringArray]
+) -> pa.LargeStringArray:
+    """Build a column from its parts, on all cores, and with no buffer to outgrow."""
+    bounds = np.zeros(count + 1, dtype=np.int64)
+    threads.in_parts(lambda part: np.copyto(bounds[1:][part], lengths(part)), count)
+    content = np.empty(np.cumsum(bounds, out=bounds)[-1], np.uint8)
 
     def copy(part: slice) -> None:
-        own = TextBytes.of(text.take(rows[part]))
+        own = TextBytes.of(cells(part))
         content[bounds[part.start] : bounds[part.stop]] = own.content[: own.bounds[-1]]
 
-    threads.in_parts(measure, len(rows))
-    content = np.empty(np.cumsum(bounds, out=bounds)[-1], np.uint8)
-    threads.in_parts(copy, len(rows))
+    threads.in_parts(copy, count)
     return TextBytes(content, bounds).to_arrow()
+
+
+def take_text(text: pa.LargeStringArray, rows: Ints) -> pa.LargeStringArray:
+    """Do what Arrow's `take` does."""
+    picker = Picker(text)
+    if (cells := picker.cells) is not None:
+        return _of_one_width(groups.take(cells, rows))
+    return assemble(
+        len(rows), lambda part: picker.spans(rows[part])[1], lambda part: picker.pick(rows[part])
+    )

@@ -82,7 +82,9 @@ def read_labels(data: Any, naming: Naming, named: Ids | None = None) -> tuple[Id
     if null.any():
         raise rules.NULL.broken_by(tuples.filter(null), "cluster_id")
     if unassigned is None or len(marks):
-        assigned = {"tuple_id": tuples.filter(~alone), "cluster_id": labels.filter(~alone)}
+        assigned = {"tuple_id": tuples, "cluster_id": labels}
+        if alone.any():
+            assigned = {name: column.filter(~alone) for name, column in assigned.items()}
         rules.MINUS_ONE.enforce(Rows(assigned))
         refuse_none(assigned["cluster_id"])
     if unassigned is not None:

@@ -181,7 +181,9 @@ class PairTable:
         if tuple_ids is self.named:
             return self
         place = ids.find(self.named, tuple_ids) if place is None else place
-        left, right = (look_up(place.astype(np.int32), side) for side in (self.left, self.right))
+        left, right = (
+            groups.take(place.astype(np.int32), side) for side in (self.left, self.right)
+        )
         moved = replace(self, named=tuple_ids, left=left, right=right)
         return moved if (place >= 0).all() else moved.take((left >= 0) & (right >= 0))
 
@@ -251,12 +253,5 @@ def sorted_keys(a: Array, b: Array, key: Callable[[Array, Array], Ints]) -> Ints
     """Sort an integer for each pair, with no temporary array of that length."""
     keys = np.empty(len(a), dtype=np.int64)
     threads.in_parts(lambda part: np.copyto(keys[part], key(a[part], b[part])), len(a))
-    keys.sort()
+    groups.sort_in_place(keys)
     return keys
-
-
-def look_up(values: Array, codes: Array) -> Array:
-    """Do what ``values[codes]`` does, on all cores."""
-    found = np.empty(len(codes), dtype=values.dtype)
-    threads.in_parts(lambda part: np.copyto(found[part], values.take(codes[part])), len(codes))
-    return found

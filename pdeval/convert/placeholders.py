@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdeval.arrays import ids
+from pdeval.arrays import ids, threads
+from pdeval.arrays.groups import Bools
 from pdeval.arrays.ids import Ids
+from pdeval.arrays.text_bytes import TextBytes
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError
 from pdeval.model import rules
@@ -13,7 +15,7 @@ from pdeval.model import rules
 # Excel's errors in English and in other languages, and those of LibreOffice and Google Sheets.
 _ERROR = (
     r"(^|-__-)\s*(#(\p{Lu}/\p{Lu}|NV|NB|BRAK|NÃO\.DISP|GETTING_DATA|##+|VALUE|REF|NAME|DIV/0)|"
-    r"#(?i:n/a( .*)?|error\b.*)|#[¡¿]?[\p{Lu}/0_ ]{2,14}[!?]|Err:5\d\d)\s*"
+    r"#(?i:n/a( .*)?|error\b.*)|#[¡¿]?[\p{Lu}/0_ ]{2,14}[!?]|Err:5\d\d)\s*$"
 )
 # How people, R, SQL, spreadsheets and pandas say "none", or "alone".
 _NONE = (
@@ -25,7 +27,7 @@ _NONE = (
     r"(s?[-_ ](record|found|entry|entity|row)s?)?|"
     r"(no|not|non|without)[-_ ]?((an?|any|other|known|true) )?(match|dup|link|cluster|group|entity|"
     r"label|id\b|assign|found|review|appl|avail|known|in\b|pair|candidate|record|set\b)\D*)"
-    r"[\s)\]>.!]*"
+    r"[\s)\]>.!]*$"
 )
 _CODES = pa.array([-99, -999, -9999, -99999])
 
@@ -37,7 +39,7 @@ def refuse_errors(values: Ids, column: object) -> None:
     # Most columns lack these marks altogether, which one pass over their bytes shows.
     if not ids.holds_any(values, b"#:"):
         return
-    if len(errors := values.filter(pc.match_substring_regex(values, f"{_ERROR}$"))):
+    if len(errors := values.filter(pc.match_substring_regex(values, _ERROR))):
         raise DataError(
             f"{column} may not hold a spreadsheet's error, which stands for no value",
             "Mend the formula that gave it, such as a lookup that found nothing.",
@@ -89,5 +91,20 @@ def placeholders(labels: Ids) -> Ids:
     """Return those of some labels that say "none", or are errors."""
     if not ids.is_text(labels):
         return labels.filter(pc.is_in(labels, _CODES)).cast(ids.TEXT)
-    # With one $ for both, the search starts from the end, where most ids fail at once.
-    return labels.filter(pc.match_substring_regex(labels, f"(?:{_ERROR}|{_NONE})$"))
+    may_hold_errors = ids.holds_any(labels, b"#:")
+
+    def search(part: slice) -> Ids:
+        some = labels[part].drop_null()
+        some = some if may_hold_errors else some.filter(~_end_in_a_serial(some))
+        return some.filter(pc.match_substring_regex(some, f"{_ERROR}|{_NONE}"))
+
+    return pa.concat_arrays([labels[:0], *threads.in_parts(search, len(labels))])
+
+
+def _end_in_a_serial(text: Ids) -> Bools:
+    """Mark cells that end in two different digits. No word for "none" does, and most ids do."""
+    content, bounds = TextBytes.of(text)
+    if len(content) < 2:
+        return np.zeros(len(text), dtype=bool)
+    last, before = (content.take(bounds[1:] - back, mode="clip") - ord("0") for back in (1, 2))
+    return (last < 10) & (before < 10) & (last != before) & (np.diff(bounds) > 1)

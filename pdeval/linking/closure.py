@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pdeval.arrays import groups
 from pdeval.arrays.groups import Array, Ints
 
 
@@ -33,8 +34,8 @@ def closure(batches: Iterable[tuple[Array, Array]], n_records: int) -> Ints:
 
 def _lowest(lower: Array, records: Array) -> Array:
     """Follow the pointers to their ends, and halve the paths on the way."""
-    found = lower.take(records)
-    rows = np.flatnonzero(lower.take(found) != found)
+    found = groups.take(lower, records)
+    rows = np.flatnonzero(groups.take(lower, found) != found)
     records = records.take(rows)
     while len(rows):
         above = found.take(rows)

@@ -11,7 +11,6 @@ import numpy as np
 
 from pdeval.arrays import groups, threads
 from pdeval.arrays.groups import Array, Bools, Floats, Ints
-from pdeval.convert.pair_table import look_up
 
 
 class Round(NamedTuple):
@@ -36,11 +35,11 @@ def rounds(a: Array, b: Array, score: Floats, count: int) -> list[Round]:
         node = np.flatnonzero(pick < 2 * len(a)).astype(np.int32)
         pick = pick.take(node)
         link, is_a = pick >> 1, (pick & 1) == 0
-        up = _join(node, np.where(is_a, look_up(b, link), look_up(a, link)), count)
+        up = _join(node, np.where(is_a, groups.take(b, link), groups.take(a, link)), count)
         link = link if position is None else position.take(link)
         found.append(Round(count, node, link, is_a, up.take(node)))
         a, b, rows = _between(a, b, up)
-        score, count = look_up(score, rows), int(up.max()) + 1
+        score, count = groups.take(score, rows), int(up.max()) + 1
         position = rows if position is None else position.take(rows)
     return found
 
@@ -54,7 +53,7 @@ def _picks(a: Array, b: Array, score: Floats, count: int) -> Array:
             np.maximum.at(best, side[part], score[part])
     for part in groups.slices(len(a)):
         for end, side in enumerate((a[part], b[part])):
-            rows = np.flatnonzero(look_up(best, side) == score[part])
+            rows = np.flatnonzero(groups.take(best, side) == score[part])
             np.minimum.at(pick, side.take(rows), (2 * (rows + part.start) + end).astype(kind))
     return pick
 
@@ -64,15 +63,15 @@ def _join(node: Array, other: Array, count: int) -> Array:
     points = np.arange(count, dtype=np.int32)
     points[node] = other
     # Each set has two nodes that point to each other. The lower one becomes its root.
-    roots = node[(look_up(points, other) == node) & (node < other)]
+    roots = node[(groups.take(points, other) == node) & (node < other)]
     points[roots] = roots
     while len(node):
-        above = look_up(points, reached := points.take(node))
+        above = groups.take(points, reached := points.take(node))
         points[node] = above
         node = node.compress(above != reached)
     number = np.full(count, -1, dtype=np.int32)
     number[roots] = np.arange(len(roots))
-    return look_up(number, points)
+    return groups.take(number, points)
 
 
 def _between(a: Array, b: Array, up: Array) -> list[Array]:
@@ -93,7 +92,7 @@ def descending(score: Floats) -> Ints:
     order = np.argsort(-score)
     keys = np.cumsum(groups.run_starts(score.take(order))) << (bits := len(score).bit_length())
     keys |= order
-    keys.sort()
+    groups.sort_in_place(keys)
     keys &= (1 << bits) - 1
     return keys
 

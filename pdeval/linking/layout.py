@@ -39,7 +39,7 @@ def lay_out(rounds: list[Round], n_merges: int, n_records: int) -> tuple[Ints, I
     size, shift = np.ones(first[-1], dtype=np.int32), np.zeros(first[-1], dtype=np.int32)
     start, left, after = (np.empty(len(host), dtype=np.int32) for _ in range(3))
     for part in parts:
-        own, opens = size.take(guest[part]), np.flatnonzero(groups.run_starts(host[part]))
+        own, opens = groups.take(size, guest[part]), np.flatnonzero(groups.run_starts(host[part]))
         count = np.diff(opens, append=len(own))
         after[part] = _running(own, opens, count)
         before = after[part] - own
@@ -59,19 +59,17 @@ def lay_out(rounds: list[Round], n_merges: int, n_records: int) -> tuple[Ints, I
     heads = top.take(np.flatnonzero(shift[:n_records] == 0))
     opening = np.empty_like(size)
     opening[heads] = groups.offsets(size.take(heads))[:-1]
-    shift += opening.take(top)
+    shift += groups.take(opening, top)
 
     # A node's first guest meets nothing. Each other one is a merge.
-    real = np.flatnonzero(~groups.run_starts(host))
-    rows = np.empty(n_merges, dtype=np.int64)
-    rows[merge.take(real)] = real
-    begin = (start + shift.take(host)).take(rows).astype(np.int64)
-    return (
-        begin,
-        begin + left.take(rows),
-        begin + after.take(rows),
-        shift[:n_records].astype(np.int64),
+    start += shift.take(host)
+    merge[groups.run_starts(host)] = n_merges
+    rows = np.empty(n_merges + 1, dtype=np.int32)
+    rows[merge] = np.arange(len(merge), dtype=np.int32)
+    begin, middle, end = (
+        groups.take(one, rows[:-1]).astype(np.int64) for one in (start, start + left, start + after)
     )
+    return begin, middle, end, shift[:n_records].astype(np.int64)
 
 
 def _absorptions(
@@ -84,15 +82,15 @@ def _absorptions(
         ends[guest], up[guest] = one.link, one.up + np.int32(above)
     guest = np.concatenate(guests)
     merge, host = ends.take(guest), up.take(guest)
-    late = np.flatnonzero(ends.take(host) < merge)
+    late = np.flatnonzero(groups.take(ends, host) < merge)
     while len(late):
         host[late] = higher = up.take(host.take(late))
         late = late.compress(ends.take(higher) < merge.take(late))
     del ends, up, guests
-    order = groups.sort_with_order(merge.astype(np.int64))[1]
-    order = order.take(groups.sort_with_order(host.take(order).astype(np.int64))[1])
+    order = groups.sort_with_order(host.astype(np.int64) << n_merges.bit_length() | merge)[1]
     is_a = np.concatenate([one.is_a for one in rounds])
-    return host.take(order), guest.take(order), merge.take(order), is_a.take(order)
+    host, guest, merge, is_a = (groups.take(one, order) for one in (host, guest, merge, is_a))
+    return host, guest, merge, is_a
 
 
 def _running(values: Array, opens: Ints, count: Ints) -> Array:

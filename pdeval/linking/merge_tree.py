@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from pdeval.arrays import groups, ids
+from pdeval.arrays.codebook import search
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.convert.pair_table import Links
 from pdeval.linking import forest
@@ -102,12 +103,14 @@ class MergeTree:
         left, right = self.middle - self.start, self.end - self.middle
         if labels is None:
             return left * right
-        in_row = labels.take(self.row)
+        in_row = groups.take(labels, self.row)
         run = np.cumsum(groups.run_starts(in_row), dtype=np.int32)
+        run[in_row < 0] *= -1
         # Most merges lie within one run of a label, or join just two records.
-        mixed = run.take(self.start) != run.take(self.end - 1)
+        opening = groups.take(run, self.start)
+        mixed = opening != groups.take(run, self.end - 1)
         found = left * right
-        found[mixed | (in_row < 0).take(self.start)] = 0
+        found *= ~mixed & (opening > 0)
         mixed = np.flatnonzero(mixed & (left + right > 2))
         # Look each record of the smaller side up among those of its label, sorted by place.
         left, right, start, middle = (x.take(mixed) for x in (left, right, self.start, self.middle))
@@ -115,13 +118,14 @@ class MergeTree:
         count, width = np.minimum(left, right), np.maximum(left, right)
         key = in_row * len(self.row)
         by_label = key + np.arange(len(self.row))
-        by_label.sort()
+        groups.sort_in_place(by_label)
         for batch in groups.batches(count, _BATCH_RECORDS):
             own, merge = key[groups.ranges(first[batch], count[batch])], groups.owners(count[batch])
             low, order = groups.sort_with_order(own + other[batch][merge])
             merge = merge.take(order)
-            high = np.searchsorted(by_label, low + width[batch][merge])
-            alike = (high - np.searchsorted(by_label, low)) * (low >= 0)
+            alike = (search(by_label, low + width[batch][merge]) - search(by_label, low)) * (
+                low >= 0
+            )
             found[mixed[batch]] = groups.sum_by(merge, alike, len(count[batch]))
         return found
 
