@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdeval import progress
 from pdeval.arrays import groups, ids
 from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import known_columns
@@ -80,6 +81,7 @@ def read_unnamed(gold: Table, job: Job | None, plain_is_whole: bool) -> Truth:
         return read_gold(table, job, UNNAMED, None if has_answers else plain_is_whole)
 
 
+@progress.shown("Reading the gold standard")
 def read_gold(
     table: Table, job: Job | None, own: Naming = UNNAMED, is_whole: bool | None = None
 ) -> Truth:
@@ -130,11 +132,16 @@ def as_two_tables(naming: Naming, pairs: Table, gold: Table, records: Table) -> 
     return naming
 
 
+@progress.shown("Joining the gold standard")
 def join(job: Job, truth: Truth, missing: Missing) -> Joined:
     """Join a job's result to its gold standard, with the pairs that count."""
     check_missing(missing)
     of_pairs = isinstance(truth.gold, PairTable) or truth.matches is not None
-    if missing != "drop" and (job.records is not None or (of_pairs and job.marks.all_records)):
+    position = ids.find(job.tuple_ids, truth.named) if isinstance(truth.gold, Result) else None
+    has_records = job.records is not None or (of_pairs and job.marks.all_records)
+    # The job's own ids are known to be among its records.
+    is_known = position is not None and np.count_nonzero(position >= 0) == len(truth.named)
+    if missing != "drop" and has_records and not is_known:
         with within(IN_GOLD):
             everyone = job.tuple_ids if job.records is None else ids.distinct(job.records.tuple_ids)
             require_records(truth.named, everyone, can_drop=True)
@@ -147,7 +154,8 @@ def join(job: Job, truth: Truth, missing: Missing) -> Joined:
             # A record that is in no pair on either side is alone on both.
             alone = result.tuple_ids.filter(result.factor_tuples[result.tuple_factor] == 1)
             gold = gold.with_singletons(alone.filter(ids.find(alone, gold.tuple_ids) < 0))
-        joined = join_gold(result, gold, "singleton" if truth.matches else missing)
+        known = position if gold is truth.gold else None
+        joined = join_gold(result, gold, "singleton" if truth.matches else missing, known)
     if not job.marks.link_only:
         return joined
     tuple_ids = joined.result.tuple_ids
