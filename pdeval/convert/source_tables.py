@@ -117,7 +117,7 @@ def refuse_swapped(table: pd.DataFrame, pairs: PairTable, records: Records) -> N
     shown = table[[f"{name}_l" for name in fields]].head(_CHECKED_PAIRS)
 
     def agreement(named: Ids) -> float:
-        rows = ids.find(pairs.named.take(pairs.left[:_CHECKED_PAIRS]), named)
+        rows = ids.find(pairs.named.take(pairs.left[: len(shown)]), named)
         own = records.fields[fields].iloc[rows].astype(str).to_numpy()
         return float(((own == shown.astype(str).to_numpy()) & (rows >= 0)[:, None]).mean())
 
