@@ -102,7 +102,7 @@ def read_gold(
                 "The gold standard must be one clustering, and this one has several worlds",
                 "Swap the arguments, or in Python pass its .dedup.most_probable().",
             )
-        return Truth(truth)
+        return Truth(truth if job is None or job.result else _in_order_of(job.tuple_ids, truth))
     assert job is not None
     table = as_table(table, naming, third="match")
     pairs = _read_pairs(table, job, naming)
@@ -121,6 +121,16 @@ def read_gold(
             [Option("missing", "singleton"), Option("estimate", call="estimate()")],
         )
     return Truth(replace(pairs, labelled=True))
+
+
+def _in_order_of(records: Ids, gold: Result) -> Result:
+    """Let a clustering of just these records share their ids, to spare memory and look-ups."""
+    if len(records) != gold.n_tuples or records.type != gold.tuple_ids.type:
+        return gold
+    if ((position := ids.find(records, gold.tuple_ids)) < 0).any():
+        return gold
+    shared = Result.deterministic(records, groups.take(gold.row_cluster, position))
+    return replace(shared, marks=gold.marks, roles=gold.roles)
 
 
 def as_two_tables(naming: Naming, pairs: Table, gold: Table, records: Table) -> Naming:
