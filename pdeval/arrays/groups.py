@@ -37,7 +37,7 @@ def _in_parts(work: Callable[[slice], object], count: int) -> None:
         work(slice(0, count))
 
 
-def take(values: Array, rows: Ints) -> Array:
+def take(values: Array, rows: Array) -> Array:
     """Return ``values[rows]``, on all cores."""
     if len(rows) <= _THREADED:
         return values.take(rows)

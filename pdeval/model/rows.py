@@ -39,7 +39,8 @@ class Rows:
             for name, column in self.ids.items()
             if name != "factor_id"
         }
-        prob, sampled = (None if one is None else one[rows] for one in (self.prob, self.sampled))
+        prob = None if self.prob is None else self.prob[rows]
+        sampled = None if self.sampled is None else self.sampled[rows]
         return Rows({**found, "factor_id": pa.array(factors)}, prob, sampled)
 
     @cached_property

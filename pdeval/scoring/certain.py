@@ -53,7 +53,8 @@ class Certainty:
         """Count the certain and the undecided pairs of a scope."""
         if scope.focus is not None:
             return Decisions(*self.shares(any_open, scope)[..., scope.focus].sum(axis=-1))
-        return Decisions(*sum(sign * one._totals(any_open) for sign, one in self._terms(scope)))
+        terms = [sign * one._totals(any_open) for sign, one in self._terms(scope)]
+        return Decisions(*np.sum(terms, axis=0))
 
     def shares(self, any_open: bool, scope: Scope) -> Floats:
         """Give each tuple half of each of its pairs: by field of `Decisions`, tolerance, tuple."""
