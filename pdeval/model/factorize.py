@@ -128,8 +128,11 @@ def _split(result: Result, tuple_part: Ints, start: Ints, state: Hashes) -> Resu
     prob = np.bincount(world, result.world_prob[source])[by_appearance]
 
     rows = sizes[world_factor]
-    shift = np.repeat(result.world_shift[source[shown_by[by_appearance]]], rows)
+    shown = source[shown_by[by_appearance]]
+    shift = np.repeat(result.world_shift[shown], rows)
     old_cluster = result.row_cluster[shift + order[groups.ranges(first_tuple[world_factor], rows)]]
+    # Counted from each world's first cluster, the codes stay small.
+    old_cluster -= np.repeat(groups.offsets(result.world_clusters)[shown], rows)
     row_cluster, cluster_world, _ = groups.nested_codes(groups.owners(rows), old_cluster)
     worlds = np.bincount(world_factor)
     return Result(
