@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Ints
+from pdeval.arrays import ids
+from pdeval.arrays.groups import Array
 from pdeval.arrays.ids import Ids
 from pdeval.convert import columns, zingg
-from pdeval.convert.columns import known_columns, optional_column, present_ids
+from pdeval.convert.columns import coded_ids, known_columns, optional_column
 from pdeval.convert.naming import UNNAMED, Naming, holds, is_like_an_id
 from pdeval.convert.pair_table import PairTable
 from pdeval.convert.placeholders import refuse_errors
@@ -38,7 +38,7 @@ def is_pairs(table: Any, naming: Naming = UNNAMED) -> bool:
             return True
         has_labels = {"tuple_id", "cluster_id"} <= set(table.columns)
         # An index of two levels holds pairs, unless it is (source, id) beside cluster labels.
-        has_sides = table.index.nlevels == 2 or _sided(table)
+        has_sides = table.index.nlevels == 2 or sided(table)
         by_shape = has_sides and naming.cluster is None and not known_columns(table, names.CLUSTER)
         return not has_labels and bool(known_columns(table, names.LEFT) or by_shape)
     if isinstance(table, list | set | frozenset | tuple):
@@ -56,10 +56,10 @@ def find_sides(table: pd.DataFrame, naming: Naming, named: Ids | None) -> Naming
     """Find the id columns of pairs that go with the ids `named`, as `find_id` does for records."""
     if naming.left is not None or known_columns(table, names.LEFT):
         return naming
-    fitting = [stem for stem in _sided(table) if is_like_an_id(stem)]
+    fitting = [stem for stem in sided(table) if is_like_an_id(stem)]
     if len(fitting) != 1 and named is not None:
         plain = ids.to_series(ids.without_sources(named) if ids.has_sources(named) else named)
-        heads = ((stem, table[f"{stem}_l"].iloc[:HEAD_ROWS].dropna()) for stem in _sided(table))
+        heads = ((stem, table[f"{stem}_l"].iloc[:HEAD_ROWS].dropna()) for stem in sided(table))
         fitting = [
             stem
             for stem, head in heads
@@ -113,7 +113,7 @@ def _rows_of(entry: Any) -> list[tuple[Any, ...]]:
     return [entry]
 
 
-def _sided(table: pd.DataFrame) -> list[str]:
+def sided(table: pd.DataFrame) -> list[str]:
     """Return each X for which the table has the columns X_l and X_r."""
     stems = (name[:-2] for name in table.columns if str(name).endswith("_l"))
     return [stem for stem in stems if f"{stem}_r" in table.columns]
@@ -124,26 +124,22 @@ def _read_ids(table: pd.DataFrame, naming: Naming) -> tuple[PairTable, list[Hash
     sources, naming = naming.sources, naming.over(naming.shared_with(table))
     if sources is not None and sources is not False and np.shape(sources) != (2,):
         raise DataError(f"sources must be two names or False, not {sources!r}")
-    used = [
-        columns.required_column(table, names.LEFT, "left", naming.left),
-        columns.required_column(table, names.RIGHT, "right", naming.right),
-    ]
-    codes, named = ids.encode(ids.concat(*(present_ids(table[name], name) for name in used)))
-    refuse_errors(named, " or ".join(map(str, used)))
-    pairs = PairTable(named, *codes.reshape(2, -1))
+    used = side_columns(table, naming)
+    pairs = PairTable(*coded_ids(table, used))
+    refuse_errors(named := pairs.named, " or ".join(map(str, used)))
     if naming.left is None and names.usual(used[0]) == "id_l":
-        _refuse_another_key(table, used[0])
-    found = _source_columns(table, naming)[:: -1 if names.usual(used[0]) in names.RIGHT else 1]
+        _refuse_another_key(table, used[0], pairs.left)
+    found = source_columns(table, naming)[:: -1 if names.usual(used[0]) in names.RIGHT else 1]
     if len(found) not in (0, 2) and not sources:
         raise DataError(f"Pairs need a source column for both sides or none, and have {found}")
-    sides, origins = [0, 1], pa.array([], ids.TEXT)
+    sides: list[Any] = [0, 1]
+    origins = pa.array([], ids.TEXT)
     if len(found) == 2:
-        coded = ids.concat(*(present_ids(table[name], name) for name in found)).dictionary_encode()
-        sides = coded.indices.to_numpy().astype(np.int64).reshape(2, -1)
-        origins = coded.dictionary.cast(ids.TEXT)
+        origins, *sides = coded_ids(table, found, are_few=True)
+        origins = origins.cast(ids.TEXT)
     if ids.has_sources(named):
         return replace(pairs, origin="sources"), used + found
-    if sources is False and len(origins) > 1 and not _vary(pairs, np.ravel(sides)):
+    if sources is False and len(origins) > 1 and pairs.by_id(*sides) is not None:
         return replace(pairs, origin="sources"), used + found
     # Source columns win over `sources`, as their sides may differ from row to row.
     if sources and len(origins) < 2:
@@ -166,11 +162,11 @@ def _read_ids(table: pd.DataFrame, naming: Naming) -> tuple[PairTable, list[Hash
     return replace(pairs, origin="two tables" * by_name), used
 
 
-def _refuse_another_key(table: pd.DataFrame, left: Hashable) -> None:
+def _refuse_another_key(table: pd.DataFrame, left: Hashable, codes: Array) -> None:
     """Refuse to take id_l for the key beside another id, of which it may be just a field."""
-    head = table.iloc[:HEAD_ROWS]
-    for stem in filter(is_like_an_id, _sided(table)):
-        if (other := f"{stem}_l") != left and head[other].nunique() >= head[left].nunique():
+    head, count = table.iloc[:HEAD_ROWS], len(np.unique(codes[:HEAD_ROWS]))
+    for stem in filter(is_like_an_id, sided(table)):
+        if (other := f"{stem}_l") != left and head[other].nunique() >= count:
             raise DataError(
                 f"The records' ids could be in {left} or in {other}",
                 "Name the right ones, as in {} or {}.",
@@ -178,7 +174,16 @@ def _refuse_another_key(table: pd.DataFrame, left: Hashable) -> None:
             )
 
 
-def _source_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
+def side_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
+    """Return the columns of the left and the right ids."""
+    return [
+        columns.required_column(table, names.LEFT, "left", naming.left),
+        columns.required_column(table, names.RIGHT, "right", naming.right),
+    ]
+
+
+def source_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
+    """Return those columns of the two sides' sources that there are."""
     if naming.source is None:
         both = [[f"{name}_{side}" for name in names.SOURCE] for side in "lr"]
         return [column for known in both for column in known_columns(table, known)]
@@ -187,23 +192,18 @@ def _source_columns(table: pd.DataFrame, naming: Naming) -> list[Hashable]:
 
 def _refuse_unnamed_sources(table: pd.DataFrame, pairs: PairTable, used: list[Hashable]) -> None:
     """Refuse columns that seem to be the sources: one id has two values there, or one side has."""
-    for stem in _sided(table):
+    for stem in sided(table):
         left, right = table[f"{stem}_l"], table[f"{stem}_r"]
         if f"{stem}_l" in used or not may_name_sources(left.iloc[:HEAD_ROWS]):
             continue
         value, distinct = pd.factorize(pd.concat([left, right], ignore_index=True))
         if (value < 0).any() or len(distinct) < 2:
             continue
-        keep_to_sides = not np.ptp(value.reshape(2, -1), axis=1).any() and len(pairs.a) > 3
-        if _vary(pairs, value) or keep_to_sides:
+        keep_to_sides = not np.ptp(value.reshape(2, -1), axis=1).any() and pairs.n_rows > 3
+        if pairs.by_id(*value.reshape(2, -1)) is None or keep_to_sides:
             raise DataError(
                 f"{stem}_l and {stem}_r seem to name the records' sources, such as "
                 f"{distinct[0]!r} and {distinct[1]!r}",
                 "If so, pass {}. If both id columns are of one table, pass {}.",
                 [Option("source", stem), Option("sources", False)],
             )
-
-
-def _vary(pairs: PairTable, value: Ints) -> bool:
-    """Tell whether an id has several values, given those of the left side and then the right."""
-    return len(groups.count_pairs(np.append(pairs.a, pairs.b), value)[0]) > len(pairs.named)

@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdeval.arrays import ids
+from pdeval.arrays import ids, threads
+from pdeval.arrays.groups import Bools
 from pdeval.arrays.ids import Ids
+from pdeval.arrays.text_bytes import TextBytes
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError
 from pdeval.model import rules
@@ -35,8 +37,7 @@ def refuse_errors(values: Ids, column: object) -> None:
     if not ids.is_text(values) or not len(values):
         return
     # Most columns lack these marks altogether, which one pass over their bytes shows.
-    content = np.frombuffer(values.buffers()[2], np.uint8)
-    if not ((content == ord("#")).any() or (content == ord(":")).any()):
+    if not ids.holds_any(values, b"#:"):
         return
     if len(errors := values.filter(pc.match_substring_regex(values, _ERROR))):
         raise DataError(
@@ -74,7 +75,8 @@ def refuse_no_partner(pairs: PairTable, records: Ids | None) -> None:
         return
     named = pa.array(suspects, ids.TEXT)
     named = named if records is None else named.filter(ids.find(named, records) < 0)
-    rows = np.bincount(np.append(pairs.a, pairs.b[pairs.a != pairs.b]), None, len(pairs.named))
+    a, b = pairs.left, pairs.right
+    rows = np.bincount(np.append(a, b[a != b]), None, len(pairs.named))
     if len(hubs := named.filter(np.append(rows, 0)[ids.find(named, pairs.named)] > 1)):
         raise DataError(
             "An id that says 'no value' is in several pairs, and would join their records",
@@ -89,4 +91,20 @@ def placeholders(labels: Ids) -> Ids:
     """Return those of some labels that say "none", or are errors."""
     if not ids.is_text(labels):
         return labels.filter(pc.is_in(labels, _CODES)).cast(ids.TEXT)
-    return labels.filter(pc.match_substring_regex(labels, f"{_ERROR}|{_NONE}"))
+    may_hold_errors = ids.holds_any(labels, b"#:")
+
+    def search(part: slice) -> Ids:
+        some = labels[part].drop_null()
+        some = some if may_hold_errors else some.filter(~_end_in_a_serial(some))
+        return some.filter(pc.match_substring_regex(some, f"{_ERROR}|{_NONE}"))
+
+    return pa.concat_arrays([labels[:0], *threads.in_parts(search, len(labels))])
+
+
+def _end_in_a_serial(text: Ids) -> Bools:
+    """Mark cells that end in two different digits. No word for "none" does, and most ids do."""
+    content, bounds = TextBytes.of(text)
+    if len(content) < 2:
+        return np.zeros(len(text), dtype=bool)
+    last, before = (content.take(bounds[1:] - back, mode="clip") - ord("0") for back in (1, 2))
+    return (last < 10) & (before < 10) & (last != before) & (np.diff(bounds) > 1)

@@ -21,23 +21,29 @@ from pdeval.convert.records import GivenTable, Records
 from pdeval.convert.sides import LEFT_AND_RIGHT
 from pdeval.errors import DataError, Option, within
 from pdeval.io import names
-from pdeval.io.tables import SUFFIXES, Table, are_tables, as_frame, is_parquet
+from pdeval.io.coded import Wanted
+from pdeval.io.tables import SUFFIXES, Table, are_tables, as_frame, is_parquet, opened
 
 _MOST_UNNAMED, _MOST_FILES, _CHECKED_PAIRS = 6, 1000, 200
 _UNNAMED = "__splink__input_table"
 
 
 def read_records(
-    records: Table, naming: Naming, named: Ids | None, of_result: bool = False
+    records: Table,
+    naming: Naming,
+    named: Ids | None,
+    of_result: bool = False,
+    fields: list[str] | None = None,
 ) -> Records | None:
     """Read the records, if there are any, from one table or from a list or dict of source tables.
 
     A table with no source column gets the source that its records have among the ids `named`.
+    If only some `fields` are needed, a file's others may be left out.
     """
     if records is None:
         return None
     given = _source_tables(records, named)
-    tables = [as_frame(table) for table in given or [records]]
+    tables = [_as_frame(table, naming, fields) for table in given or [records]]
     found = _read_tables(records, given, tables, naming, named, of_result)
     if not isinstance(tables[0], pd.DataFrame):
         tables = [ids.to_series(found.tuple_ids).to_frame("tuple_id")]
@@ -45,6 +51,17 @@ def read_records(
     keys = list(records) if given and isinstance(records, Mapping) else range(len(tables))
     from_text = map(_is_text_file, given or [records])
     return replace(found, given=[*map(GivenTable, tables, keys, from_text)], container=container)
+
+
+def _as_frame(table: Table, naming: Naming, fields: list[str] | None) -> Any:
+    if fields is None or not isinstance(table, str | os.PathLike):
+        return as_frame(table)
+    head = (file := opened(table)).head
+    # Beside a column that is just called id, or without a known one, any other may be the key.
+    if not known_columns(head, [name for name in names.ID if name != "id"]):
+        return file.read()
+    kept = known_columns(head, [*fields, str(naming.key), str(naming.source)])
+    return file.read(Wanted([name for name in head if name not in kept and not names.usual(name)]))
 
 
 def _is_text_file(table: Table) -> bool:
@@ -75,32 +92,32 @@ def _read_tables(
             one if ids.has_sources(one) else ids.qualify(pa.repeat(source, len(one)), one)
             for source, one in zip(keys or _sources(own, named, given, naming), own, strict=True)
         ]
-    tuples = ids.to_series(ids.concat(*(one.unique() for one in own)))
-    if len(shared := tuples[tuples.duplicated()]):
+    if ids.has_repeats(everyone := ids.concat(*map(ids.distinct, own))):
+        tuples = ids.to_series(everyone)
         raise DataError(
             "The tables of records share ids, so the result must say which table each is of",
             "Give labels a column source_dataset. Give pairs source_dataset_l and "
             "source_dataset_r, or name the table of their left and their right side, as in {}.",
             [Option("sources", tuple(keys) if len(keys) == 2 else ("a", "b"))],
             noun="id",
-            offenders=shared,
+            offenders=tuples[tuples.duplicated()],
         )
     fields = [part.fields.drop(columns=known_columns(part.fields, sourced)) for part in parts]
-    return Records(ids.concat(*own), _stack(fields), {**parts[0].roles, "rows": len(tuples)})
+    return Records(ids.concat(*own), _stack(fields), {**parts[0].roles, "rows": len(everyone)})
 
 
 def refuse_swapped(table: pd.DataFrame, pairs: PairTable, records: Records) -> None:
     """Refuse two tables under each other's names, where the pairs have copies of their fields."""
     fields = [name for name in records.fields if f"{name}_l" in table and not names.usual(name)]
     tuples = records.tuple_ids
-    found = ids.sources(tuples) if fields and len(pairs.a) else None
+    found = ids.sources(tuples) if fields and pairs.n_rows else None
     if found is None or len(found[1]) != 2 or len(pairs.named) < len(tuples):
         return
     swapped = ids.qualify(pa.array(found[1][::-1]).take(found[0]), ids.without_sources(tuples))
     shown = table[[f"{name}_l" for name in fields]].head(_CHECKED_PAIRS)
 
     def agreement(named: Ids) -> float:
-        rows = ids.find(pairs.named.take(pairs.a[:_CHECKED_PAIRS]), named)
+        rows = ids.find(pairs.named.take(pairs.left[: len(shown)]), named)
         own = records.fields[fields].iloc[rows].astype(str).to_numpy()
         return float(((own == shown.astype(str).to_numpy()) & (rows >= 0)[:, None]).mean())
 
@@ -141,7 +158,7 @@ def _sources(tables: list[Ids], named: Ids, given: list[Table], naming: Naming) 
     (source, sources), plain = found, ids.without_sources(named)
     lacks = [
         np.bincount(
-            source, ids.find(named if ids.has_sources(table) else plain, table.unique()) < 0
+            source, ids.find(named if ids.has_sources(table) else plain, ids.distinct(table)) < 0
         )
         for table in tables
     ]

@@ -15,7 +15,8 @@ class PairKeys:
 
     def __init__(self, tuple_ids: Ids) -> None:
         self._tuple_ids = tuple_ids
-        self._place, self._by_id = ids.rank(tuple_ids), ids.order(tuple_ids)
+        self._by_id = ids.order(tuple_ids)
+        self._place = ids.inverse(self._by_id)
 
     def pack(self, a: Ints, b: Ints) -> Ints:
         """Return each pair's key, whichever way round it is."""
@@ -40,5 +41,8 @@ class PairKeys:
 
 def spell(words: Ids, codes: Iterable[Ints]) -> pd.Series:
     """Look up codes, a batch at a time: text is then never held twice."""
-    known = ids.to_series(words).array
-    return pd.concat([pd.Series(known.take(batch)) for batch in codes], ignore_index=True)
+    if ids.to_series(words[:0]).dtype == object:
+        # Before pandas 3, equal cells can share one Python string.
+        known = ids.to_series(words).array
+        return pd.concat([pd.Series(known.take(batch)) for batch in codes], ignore_index=True)
+    return pd.concat([ids.to_series(ids.take(words, batch)) for batch in codes], ignore_index=True)

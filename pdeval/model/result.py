@@ -1,6 +1,6 @@
 """A validated result as integer codes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdeval.arrays import groups, ids
+from pdeval.arrays import groups, ids, threads
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.arrays.ids import Ids
+from pdeval.arrays.threads import Outcome
 from pdeval.model.marks import Marks
 
 # Chunks of this size keep temporaries in the processor's cache, and memory small.
@@ -84,6 +85,11 @@ class Result:
     def is_certain(self) -> bool:
         """Whether there is one overall world."""
         return self.n_worlds == self.n_factors
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its rows fit in one chunk."""
+        return len(self.row_cluster) <= CHUNK_ROWS
 
     @cached_property
     def tuple_factor(self) -> Ints:
@@ -191,11 +197,15 @@ class Result:
         alone = Result(tuple_ids, factors, one, one, one < 0, worlds, one * 1.0, one, place)
         return replace(product(self, alone), marks=self.marks, roles=self.roles)
 
-    def chunks(self) -> Iterator[tuple["Result", slice, int]]:
-        """Yield runs of factors of about CHUNK_ROWS rows, with their tuples and first cluster."""
+    def chunks(self, runs: Iterable[slice]) -> Iterator[tuple["Result", slice, int]]:
+        """Yield these runs of factors, each with its tuples and its first cluster."""
+        return map(self._cutter(), runs)
+
+    def _cutter(self) -> Callable[[slice], tuple["Result", slice, int]]:
         sizes = self.factor_tuples, self.factor_worlds, self.factor_tuples * self.factor_worlds
         starts, first_cluster = [*map(groups.offsets, sizes)], groups.offsets(self.world_clusters)
-        for factors in groups.batches(sizes[-1], CHUNK_ROWS):
+
+        def cut(factors: slice) -> tuple[Result, slice, int]:
             tuples, worlds, own = (slice(at[factors.start], at[factors.stop]) for at in starts)
             first = int(first_cluster[worlds.start])
             chunk = Result(
@@ -209,7 +219,15 @@ class Result:
                 world_clusters=self.world_clusters[worlds],
                 row_cluster=self.row_cluster[own] - first if first else self.row_cluster[own],
             )
-            yield chunk, tuples, first
+            return chunk, tuples, first
+
+        return cut
+
+    def each_chunk(self, work: Callable[["Result", slice, int], Outcome]) -> list[Outcome]:
+        """Do some work on `chunks` of about CHUNK_ROWS rows, on all cores."""
+        # A chunk is made only when its turn comes, and its cached arrays go with it.
+        runs, cut = list(factor_runs(self.factor_tuples * self.factor_worlds)), self._cutter()
+        return threads.each(lambda factors: work(*cut(factors)), runs)
 
     def split_by(self, tuple_group: Ints) -> "Result":
         """Cut every cluster along a grouping of the tuples."""
@@ -217,15 +235,61 @@ class Result:
         world_clusters = np.bincount(self.cluster_world[parent], minlength=self.n_worlds)
         return replace(self, row_cluster=row_cluster, world_clusters=world_clusters)
 
+    def by_cluster(self) -> tuple["Result", Ints]:
+        """Sort a certain result's tuples by cluster, into factors of about CHUNK_ROWS.
+
+        Also returns each tuple's old place. Tuples lose their ids.
+        """
+        clusters, order = groups.sort_with_order(self.row_cluster)
+        first = np.unique(clusters[::CHUNK_ROWS])
+        sizes = np.diff(np.searchsorted(clusters, first), append=len(order))
+        one, nameless = np.ones(len(first), dtype=np.int64), pa.nulls(len(first))
+        counts = np.diff(first, append=self.n_clusters)
+        tuples = pa.nulls(len(order))
+        return Result(
+            tuples, nameless, sizes, one, one < 0, nameless, one * 1.0, counts, clusters
+        ), order
+
+    def regroup(self, tuple_group: Ints) -> tuple["Result", Ints, Ints]:
+        """Cut every factor along a grouping of the tuples, and sort the pieces by group.
+
+        Also returns each new tuple's old place, and each new factor's group. Tuples lose their
+        ids, and worlds that become identical stay apart.
+        """
+        group, order = groups.sort_with_order(tuple_group)
+        factor = self.tuple_factor[order]
+        starts = np.flatnonzero(groups.run_starts(group) | groups.run_starts(factor))
+        parent = factor[starts]
+        sizes = self.factor_worlds[parent]
+        worlds = groups.ranges(groups.offsets(self.factor_worlds)[parent], sizes)
+        cut = replace(
+            self,
+            tuple_ids=pa.nulls(self.n_tuples),
+            factor_ids=pa.array(parent),
+            factor_tuples=np.diff(starts, append=self.n_tuples),
+            factor_worlds=sizes,
+            factor_sampled=self.factor_sampled[parent],
+            world_ids=self.world_ids.take(worlds),
+            world_prob=self.world_prob[worlds],
+        )
+        rows = order[cut.row_tuple] + np.repeat(self.world_shift[worlds], cut.world_rows)
+        # Counted from each world's first cluster, the codes stay small.
+        first = np.repeat(groups.offsets(self.world_clusters)[worlds], cut.world_rows)
+        clusters = groups.take(self.row_cluster, rows) - first
+        row_cluster, cluster_world, _ = groups.nested_codes(cut.row_world, clusters)
+        cut = replace(cut, world_clusters=np.bincount(cluster_world), row_cluster=row_cluster)
+        return cut, order, group[starts]
+
     def to_frame(self) -> pd.DataFrame:
         """Write the long format, in an order that the input's row order does not affect."""
-        by_id = np.lexsort((ids.rank(self.tuple_ids), self.tuple_factor))
+        by_id = ids.order(self.tuple_ids)
+        by_id = by_id[groups.sort_with_order(self.tuple_factor[by_id])[1]]
         tuples = by_id[self.row_tuple]
         factor, rows = self.world_factor, self.world_rows
         cluster = pd.factorize(self.row_cluster[tuples + np.repeat(self.world_shift, rows)])[0]
         cluster -= np.repeat(groups.offsets(self.world_clusters)[:-1], rows)
         columns = {
-            "tuple_id": ids.to_series(self.tuple_ids.take(tuples)),
+            "tuple_id": ids.to_series(ids.take(self.tuple_ids, tuples)),
             "factor_id": ids.to_series(self.factor_ids.take(np.repeat(factor, rows))),
             "world_id": ids.to_series(self.world_ids.take(groups.owners(rows))),
             "cluster_id": cluster,
@@ -237,12 +301,17 @@ class Result:
         return self.marks.on(frame)
 
 
+def factor_runs(factor_rows: Ints) -> Iterator[slice]:
+    """Cut factors with so many rows into runs of about CHUNK_ROWS rows."""
+    return groups.batches(factor_rows, CHUNK_ROWS)
+
+
 def label_frame(tuple_ids: Ids, clusters: Ints) -> pd.DataFrame:
     """Write a deterministic frame, sorted by id, with clusters numbered as they appear."""
     order = ids.order(tuple_ids)
     return pd.DataFrame(
         {
-            "tuple_id": ids.to_series(tuple_ids.take(order)),
+            "tuple_id": ids.to_series(ids.take(tuple_ids, order)),
             "cluster_id": pd.factorize(clusters[order])[0].astype(np.int64),
         }
     )

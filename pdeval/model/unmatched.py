@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pyarrow.compute as pc
 
-from pdeval.arrays import ids
+from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, Option, Rule
@@ -52,11 +52,16 @@ class IdJoin:
 
     @classmethod
     def of(
-        cls, result_ids: Ids, gold_ids: Ids, missing: Missing, pairs_only: bool = False
+        cls,
+        result_ids: Ids,
+        gold_ids: Ids,
+        missing: Missing,
+        pairs_only: bool = False,
+        position: Ints | None = None,
     ) -> "IdJoin":
-        """Look the ids up."""
+        """Look the ids up, unless their `position` is known."""
         check_missing(missing)
-        position = ids.find(result_ids, gold_ids)
+        position = ids.find(result_ids, gold_ids) if position is None else position
         # The extra entry takes the writes for position -1.
         left_out = np.ones(len(gold_ids) + 1, dtype=bool)
         left_out[position] = False
@@ -86,7 +91,7 @@ class IdJoin:
         """Return each result id's gold code. An unshared id gets a new one, from `count` up."""
         shared = self.shared
         if shared.all():
-            return gold_codes[self.position]
+            return groups.take(gold_codes, self.position)
         codes = count + np.cumsum(~shared) - 1
         codes[shared] = gold_codes[self.position[shared]]
         return codes
