@@ -12,10 +12,10 @@ from pdeval.analysis.sweep import threshold_sweep
 from pdeval.convert.draws import from_draws
 from pdeval.convert.labels import from_labels
 from pdeval.convert.results import cross
+from pdeval.distributed.pairs import from_pairs
 from pdeval.distributed.scan import scan_parquet
 from pdeval.errors import DataError, TooLargeError
 from pdeval.io.tables import read_table
-from pdeval.linking.pairs import from_pairs
 from pdeval.report.page import Report
 from pdeval.review.audit import Audit
 from pdeval.scoring.distribution import ScoreDistribution

@@ -1,27 +1,41 @@
 """Where Dask's tasks run, and how rows get to the partition that needs them."""
 
-import contextlib
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import getitem
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
-from pdeval import limits
+from pdeval import limits, progress
 from pdeval.distributed import packing
+from pdeval.distributed.spool import Held, Shelf, Spool
 
 Task = Any
-_LOOPBACK = "127.0.0.1:0"
 
 
-def task(function: Any, *arguments: Any) -> Task:
-    """Put off a call."""
+def task(function: Callable[..., Any], *arguments: Any, **constants: Any) -> Task:
+    """Put off a call. Its `arguments` may be tasks, and it gets the rows of those that are `Held`.
+
+    Dask does not look into the `constants`.
+    """
     import dask
+    from dask.utils import funcname
 
-    return dask.delayed(function)(*arguments)
+    call = dask.delayed(partial(_call, partial(function, **constants)), pure=False)
+    return call(*arguments, dask_key_name=f"{funcname(function)}-{uuid.uuid4().hex}")
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*(one.load() if isinstance(one, Held) else one for one in arguments))
+
+
+def unzip(tasks: Iterable[Task], count: int) -> list[list[Task]]:
+    """Split tasks that each return `count` things."""
+    tasks = list(tasks)
+    return [[task(getitem, one, at) for one in tasks] for at in range(count)]
 
 
 def keeping_objects() -> Any:
@@ -33,11 +47,23 @@ def keeping_objects() -> Any:
 
 @dataclass(frozen=True)
 class Engine:
-    """A client, or None for Dask's threads, which shuffle through the disk if `spill` is set."""
+    """A client, or None for Dask's threads, whose rows wait on disk if `spill` is set."""
 
     client: Any
-    partitions: int = 1
-    spill: bool = False
+    partitions: int
+    spill: bool
+
+    @classmethod
+    def for_rows(cls, rows: int) -> "Engine":
+        """Use the user's cluster, or else this process."""
+        import distributed
+
+        partitions = max(-(-rows // limits.PARTITION_ROWS), 1)
+        try:
+            client = distributed.get_client()
+        except ValueError:
+            return cls(None, partitions, rows > limits.UNSPILLED_ROWS)
+        return cls(client, max(partitions, min(sum(client.nthreads().values()), rows)), False)
 
     def shuffle(
         self, parts: Sequence[Task], meta: pd.DataFrame, on: str, as_text: bool = False
@@ -45,77 +71,84 @@ class Engine:
         """Bring together the rows that agree in one column, or in its text."""
         import dask.dataframe as dd
 
-        packed = [task(packing.pack, part, on, self.partitions, as_text) for part in parts]
-        frame = dd.from_delayed(packed, meta=packing.EMPTY, verify_meta=False).set_index(
-            "to",
-            divisions=list(range(self.partitions + 1)),
-            shuffle_method="p2p" if self.client else "disk" if self.spill else "tasks",
-        )
-        # Unfused, the tasks before the shuffle keep their keys, and so run once for all uses.
-        arrived = frame.optimize(fuse=False).to_delayed(optimize_graph=False)
-        return [task(packing.unpack, part, packing.schema_of(meta)) for part in arrived]
-
-    def compute(self, what: str, *stages: Sequence[Task]) -> list[list[Any]]:
-        """Run lists of tasks as one graph, with a progress bar on a terminal."""
-        import dask
-        import distributed
-
+        schema = packing.schema_of(meta)
         if self.client is None:
-            return list(dask.compute(*stages, optimize_graph=False))
-        futures = self.client.compute([t for stage in stages for t in stage], optimize_graph=False)
-        done = distributed.as_completed(futures, loop=self.client.loop)
-        for future in tqdm(done, what, len(futures), leave=False, delay=2, disable=None):
-            if future.status != "finished":
-                future.result()
-        results = iter(self.client.gather(futures))
+            split = partial(packing.split, on=on, partitions=self.partitions, as_text=as_text)
+            spool = self._spool()
+            shelves = task(list, [task(_shelve, part, spool, split=split) for part in parts])
+            return [task(Held, shelves, at, schema=schema) for at in range(self.partitions)]
+        packed = [task(packing.pack, part, on, self.partitions, as_text) for part in parts]
+        with keeping_objects():
+            frame = dd.from_delayed(packed, meta=packing.EMPTY, verify_meta=False).set_index(
+                "to", divisions=list(range(self.partitions + 1)), shuffle_method="p2p"
+            )
+            # Unfused, the tasks before the shuffle keep their keys, and so run once for all uses.
+            arrived = frame.optimize(fuse=False).to_delayed(optimize_graph=False)
+        return [task(packing.unpack, part, schema=schema) for part in arrived]
+
+    def hold(self, parts: Sequence[Task]) -> list[Task]:
+        """Put partitions aside, for tasks that cannot start at once. A cluster does that itself."""
+        if self.client is not None:
+            return list(parts)
+        spool = self._spool()
+        return [task(Held.of, part, spool) for part in parts]
+
+    def share(self, value: Any) -> Task:
+        """Hand a large array to every worker, as an argument for tasks."""
+        return value if self.client is None else self.client.scatter(value, broadcast=True, hash=False)
+
+    def compute(self, what: str, *stages: Sequence[Task], keep: int = 0) -> list[list[Any]]:
+        """Run lists of tasks as one graph, and show its progress.
+
+        The last `keep` lists are partitions. They are held, and serve as arguments of later tasks.
+        """
+        fetched = len(stages) - keep
+        stages = (*stages[:fetched], *map(self.hold, stages[fetched:]))
+        tasks = [one for stage in stages for one in stage]
+        if self.client is None:
+            results = iter(_on_threads(what, tasks))
+        else:
+            results = iter(self._on_cluster(what, tasks, sum(map(len, stages[:fetched]))))
         return [[next(results) for _ in stage] for stage in stages]
 
+    def each(
+        self, what: str, function: Callable[..., Any], *parts: Iterable[Task], **constants: Any
+    ) -> list[Any]:
+        """Call a function on each partition now."""
+        calls = [task(function, *own, **constants) for own in zip(*parts, strict=True)]
+        return self.compute(what, calls)[0]
 
-def current_client() -> Any:
-    """Return the user's client, or None."""
-    import distributed
+    def _on_cluster(self, what: str, tasks: list[Task], fetched: int) -> list[Any]:
+        import distributed
 
-    try:
-        return distributed.get_client()
-    except ValueError:
-        return None
+        running = self.client.persist(tasks, optimize_graph=False)
+        futures = [distributed.futures_of(one)[0] for one in running]
+        with progress.step(what, len(futures)) as step:
+            for future in distributed.as_completed(futures, loop=self.client.loop):
+                if future.status != "finished":
+                    future.result()
+                step.done += 1
+        return [*self.client.gather(futures[:fetched]), *running[fetched:]]
 
+    def _spool(self) -> Task:
+        import dask
 
-@contextlib.contextmanager
-def engine_for(rows: int) -> Iterator[Engine]:
-    """Use the user's cluster; else threads for little data, and for more a worker that spills."""
-    partitions = -(-rows // limits.PARTITION_ROWS)
-    with keeping_objects(), contextlib.ExitStack() as stack:
-        client = current_client()
-        if client is None and rows > limits.UNSPILLED_ROWS:
-            client = stack.enter_context(_own_worker())
-        if client is not None:
-            partitions = max(partitions, min(sum(client.nthreads().values()), rows))
-        yield Engine(client, partitions)
+        return task(Spool, dask.config.get("temporary-directory", None)) if self.spill else None
 
 
-@contextlib.contextmanager
-def _own_worker() -> Iterator[Any]:
-    """Start a worker within this process, and yield its client.
+def _shelve(rows: pd.DataFrame, spool: Spool | None, split: Callable[..., Any]) -> Shelf:
+    return Shelf(split(rows), spool)
 
-    Dask's threaded scheduler holds a shuffle in memory. A worker shuffles through the disk, and
-    one in this process needs no ``__main__`` guard in the user's script.
-    """
+
+def _on_threads(what: str, tasks: list[Task]) -> Sequence[Any]:
     import dask
-    import distributed
+    from dask.callbacks import Callback
 
-    with dask.config.set({"distributed.p2p.comm.buffer": "64 MiB"}):
-        with warnings.catch_warnings():
-            # Dask looks for this machine's outside address, which here is only part of a name.
-            warnings.filterwarnings("ignore", "Couldn't detect a suitable IP", RuntimeWarning)
-            # Both HTTP servers always start, and None would put them on every interface.
-            cluster = distributed.LocalCluster(
-                n_workers=1,
-                processes=False,
-                dashboard_address=None,
-                worker_dashboard_address=_LOOPBACK,
-                scheduler_kwargs={"dashboard_address": _LOOPBACK},
-                silence_logs=logging.ERROR,
-            )
-        with cluster, distributed.Client(cluster) as client:
-            yield client
+    with progress.step(what) as step:
+
+        def count(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+            step.done = len(state["finished"])
+            step.total = step.done + sum(len(state[k]) for k in ("ready", "waiting", "running"))
+
+        with Callback(posttask=count):
+            return dask.compute(*tasks, optimize_graph=False)

@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval import limits
 from pdeval.distributed import stages
-from pdeval.distributed.engine import (
-    Engine,
-    Task,
-    current_client,
-    engine_for,
-    keeping_objects,
-    task,
-)
+from pdeval.distributed.engine import Engine, Task, keeping_objects, task
 from pdeval.distributed.findings import first_error
 from pdeval.distributed.stages import Findings
 from pdeval.errors import DataError
@@ -66,9 +58,7 @@ def certain_pairs(frame: Any, eps: float) -> Any:
     pair_probabilities.check_eps(eps)
     surveyed = survey(frame)
     validate(surveyed)
-    # The caller computes these later, when a worker started here would be gone.
-    partitions = -(-surveyed.rows // limits.PARTITION_ROWS)
-    engine = Engine(current_client(), partitions, spill=surveyed.rows > limits.UNSPILLED_ROWS)
+    engine = Engine.for_rows(surveyed.rows)
     with keeping_objects():
         parts = [
             task(stages.certain_pairs, part, eps) for part in surveyed.by(surveyed.key, engine)
@@ -102,7 +92,7 @@ def survey(frame: Any, with_sources: bool = False) -> Surveyed:
     columns = format_columns(frame.columns)
     parts = frame[columns].to_delayed()
     checks = [task(stages.survey, part, with_sources) for part in parts]
-    [found] = Engine(current_client()).compute("Checking", checks)
+    [found] = Engine.for_rows(0).compute("Checking", checks)
     rows = sum(findings.rows for findings in found)
     require_rows(rows)
     raise_first(findings.error for findings in found)
@@ -114,12 +104,12 @@ def survey(frame: Any, with_sources: bool = False) -> Surveyed:
 
 def validate(surveyed: Surveyed) -> pd.Series:
     """Check the rules between rows, and describe the frame."""
-    with engine_for(surveyed.rows) as engine:
-        checked, described = engine.compute(
-            "Validating",
-            [task(stages.check_tuples, part) for part in surveyed.by("tuple_id", engine)],
-            [task(stages.describe, part) for part in surveyed.by(surveyed.key, engine)],
-        )
+    engine = Engine.for_rows(surveyed.rows)
+    checked, described = engine.compute(
+        "Validating",
+        [task(stages.check_tuples, part) for part in surveyed.by("tuple_id", engine)],
+        [task(stages.describe, part) for part in surveyed.by(surveyed.key, engine)],
+    )
     raise_in_turn(checked, described)
     return add_descriptions(surveyed, described)
 

@@ -13,10 +13,14 @@ import pyarrow.dataset as ds
 
 from pdeval import limits
 from pdeval.distributed.engine import keeping_objects
+from pdeval.distributed.text_scan import scan_text
 from pdeval.errors import require
 from pdeval.io import names, parquet
 from pdeval.io.cells import spell_usually
 from pdeval.io.files import FilePath, reading
+from pdeval.io.tables import is_parquet
+
+_DELIMITED = (".csv", ".tsv", ".txt")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,16 @@ def scan_parquet(path: FilePath) -> Any:
     require("dask.dataframe", "dask")
     with reading(path) as source:
         return _scan(source)
+
+
+def scan_table(path: FilePath) -> Any:
+    """Open Parquet or delimited text as a Dask frame; return None for what must be read whole."""
+    with reading(path) as source:
+        if is_parquet(source):
+            return _scan(source)
+        files = sorted(source.glob("[!_.]*.csv*")) if source.is_dir() else [source]
+        is_text = bool(files) and all(file.suffix.lower() in _DELIMITED for file in files)
+        return scan_text(files) if is_text else None
 
 
 def _scan(path: Path) -> Any:

@@ -1,9 +1,8 @@
 """The graph that takes a Dask frame and its gold standard through the stages."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter, getitem
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from pdeval.convert.pairs import as_table, find_sides, read_pairs
 from pdeval.convert.subgroups import as_keys, not_by_id
 from pdeval.distributed import counting, jobs, stages
 from pdeval.distributed.counting import View
-from pdeval.distributed.engine import Engine, Task, engine_for, keeping_objects, task
+from pdeval.distributed.engine import Engine, Task, keeping_objects, task, unzip
 from pdeval.distributed.findings import first_error
 from pdeval.distributed.jobs import raise_first
 from pdeval.distributed.stages import Findings
@@ -162,24 +161,24 @@ def _run(
     # The integer 7 must reach the same partition as the text "7".
     mixed = len({"tuple_id" in side.text_columns for side in sides}) > 1
 
-    with engine_for(max(side.rows for side in sides)) as engine:
-        join = partial(
-            stages.join, missing=missing, pairs_only=pairs_only, sources=sources, n_groups=n_groups
-        )
-        met = zip(*(side.by("tuple_id", engine, mixed) for side in sides), strict=True)
-        parts, joined = _unzip((task(join, *tables) for tables in met), 2)
-        # A stage that is run on no rows tells Dask the columns that it gives.
-        meta, no_rows = join(*(side.meta for side in sides))
-        census = task(sum, [task(attrgetter("census"), findings) for findings in joined])
+    engine = Engine.for_rows(max(side.rows for side in sides))
+    join = partial(
+        stages.join, missing=missing, pairs_only=pairs_only, sources=sources, n_groups=n_groups
+    )
+    met = zip(*(side.by("tuple_id", engine, mixed) for side in sides), strict=True)
+    parts, joined = unzip((task(join, *tables) for tables in met), 2)
+    # A stage that is run on no rows tells Dask the columns that it gives.
+    meta, no_rows = join(*(side.meta for side in sides))
+    census = task(sum, [task(attrgetter("census"), findings) for findings in joined])
 
-        by_gold = enumerate(engine.shuffle(parts, meta, "gold"))
-        size_gold = partial(counting.size_gold, views=views)
-        parts, sized = _unzip((task(size_gold, part, at, census) for at, part in by_gold), 2)
-        meta = size_gold(meta, 0, no_rows.census)[0]
+    by_gold = enumerate(engine.shuffle(parts, meta, "gold"))
+    size_gold = partial(counting.size_gold, views=views)
+    parts, sized = unzip((task(size_gold, part, at, census) for at, part in by_gold), 2)
+    meta = size_gold(meta, 0, no_rows.census)[0]
 
-        by_key = engine.shuffle(parts, meta, result.key)
-        counted, certain = _count(engine, by_key, result.key, census, views)
-        joined, sized, counted, certain = engine.compute("Scoring", joined, sized, counted, certain)
+    by_key = engine.shuffle(parts, meta, result.key)
+    counted, certain = _count(engine, by_key, result.key, census, views)
+    joined, sized, counted, certain = engine.compute("Scoring", joined, sized, counted, certain)
 
     jobs.raise_in_turn(joined, counted)
     _check_join(joined)
@@ -198,7 +197,7 @@ def _count(
     counted = [task(stage, part, at, census) for at, part in enumerate(parts)]
     if key == "cluster_id":
         return counted, []
-    overlaps, covered, counted = _unzip(counted, 3)
+    overlaps, covered, counted = unzip(counted, 3)
     if not any(view.request.needs_clusters for view in views):
         return counted, []
     sizes = task(sum, [task(_covered_tuples, findings) for findings in counted])
@@ -263,12 +262,6 @@ def _check_join(joined: list[Findings]) -> None:
         raise nothing_shared(*(min(one for one in side if one is not None) for side in sides))
     raise_first(findings.unmatched for findings in joined)
     raise_first(findings.group_error for findings in joined)
-
-
-def _unzip(tasks: Iterable[Task], count: int) -> list[list[Task]]:
-    """Split tasks that each return `count` things."""
-    tasks = list(tasks)
-    return [[task(getitem, one, at) for one in tasks] for at in range(count)]
 
 
 def _covered_tuples(findings: Findings) -> Ints:
