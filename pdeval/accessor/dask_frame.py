@@ -43,8 +43,9 @@ class DaskDedupAccessor(Semantics):
             truth = read_unnamed(gold, job, missing == "singleton")
             if truth.matches is None:
                 return InMemory(job, join(job, truth, missing), described["sampled_factors"])
-            gold = truth.gold
-        elif not hasattr(gold, "npartitions"):
+            all_known = bool(job.marks.all_records)
+            return scores.OnDask(self._frame, truth.gold, missing, link_only, all_known=all_known)
+        if not hasattr(gold, "npartitions"):
             gold = read_unnamed(gold, None, False).gold
         return scores.OnDask(self._frame, gold, missing, link_only)
 

@@ -288,7 +288,9 @@ def _code_higher(
         on_both=Some.of(named.filter(~np.isnan(columns["left"]) & ~np.isnan(columns["right"]))),
         odd=_odd(unknown, uses[is_unknown], paired),
         paired=len(paired),
-        below_end=0 if asked.end is None else (paired.cast(pa.int64()).to_numpy() < asked.end).sum(),
+        below_end=0
+        if asked.end is None
+        else (paired.cast(pa.int64()).to_numpy() < asked.end).sum(),
         middles=np.partition(score, middle)[middle] if len(score) else score,
     )
     ends = {"a": np.where(swapped, higher, lower), "b": np.where(swapped, lower, higher)}

@@ -37,4 +37,6 @@ def components_of(
 
 def _links(pairs: pd.DataFrame, joins: Callable[[pd.DataFrame], Bools]) -> tuple[Array, Array]:
     kept = joins(pairs)
-    return pairs["a"].to_numpy()[kept].astype(np.int32), pairs["b"].to_numpy()[kept].astype(np.int32)
+    return pairs["a"].to_numpy()[kept].astype(np.int32), pairs["b"].to_numpy()[kept].astype(
+        np.int32
+    )

@@ -95,7 +95,9 @@ class Engine:
 
     def share(self, value: Any) -> Task:
         """Hand a large array to every worker, as an argument for tasks."""
-        return value if self.client is None else self.client.scatter(value, broadcast=True, hash=False)
+        return (
+            value if self.client is None else self.client.scatter(value, broadcast=True, hash=False)
+        )
 
     def compute(self, what: str, *stages: Sequence[Task], keep: int = 0) -> list[list[Any]]:
         """Run lists of tasks as one graph, and show its progress.

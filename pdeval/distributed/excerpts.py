@@ -52,7 +52,9 @@ class Excerpt:
         sizes = [size for size, *_ in found]
         tables = [
             rows[is_chosen | (start + place < HEAD_ROWS)]
-            for start, (_, rows, place, is_chosen) in zip(np.cumsum([0, *sizes]), found, strict=False)
+            for start, (_, rows, place, is_chosen) in zip(
+                np.cumsum([0, *sizes]), found, strict=False
+            )
         ]
         return cls(pd.concat([one for one in tables if len(one)] or tables[:1]), parts, sizes)
 

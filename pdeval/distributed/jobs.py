@@ -17,6 +17,7 @@ from pdeval.io.parquet import write_parts
 from pdeval.model import pair_probabilities
 from pdeval.model.columns import format_columns, require_rows
 from pdeval.model.rules import ID_COLUMNS
+from pdeval.progress import shown, track
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def certain_pairs(frame: Any, eps: float) -> Any:
         )
 
 
+@shown("Writing")
 def to_parquet(frame: Any, path: FilePath) -> None:
     """Validate a result, and write it a partition at a time."""
     surveyed = survey(frame)
@@ -83,7 +85,7 @@ def to_parquet(frame: Any, path: FilePath) -> None:
         plain = stages.standardize(part, surveyed.text_columns) if loose else part
         return part.reset_index(drop=True).assign(**{name: plain[name] for name in loose})
 
-    parts = (part.compute() for part in frame.to_delayed())
+    parts = (part.compute() for part in track(frame.to_delayed(), "Writing"))
     write_parts((settled(part) for part in parts if len(part)), path)
 
 

@@ -112,7 +112,9 @@ def link_parts(
     table, marks = excerpt.scored, excerpt.marks
     decided = None if decisions is None else Decided.of(decisions, job)
     # Repeats that conflict come first.
-    raise_added_up([error if error and "only one" in error.rule else None for error in coded.conflicts])
+    raise_added_up(
+        [error if error and "only one" in error.rule else None for error in coded.conflicts]
+    )
     raise_added_up(coded.conflicts)
     if rules.one_to_one and coded.sources is None:
         _refuse_both_sides(Some.among([facts.on_both for facts in coded.of_ids]))
@@ -154,7 +156,10 @@ def link_parts(
 
 def _refuse_both_sides(on_both: Some) -> None:
     if on_both.count:
-        named, every = on_both.named.take(ids.text_order(on_both.named)), np.arange(len(on_both.named))
+        named, every = (
+            on_both.named.take(ids.text_order(on_both.named)),
+            np.arange(len(on_both.named)),
+        )
         job = Job(named, Marks(), pairs=PairTable(named, every, every))
         error = refusal(link, job, one_to_one=True)
         assert error is not None
@@ -211,7 +216,9 @@ def _link(records: pd.DataFrame, pairs: pd.DataFrame, plan: _Plan) -> tuple[_Lin
         # With a pair that says nothing, no partition warns that all of its own cross sources.
         a, b, score = np.append(a, 0), np.append(b, 0), np.append(score, 1)
     # Under this name any threshold fits the scores. It was checked against all of them.
-    table = PairTable(named, a, b, score if plan.has_scores else None, plan.labelled, "match_weight")
+    table = PairTable(
+        named, a, b, score if plan.has_scores else None, plan.labelled, "match_weight"
+    )
     job = Job(named, Marks(True, plan.link_only), pairs=table)
     decisions = plan.decided.table_among(codes) if plan.decided else None
     try:

@@ -42,7 +42,9 @@ def split(rows: pd.DataFrame, on: str, partitions: int, as_text: bool) -> list[p
     """Return a chunk for each partition, by a hash of one column or of its text. Some are empty."""
     key = column(rows, on)
     to = (spread(key.cast(ids.TEXT) if as_text else key) * partitions) >> 32
-    batch = to_batch(rows).take(np.argsort(to.astype(np.min_scalar_type(partitions)), kind="stable"))
+    batch = to_batch(rows).take(
+        np.argsort(to.astype(np.min_scalar_type(partitions)), kind="stable")
+    )
     bounds = pairwise(groups.offsets(np.bincount(to, minlength=partitions)).tolist())
     return [batch[start:stop].serialize() if start < stop else _NOTHING for start, stop in bounds]
 

@@ -107,7 +107,8 @@ class PairParts:
             suspects = [
                 both
                 for both in _sided(table)
-                if both[0] not in self.id_columns and may_name_sources(table[both[0]].iloc[:HEAD_ROWS])
+                if both[0] not in self.id_columns
+                and may_name_sources(table[both[0]].iloc[:HEAD_ROWS])
                 if (values := pd.concat(table[name] for name in both)).nunique() > 1
                 if not values.hasnans
             ]

@@ -35,12 +35,16 @@ def read_parts(
     if not parts.rows:
         read_job(parts.excerpt.table, None, naming)
     rules.rehearse(parts.scored, naming)
-    return JobParts.of(parts, records, link_only, rules.settled(parts.scored, naming).threshold is None)
+    return JobParts.of(
+        parts, records, link_only, rules.settled(parts.scored, naming).threshold is None
+    )
 
 
 @shown("Building a result from pairs")
 def _on_dask(pairs: Any, tuples: Any, id: Any, link_only: Any, decisions: Any, **rest: Any) -> Any:
-    naming = Naming.of(id, **{name: rest.pop(name) for name in ("left", "right", "prob", "sources")})
+    naming = Naming.of(
+        id, **{name: rest.pop(name) for name in ("left", "right", "prob", "sources")}
+    )
     rules = Rules(**rest)
     decisions = decisions.compute() if is_lazy(decisions) else decisions
     return link_parts(read_parts(pairs, tuples, naming, link_only, rules), rules, decisions)[0]

@@ -1,7 +1,7 @@
 """The records' ids in partitions, read as `convert.source_tables` reads them: see `excerpts`."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -22,10 +22,10 @@ from pdeval.convert.source_tables import read_records
 from pdeval.distributed import excerpts
 from pdeval.distributed.engine import Engine, Task, task, unzip
 from pdeval.distributed.excerpts import Excerpt, IdColumn, is_lazy
-from pdeval.distributed.findings import raise_added_up, refusal
+from pdeval.distributed.findings import is_same_rule, raise_added_up, refusal
 from pdeval.distributed.packing import column, to_frame
 from pdeval.distributed.scan import scan_table
-from pdeval.errors import SHOWN_OFFENDERS, DataError, within
+from pdeval.errors import DataError, within
 from pdeval.io import names
 
 _IN_RECORDS = "In the records"
@@ -62,10 +62,8 @@ class RecordParts:
             if not is_lazy(lazy) or (is_file and not known_columns(lazy._meta, _keys(naming))):
                 continue
             lazy = lazy if hasattr(lazy._meta, "iloc") else lazy.to_frame(False, "tuple_id")
-            tell = partial(telling_records, naming=naming, wanted=wanted)
+            tell = partial(_telling, naming=naming, wanted=wanted)
             taken[at] = Excerpt.of(lazy.to_delayed(), tell, "Looking through the records")
-            with within(_IN_RECORDS):
-                taken[at].check(partial(Records.of, naming=naming, named=named, of_result=False))
             tables[at] = _FromFile(taken[at].table) if is_file else taken[at].table
             if is_file:
                 tables[at].path = table
@@ -74,7 +72,10 @@ class RecordParts:
             shown = dict(zip(records, tables, strict=True))
         elif taken:
             shown = tables if isinstance(records, list | tuple) else tables[0]
-        found = read_records(shown, naming, named)
+        try:
+            found = read_records(shown, naming, named)
+        except DataError as error:
+            raise _of_all_rows(error, [*taken.values()], naming, named) from None
         assert found is not None
         return cls(shown, found, taken, naming)
 
@@ -84,21 +85,25 @@ class RecordParts:
         unseen = (sum(one.sizes) - len(one.table) for one in self.excerpts.values())
         return len(self.found.tuple_ids) + sum(unseen)
 
-    def bucketed(self, spelled: Ids, engine: Engine) -> tuple[list[Task], Ids, int]:
+    def bucketed(self, spelled: Ids, engine: Engine) -> tuple[list[Task], Ids]:
         """Shuffle the ids, spelled as those of `found` are here, and drop their repeats.
 
-        Also returns some ids that were repeated, and how many are in several tables.
+        Also returns some ids that were repeated, and first those that are in several tables.
         """
         parts, errors, start = [], [], 0
         for at, (table, *_) in enumerate(self.found.given):
             own, start = spelled[start : start + len(table)], start + len(table)
             if at not in self.excerpts:
                 size = limits.PARTITION_ROWS
-                cut = (pa.concat_arrays([own[row : row + size]]) for row in range(0, len(own), size))
+                cut = (
+                    pa.concat_arrays([own[row : row + size]]) for row in range(0, len(own), size)
+                )
                 parts += [task(_rows, named=one, table=at) for one in cut]
             elif len(table):
                 table = _as_table(self.excerpts[at].table)
-                way = IdColumn.behind(own, table, *id_columns(table, self.naming.shared_with(table)))
+                way = IdColumn.behind(
+                    own, table, *id_columns(table, self.naming.shared_with(table))
+                )
                 calls = [task(_read, part, way=way, table=at) for part in self.excerpts[at].parts]
                 read, faults = unzip(calls, 2)
                 parts, errors = parts + read, [*errors, (faults, self.excerpts[at].sizes)]
@@ -110,8 +115,7 @@ class RecordParts:
         with within(_IN_RECORDS):
             for faults, (_, sizes) in zip(found, errors, strict=True):
                 raise_added_up(faults, sizes)
-        some = pa.concat_arrays([one for one, _ in repeats])
-        return buckets, some, sum(count for _, count in repeats)
+        return buckets, pa.concat_arrays(repeats)
 
 
 def members(records: Any) -> list[Any]:
@@ -121,15 +125,19 @@ def members(records: Any) -> list[Any]:
     return list(records) if isinstance(records, list | tuple) else [records]
 
 
-def with_count(count: int, read: Callable[[], RecordParts]) -> RecordParts:
-    """Read records again, and give the true count if ids that several tables share are refused."""
-    try:
-        return read()
-    except DataError as error:
-        raise replace(error, count=count) if error.noun == "id" and count else error from None
+def _of_all_rows(
+    error: DataError, taken: list[Excerpt], naming: Naming, named: Ids | None
+) -> DataError:
+    """Mend the count of an error that was raised for excerpts."""
+    if taken and error.noun == "id":
+        rule = f"{error.rule}. One is {error.offenders[0]!r}"
+        return replace(error, rule=rule, offenders=(), count=0)
+    read = partial(Records.of, naming=naming, named=named, of_result=False)
+    counted = (refusal(one.check, read) for one in taken if error.count)
+    return next((e.within(_IN_RECORDS) for e in counted if e and is_same_rule(e, error)), error)
 
 
-def telling_records(table: Any, naming: Naming, wanted: Ids) -> Iterable[Sequence[int] | Ints]:
+def _telling(table: Any, naming: Naming, wanted: Ids) -> Iterable[Sequence[int] | Ints]:
     """Yield the telling rows of a table with one for each record, and those of the `wanted` ids."""
     table = _as_table(table)
     table = table.loc[:, ~table.columns.duplicated()]
@@ -169,11 +177,10 @@ def _read(part: Any, way: IdColumn, table: int) -> tuple[pd.DataFrame, DataError
     return _rows(named, table), refusal(refuse_errors, named, "An id")
 
 
-def _distinct(rows: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Ids, int]]:
+def _distinct(rows: pd.DataFrame) -> tuple[pd.DataFrame, Ids]:
     codes, named = ids.encode(column(rows, "tuple_id"))
-    repeated, shared = named[:0], 0
+    repeated = named[:0]
     if len(named) < len(codes):
         tables = np.bincount(groups.count_pairs(codes, rows["table"].to_numpy(np.int64))[0])
-        marks = tables > 1 if (shared := int(tables.sum()) - len(named)) else np.bincount(codes) > 1
-        repeated = named.take(np.flatnonzero(marks)[:SHOWN_OFFENDERS])
-    return to_frame({"tuple_id": named}), (repeated, shared)
+        repeated = named.take([int(tables.argmax()), int(np.bincount(codes).argmax())])
+    return to_frame({"tuple_id": named}), repeated

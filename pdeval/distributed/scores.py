@@ -20,7 +20,7 @@ from pdeval.convert.subgroups import as_keys, not_by_id
 from pdeval.distributed import counting, jobs, stages
 from pdeval.distributed.counting import View
 from pdeval.distributed.engine import Engine, Task, keeping_objects, task, unzip
-from pdeval.distributed.findings import first_error
+from pdeval.distributed.findings import added_up, first_error
 from pdeval.distributed.jobs import raise_first
 from pdeval.distributed.stages import Findings
 from pdeval.errors import DataError, renaming_columns
@@ -33,16 +33,27 @@ from pdeval.model.marks import Marks
 from pdeval.model.result import Result
 from pdeval.model.scope import ALL_PAIRS, CROSSING_PAIRS, no_sources
 from pdeval.model.unmatched import Missing, check_missing, nothing_shared
+from pdeval.progress import shown
 from pdeval.scoring.measures import ANY, WITHOUT_RECORDS
 from pdeval.scoring.statistics import PartialStatistics, ScoreRequest, Statistics, TallyAndEdges
 from pdeval.scoring.tally import GoldTotals
 
 
 class OnDask(Scorer):
-    """A Dask result and its gold clusters. Scoring describes the result in the same pass."""
+    """A Dask result and its gold clusters. Scoring describes the result in the same pass.
 
+    With `all_known`, a tuple that only the gold standard has is refused, unless it is dropped.
+    """
+
+    @shown("Checking")
     def __init__(
-        self, frame: Any, gold: Any, missing: Missing, link_only: bool | None, warn: bool = True
+        self,
+        frame: Any,
+        gold: Any,
+        missing: Missing,
+        link_only: bool | None,
+        warn: bool = True,
+        all_known: bool = False,
     ) -> None:
         marks = Marks.of(frame)
         if isinstance(gold, Result):
@@ -51,7 +62,8 @@ class OnDask(Scorer):
             )
         lacking = marks.lacks_unpaired and gold.ndim == 2 and Marks.of(gold).lacks_unpaired
         self.job, self.choice = None, WITHOUT_RECORDS if lacking else ANY
-        self._sides, self._warn = (frame, gold, missing, marks.lacks_unpaired), warn
+        self._sides = frame, gold, missing, marks.lacks_unpaired, all_known and missing != "drop"
+        self._warn = warn
         self._link_only = marks.link_only if link_only is None else link_only
 
     def summarize(self, request: ScoreRequest) -> Statistics:
@@ -105,6 +117,7 @@ class OnDask(Scorer):
         return subgroups.subgroup_table(parts, keys, request, pairs)
 
 
+@shown("Looking up the labelled records")
 def job_of_pairs(
     frame: Any, pairs: Any, link_only: bool | None, naming: Naming = UNNAMED, own: Naming = UNNAMED
 ) -> tuple[Job, pd.Series]:
@@ -136,11 +149,13 @@ def job_of_pairs(
     return read_job(naming=naming, result=result, link_only=link_only), described
 
 
+@shown("Scoring")
 def _run(
     frame: Any,
     gold: Any,
     missing: Missing,
     pairs_only: bool,
+    all_known: bool,
     views: list[View],
     by: Any = None,
     n_groups: int = 1,
@@ -163,7 +178,12 @@ def _run(
 
     engine = Engine.for_rows(max(side.rows for side in sides))
     join = partial(
-        stages.join, missing=missing, pairs_only=pairs_only, sources=sources, n_groups=n_groups
+        stages.join,
+        missing=missing,
+        pairs_only=pairs_only,
+        all_known=all_known,
+        sources=sources,
+        n_groups=n_groups,
     )
     met = zip(*(side.by("tuple_id", engine, mixed) for side in sides), strict=True)
     parts, joined = unzip((task(join, *tables) for tables in met), 2)
@@ -260,6 +280,8 @@ def _check_join(joined: list[Findings]) -> None:
     if not any(findings.shared for findings in joined):
         sides = zip(*(findings.lowest_ids for findings in joined), strict=True)
         raise nothing_shared(*(min(one for one in side if one is not None) for side in sides))
+    if error := added_up([findings.strangers for findings in joined]):
+        raise error.within(IN_GOLD)
     raise_first(findings.unmatched for findings in joined)
     raise_first(findings.group_error for findings in joined)
 

@@ -29,6 +29,8 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert import subgroups
+from pdeval.convert.records import require_records
+from pdeval.distributed.findings import refusal
 from pdeval.distributed.packing import column, spread, to_frame
 from pdeval.errors import DataError
 from pdeval.model import marginals, rules
@@ -53,6 +55,7 @@ class Findings:
     error: DataError | None = None
     gold_error: DataError | None = None
     unmatched: DataError | None = None
+    strangers: DataError | None = None
     group_error: DataError | None = None
     rows: int = 0
     shared: int = 0
@@ -104,12 +107,14 @@ def join(
     *,
     missing: Missing,
     pairs_only: bool,
+    all_known: bool,
     sources: list[str],
     n_groups: int,
 ) -> tuple[pd.DataFrame, Findings]:
     """Give each row its tuple's gold label. `counted` marks one row of each scored tuple.
 
-    `by` has the number of each tuple's subgroup as its cluster_id.
+    `by` has the number of each tuple's subgroup as its cluster_id. With `all_known`, the gold
+    standard may name no other tuples than the result.
     """
     tuples, tuple_ids, error = _encode_tuples(rows)
     gold_tuples, gold_ids, gold_error = _encode_tuples(gold)
@@ -118,6 +123,9 @@ def join(
     findings = Findings(error, gold_error, id_join.unmatched(), shared=int(shared.sum()))
     if not findings.shared:
         findings.lowest_ids = id_join.lowest_ids
+    if all_known and findings.shared < len(gold_ids):
+        strangers = gold_ids.filter(ids.find(gold_ids, tuple_ids) < 0)
+        findings.strangers = refusal(require_records, strangers, strangers[:0], can_drop=True)
 
     labels = column(gold, "cluster_id").take(groups.first_by(gold_tuples, len(gold_ids)))
     position = id_join.look_up(np.arange(len(labels)), len(labels))

@@ -24,7 +24,9 @@ def refuse_two_tables(coded: Coded, excerpt: PairTable) -> None:
         return
     if excerpt.origin == "two tables" or _is_proven(coded, excerpt) or _look_so(coded, excerpt):
         named, every = ids.like(on_both.named, excerpt.named), np.arange(len(on_both.named))
-        error = refusal(sides.refuse_two_tables, PairTable(named, every, every, origin="two tables"))
+        error = refusal(
+            sides.refuse_two_tables, PairTable(named, every, every, origin="two tables")
+        )
         assert error is not None
         raise replace(error, count=on_both.count)
 

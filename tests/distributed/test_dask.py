@@ -1,9 +1,8 @@
 """Dask gives what memory gives."""
 
-import logging
-import subprocess
-import sys
+import weakref
 
+import dask
 import dask.dataframe as dd
 import distributed
 import numpy as np
@@ -14,8 +13,9 @@ from examples import assert_close, coin_flips, labels, random_case, scattered
 from rule_cases import BROKEN
 
 import pdeval
-from pdeval import DataError, limits
+from pdeval import DataError, limits, progress
 from pdeval.cli import main
+from pdeval.distributed import spool
 
 
 @pytest.fixture(autouse=True)
@@ -148,36 +148,32 @@ def test_folders_and_large_row_groups(tmp_path, capsys):
         pdeval.scan_parquet(tmp_path / "one.parquet").dedup.validate()
 
 
-def test_large_input_spills_through_a_worker_of_its_own(paper, monkeypatch):
+def test_large_input_spills_to_a_file_that_goes_away(paper, monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "UNSPILLED_ROWS", 1)
     result, gold = (side.astype({"tuple_id": str}) for side in paper)
-    assert_close(scattered(result).dedup.evaluate(gold), result.dedup.evaluate(gold))
-    assert len(scattered(result).dedup.certain_pairs(0.2).compute()) == 2
-    with pytest.raises(ValueError, match="No global client"):
-        distributed.get_client()
+    spools = weakref.WeakSet()
+    append = spool.Spool.append
+    monkeypatch.setattr(
+        spool.Spool, "append", lambda self, rows: spools.add(self) or append(self, rows)
+    )
+    with dask.config.set({"temporary-directory": str(tmp_path)}):
+        assert_close(scattered(result).dedup.evaluate(gold), result.dedup.evaluate(gold))
+        assert len(scattered(result).dedup.certain_pairs(0.2).compute()) == 2
+        assert not spools
+        kept = pdeval.from_pairs(scattered(pd.DataFrame({"id_l": [1, 3], "id_r": [2, 4]})))
+    assert len(spools) == 1 and len(kept) == 4 and not list(tmp_path.iterdir())
 
 
-OFFLINE = """
-import errno, socket, warnings, psutil, pdeval
-from pdeval.distributed import engine
-
-def unreachable(self, address):
-    raise OSError(errno.ENETUNREACH, "Network is unreachable")
-
-socket.socket.connect = unreachable
-warnings.simplefilter("always", RuntimeWarning)
-with engine.engine_for(pdeval.limits.UNSPILLED_ROWS + 1) as running:
-    assert running.client.submit(abs, -1).result() == 1
-    print(*{one.laddr.ip for one in psutil.Process().net_connections() if one.status == "LISTEN"})
-"""
+def test_progress_counts_the_tasks_and_is_quiet_in_a_pipe(paper, monkeypatch, capsys):
+    steps, step = [], progress.Step
+    monkeypatch.setattr(progress, "Step", lambda *given: steps.append(step(*given)) or steps[-1])
+    monkeypatch.setattr(progress, "DELAY", 0)
+    scattered(paper[0]).dedup.evaluate(paper[1])
+    assert (steps[-1].what, steps[-1].done) == ("Scoring", steps[-1].total)
+    assert capsys.readouterr() == ("", "")
 
 
-def test_our_own_worker_listens_on_loopback_only_and_is_quiet_offline():
-    run = subprocess.run([sys.executable, "-c", OFFLINE], capture_output=True, text=True)
-    assert (run.stdout.split(), run.stderr) == (["127.0.0.1"], "")
-
-
-def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
+def test_cluster_survives_the_death_of_a_worker(cluster, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(limits, "PARTITION_ROWS", 2000)
     result, gold = coin_flips(3000)
     result.sample(frac=1, random_state=0).to_parquet(tmp_path / "result.parquet")
@@ -192,18 +188,7 @@ def test_cluster_survives_the_death_of_a_worker(tmp_path, monkeypatch, capsys):
                 os.mkdir(marker)
                 os.kill(os.getpid(), 9)
 
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    with distributed.Client(cluster) as client:
         client.register_plugin(DieOnce())
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [one for process in family for one in process.net_connections()]

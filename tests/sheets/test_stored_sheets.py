@@ -85,7 +85,9 @@ def test_the_sheets_of_a_link_job():
     wanted = [[1, 0.800812, 1], [0.866841, 0.683555, 0.996661]]
     assert_close(audit.estimate(stored("2_audit_linked"), 0.8)[:2], wanted, 1e-6)
     found = audit.estimate(stored("2_audit_linked_records"), 0.8).loc[["recall", "n_clusters"]]
-    assert_close(found, [[0.636364, 0.406577, 0.828021], [973.389873, 853.764460, 1130.521539]], 1e-6)
+    assert_close(
+        found, [[0.636364, 0.406577, 0.828021], [973.389873, 853.764460, 1130.521539]], 1e-6
+    )
     # This one was drawn from all pairs, those within a table included.
     result = pdeval.from_pairs(pairs, tuples=tables, threshold=0.1)
     wanted = [[0.266667, 0.123535, 0.457985]]
