@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pdeval.model import marginals
 
 from pdeval import limits
 from pdeval.analysis import subgroups
@@ -204,7 +206,12 @@ def _run(
     _check_join(joined)
     found = [_add_up(at, view, sized, counted, certain) for at, view in enumerate(views)]
     total = np.sum([findings.census for findings in joined], axis=0)
-    return found, total, jobs.add_descriptions(result, counted)
+    described = jobs.add_descriptions(result, counted)
+    if pairs_only:
+        # As in memory, the records in no pair count as part of the result.
+        alone = marginals.describe(Result.deterministic(pa.nulls(1), np.zeros(1, dtype=np.int64)))
+        described += alone * sum(findings.added for findings in joined)
+    return found, total, described
 
 
 def _count(

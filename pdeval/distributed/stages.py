@@ -59,6 +59,7 @@ class Findings:
     group_error: DataError | None = None
     rows: int = 0
     shared: int = 0
+    added: int = 0
     text_columns: set[str] = field(default_factory=set)
     sources: set[str] | None = None
     lowest_ids: tuple[Any, Any] = (None, None)
@@ -121,6 +122,7 @@ def join(
     id_join = IdJoin.of(tuple_ids, gold_ids, missing, pairs_only)
     shared, added = id_join.shared, id_join.added
     findings = Findings(error, gold_error, id_join.unmatched(), shared=int(shared.sum()))
+    findings.added = int(added.sum())
     if not findings.shared:
         findings.lowest_ids = id_join.lowest_ids
     if all_known and findings.shared < len(gold_ids):
