@@ -28,6 +28,7 @@ from scipy import sparse, special
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.review.derivation import Derivation
+from pdeval.sampling import permanent
 
 # From each member's entity and record to a row of figures for each entity.
 Values = Callable[[Ints, Ints], pd.DataFrame]
@@ -102,12 +103,13 @@ class Correction:
 
         wrong, linked, records = self._imagined
         possible = (wrong - factor * linked - correction / len(self._cluster)) @ gradient
-        heaviest = strata.weight.max() - 1
-        unseen = max(-np.log(tail) * heaviest, 1) * self._imagined_share
+        # What a draw stands for, in the stratum of a typical record.
+        weight = np.average(strata.weight, weights=strata.weight) - 1
+        unseen = max(-np.log(tail) * weight, 1) * self._imagined_share
         up, down = _largest(possible, records, unseen)
         cumulants = _cumulants(residuals @ gradient, strata)
         below, above = (
-            _margin(cumulants[0], sign * cumulants[1], heaviest * np.maximum(*ways), tail)
+            _margin(cumulants[0], sign * cumulants[1], weight * np.maximum(*ways), tail)
             for sign, ways in ((-1, (down, _OTHER_WAY * up)), (1, (up, _OTHER_WAY * down)))
         )
         return np.column_stack([value, value - below, value + above])
@@ -124,15 +126,18 @@ class Correction:
 
     def _imagine(self) -> tuple[Floats, Floats, Floats]:
         """Return the true and the linked shares under some errors, and the records in each."""
-        order = np.argsort(groups.scramble(np.arange(len(self._size))))
-        has_figure = self._of_cluster[order] != 0
-        is_early = has_figure & (np.cumsum(has_figure, axis=0) <= _CLUSTERS_OF_A_FIGURE)
-        order = order[is_early.any(axis=1) | (np.arange(len(order)) < _CLUSTERS)]
+        luck = groups.scramble(np.arange(len(self._size)))
+        chosen = [permanent.smallest(luck, _CLUSTERS)]
+        for values in self._of_cluster.T:
+            own = np.flatnonzero(values)
+            chosen.append(own[permanent.smallest(luck[own], _CLUSTERS_OF_A_FIGURE)])
+        order = np.unique(np.concatenate(chosen))
+        order = order[np.argsort(luck[order])]
         partners = np.full(len(self._size), -1)
         partners[order] = np.arange(len(order)) // 2
-        member = np.flatnonzero(partners[self._cluster] >= 0)
+        member = np.flatnonzero((partners >= 0).take(self._cluster))
         cluster = self._cluster[member]
-        own = np.cumsum(partners >= 0)[cluster] - 1
+        own = groups.dense_codes(cluster)[0]
         leaver = member[self._size[cluster] > 1]
         # Clusters join at random, or each a copy of itself; records leave.
         kinds = [partners[cluster], np.tile(own, 2), np.arange(len(leaver))]

@@ -1,4 +1,12 @@
-"""The search for look-alikes: records that resemble each other, and that are no candidate pair."""
+"""The search for look-alikes: records that resemble each other, and that are no candidate pair.
+
+Each record is a TF-IDF vector of the character trigrams in its fields, without ids, sources, hashes
+and constant columns. The vectors of its mates that score 0.9 or more are added to it. `neighbours`
+gives a shortlist of pairs, whose likeness is their cosine, less each record's mean cosine with all
+others. The list is then scored again: a record without mates takes its three best look-alikes for
+such, look-alikes spread to a record's mates, and records that resemble many others lose a little.
+For a sheet of records, each drawn one is compared with all.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
+from pdeval import progress
 from pdeval.arrays.groups import BATCH, Bools, Ints, batches, min_by, run_starts, slices
 from pdeval.progress import track
 from pdeval.review.field_text import telling_fields
@@ -46,6 +55,7 @@ class Search:
         """Whether any field can tell that two records resemble each other."""
         return next(telling_fields(self.fields), None) is not None
 
+    @progress.shown("Searching for look-alikes")
     def best_pairs(self, count: int) -> tuple[Ints, Ints]:
         """Return up to `count` distinct pairs (a < b), the most alike first.
 
@@ -62,6 +72,7 @@ class Search:
         pairs = resemblance.rank(*self._spread(pairs, resemblance.mates, count, count + spare))
         return _first_that_share(resemblance, _against_crowds(pairs, len(self.fields)), count)
 
+    @progress.shown("Searching for look-alikes")
     def nearest(self, records: Ints) -> tuple[Ints, Ints]:
         """List (place in `records`, look-alike), the most alike first for each.
 

@@ -5,7 +5,8 @@ A score is a shape of two sums x and y, to which each factor adds a step (dx, dy
 The mean of a ratio x / y is not the ratio of the means, and it does not split over factors. But
 the mean of exp(-t y) does: y is a sum of independent steps, so it is the product of each factor's
 own mean of exp(-t dy). And 1 / y is the integral of exp(-t y) over all t > 0, which a quadrature
-rule turns into a few terms w exp(-t y).
+rule turns into a few terms w exp(-t y): Gauss-Laguerre's for a narrow range of y, and a
+double-exponential trapezoid rule for a wide one. Worlds with y = 0 are added separately.
 
 Two factors that each add 0 or 1 to y = 1, with even odds, give exp(-t) ((1 + exp(-t)) / 2)^2.
 Its integral is 7/12, as is the mean of 1/1, 1/2, 1/2 and 1/3.
@@ -68,6 +69,12 @@ def _where_defined(increments: Increments) -> float:
     tally, dx, dy = increments.tally, increments.dx, increments.dy
     if not (rises := dy > 0).any():
         return math.nan
+    # A rare y takes many nodes. But few factors raise it, and the others just add their mean to x.
+    factors = _per_factor(tally, 1.0 * rises) > 0
+    own = factors[tally.world_factor]
+    x0 = increments.x0 + tally.prob[~own] @ dx[~own]
+    tally = Tally({}, tally.factor_worlds[factors], tally.prob[own])
+    dx, dy, rises = dx[own], dy[own], rises[own]
 
     def log_flat(prob: Floats) -> Floats:
         """Return the logarithm of each factor's chance to add nothing to y."""
@@ -79,7 +86,7 @@ def _where_defined(increments: Increments) -> float:
         flat = log_flat(tilted)
         # A world that adds nothing to y counts only as often as another factor does.
         counts = np.where(rises, 1, -np.expm1(flat.sum() - flat)[tally.world_factor])
-        total += weight * mass * ((tilted * counts) @ dx - increments.x0 * np.expm1(flat.sum()))
+        total += weight * mass * ((tilted * counts) @ dx - x0 * np.expm1(flat.sum()))
     return float(total / -np.expm1(log_flat(tally.prob).sum()))
 
 

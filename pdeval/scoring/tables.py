@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
+from pdeval import progress
+from pdeval.arrays import threads
 from pdeval.arrays.groups import Floats
 from pdeval.model.gold import Joined
 from pdeval.model.most_probable import tied_for_best
@@ -21,6 +23,7 @@ from pdeval.scoring.statistics import ScoreRequest, Statistics, TallyAndEdges, s
 from pdeval.scoring.tally import GoldTotals, Tally
 
 SEMANTICS = ["most_probable", "certain", "min", "expected", "max"]
+COLUMNS = [*SEMANTICS, "error"]
 Aggregate = Callable[[Formula], tuple[Floats, float]]
 
 
@@ -54,20 +57,31 @@ def evaluate(joined: Joined, measures: Measures, eps: float) -> pd.DataFrame:
     return evaluation_table(summarize(joined, request), request)
 
 
+@progress.shown("Scoring the worlds")
 def evaluation_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:
     """Score each measure under each semantics."""
+    rows, index = evaluation_rows(statistics, request), pd.Index(request.measures, name="measure")
+    return mark(pd.DataFrame(list(rows.values()), index, COLUMNS, dtype=float), statistics.pairs)
+
+
+def evaluation_rows(statistics: Statistics, request: ScoreRequest) -> dict[str, list[float]]:
+    """Return each measure's `COLUMNS`."""
     over_worlds, certain = semantics_of(statistics.worlds), _certain_row(statistics, request, 0)
-    rows = [
-        over_worlds(MEASURES[name].formula(statistics.truth), certain[name])
-        for name in request.measures
-    ]
-    index = pd.Index(request.measures, name="measure")
-    return mark(pd.DataFrame(rows, index, [*SEMANTICS, "error"], dtype=float), statistics.pairs)
+
+    def row(name: str) -> list[float]:
+        return over_worlds(MEASURES[name].formula(statistics.truth), certain[name])
+
+    # CEAF's measures share one matching, which two threads would both make.
+    is_long = len(statistics.worlds.tally.prob) > threads.PART and not request.needs_ceaf
+    rows = threads.each(row, request.measures) if is_long else map(row, request.measures)
+    return dict(zip(request.measures, rows, strict=True))
 
 
 def semantics_of(worlds: TallyAndEdges) -> Callable[[Formula, float], list[float]]:
     """Return a function from a formula and its certain value to all `SEMANTICS` and the error."""
     tally = worlds.tally
+    if len(tally.prob) == 0 and worlds.edges is None:
+        return partial(_of_one_world, tally)
     # The mean over the worlds that tie for most probable is an expected score, too.
     tied = tied_for_best(tally.world_factor, tally.prob)
     uniform_on_ties = tied / np.bincount(tally.world_factor, tied)[tally.world_factor]
@@ -80,6 +94,11 @@ def semantics_of(worlds: TallyAndEdges) -> Callable[[Formula, float], list[float
         return [best, certain, low, mean, high, max(error, best_error)]
 
     return row
+
+
+def _of_one_world(tally: Tally, formula: Formula, certain: float) -> list[float]:
+    score = formula.at(tally.constant)
+    return [score, certain, score, score, score, 0.0]
 
 
 def certain_table(statistics: Statistics, request: ScoreRequest) -> pd.DataFrame:
@@ -130,7 +149,7 @@ def _aggregates(formula: Formula, tally: Tally, with_extremes: bool) -> tuple[Fl
 def _certain_row(statistics: Statistics, request: ScoreRequest, at: int) -> dict[str, float]:
     """Score the certain facts at one tolerance. 0/0 is NaN once anything is left undecided."""
     truth, row = statistics.truth, {}
-    one_world = len(statistics.worlds.tally.prob) == 0
+    one_world = len(statistics.worlds.tally.prob) == 0 and not statistics.has_other_factors
     if one_world or request.needs_clusters:
         part = statistics if one_world else statistics.certain[at]
         totals = dict(part.worlds.tally.constant)
