@@ -78,7 +78,7 @@ class Some:
 
 @dataclass(frozen=True)
 class IdFacts:
-    """What one bucket shows. `odd` has ids that may say "no value", once more if in several rows."""
+    """What one bucket shows. `odd` has, twice each, ids of several rows that say "no value"."""
 
     size: int
     sources: list[str] | None
@@ -306,6 +306,7 @@ def _odd(unknown: Ids, uses: Ints, paired: Ids) -> Ids:
 
 
 def _with_dense_codes(pairs: pd.DataFrame, starts: Ints) -> pd.DataFrame:
+    shift = starts - (np.arange(len(starts)) << _BUCKET_BIT)
     ends = {name: pairs[name].to_numpy() for name in "ab"}
-    dense = {n: starts[code >> _BUCKET_BIT] + code % 2**_BUCKET_BIT for n, code in ends.items()}
-    return pairs.assign(**dense)
+    dense = {name: code + shift.take(code >> _BUCKET_BIT) for name, code in ends.items()}
+    return pd.DataFrame({**dense, "score": pairs["score"].to_numpy()}, copy=False)

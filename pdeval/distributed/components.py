@@ -1,4 +1,4 @@
-"""The sets of records that links connect. Nothing is shared between two, so each is linked alone."""
+"""The sets of records that links connect, each of which can be linked on its own."""
 
 from collections.abc import Callable, Iterable
 from itertools import chain

@@ -1,9 +1,9 @@
 """A few rows of a Dask frame, from which the in-memory readers decide as from all of it.
 
 Those readers settle much from a whole table: which column is which, whether ids are text, whether
-there are several sources, and on which scale the scores are. An *excerpt* holds the first rows, some
-at random, and the *telling* ones of each partition, such as its highest score and a row of each
-source. The reader runs on that, and an `IdColumn` then spells each partition's ids as it did.
+there are several sources, and on which scale the scores are. An *excerpt* holds the first rows,
+some at random, and the *telling* ones of each partition, such as its highest score and a row of
+each source. The reader runs on that, and an `IdColumn` spells each partition's ids as it did.
 """
 
 import uuid
@@ -23,7 +23,7 @@ from pdeval.convert.columns import present_ids, present_index_ids
 from pdeval.distributed.engine import Engine, Task, task
 from pdeval.distributed.findings import is_same_rule, raise_added_up, refusal
 from pdeval.errors import DataError
-from pdeval.io import cells
+from pdeval.io.numbers import parse_numbers
 from pdeval.io.tables import HEAD_ROWS
 
 # More than a one-to-one job may have.
@@ -123,7 +123,7 @@ def telling_sources(values: pd.Series) -> Iterable[Ints]:
 
 def telling_scores(values: pd.Series) -> Iterable[Sequence[int] | Ints]:
     """Yield the rows that show the scale of some scores, and whether all are 0 or 1."""
-    score = cells.parse_numbers(values)
+    score = parse_numbers(values)
     yield first(unread := np.isnan(score))
     yield first(~unread & (score != 0) & (score != 1))
     if not unread.all():

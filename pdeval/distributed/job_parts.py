@@ -72,7 +72,7 @@ class JobParts:
         return cls(coded, Job(named, marks, naming, given, table))
 
     def around(self, tables: list[pd.DataFrame]) -> tuple[Job, Ints]:
-        """Bring into memory the job of the records that any cell of some small tables could name.
+        """Bring into memory the job of the records that any cell of some tables could name.
 
         Also returns their codes.
         """

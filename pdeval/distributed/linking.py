@@ -2,7 +2,7 @@
 
 Records that no chain of links connects have no effect on each other. So the records and their pairs
 are shuffled by component, and `linking.pairs.link` runs on each partition. What that would decide
-from the whole table is settled first, by a rehearsal on a few pairs with the table's extreme scores.
+from the whole table is settled first, by a rehearsal on a few pairs with its extreme scores.
 """
 
 from dataclasses import dataclass, replace
@@ -96,7 +96,7 @@ class _Plan:
 
 
 class _Linked(NamedTuple):
-    """What became of one partition: how many factors or clusters it has, and the notes of `link`."""
+    """What became of a partition: its number of factors or clusters, and the notes of `link`."""
 
     count: int = 0
     made: dict[str, str] = {}  # noqa: RUF012

@@ -19,9 +19,10 @@ from pdeval.linking import pairs as in_memory
 from pdeval.progress import shown
 
 _Arguments = ParamSpec("_Arguments")
-_ON_DASK = """If the pairs or the `tuples` are Dask frames, so is the result, with the same clusters or worlds
+_ON_DASK = """\
+If the pairs or the `tuples` are Dask frames, so is the result, with the same clusters or worlds
 under other numbers. It is built at once, and kept on the current ``Client`` or else in Dask's
-``temporary-directory``. The records that links connect must fit in memory together.
+``temporary-directory``. Each set of records that links connect must fit in memory.
 
 """
 

@@ -1,4 +1,4 @@
-"""Whether pairs link two tables that are numbered alike: `convert.sides`, from counts that add up."""
+"""Whether pairs link two tables that are numbered alike: `convert.sides`, from sums of counts."""
 
 from dataclasses import replace
 

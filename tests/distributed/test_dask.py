@@ -169,7 +169,8 @@ def test_progress_counts_the_tasks_and_is_quiet_in_a_pipe(paper, monkeypatch, ca
     monkeypatch.setattr(progress, "Step", lambda *given: steps.append(step(*given)) or steps[-1])
     monkeypatch.setattr(progress, "DELAY", 0)
     scattered(paper[0]).dedup.evaluate(paper[1])
-    assert (steps[-1].what, steps[-1].done) == ("Scoring", steps[-1].total)
+    counted = [one for one in steps if one.what == "Scoring"][-1]
+    assert counted.done == counted.total > 10
     assert capsys.readouterr() == ("", "")
 
 
