@@ -29,10 +29,11 @@ from pdeval.convert.job import Job
 from pdeval.convert.naming import UNNAMED, Naming, cluster_column, id_columns, is_like_an_id
 from pdeval.convert.pair_table import PairTable
 from pdeval.convert.pairs import is_pairs
-from pdeval.convert.placeholders import placeholders, refuse_none
+from pdeval.convert.placeholders import placeholders, refuse_errors, refuse_none
 from pdeval.convert.results import is_long
 from pdeval.distributed import scores
 from pdeval.distributed.engine import Engine, keeping_objects
+from pdeval.distributed.excerpts import usable_ids
 from pdeval.distributed.linking import Rules, link_parts
 from pdeval.distributed.pairs import read_parts
 from pdeval.distributed.scan import scan_table
@@ -274,10 +275,12 @@ def _look_at(part: pd.DataFrame) -> tuple[int, Ids, set[str]]:
 
 
 def _spelled(part: pd.DataFrame, key: Hashable, source: Hashable, label: Hashable) -> pd.DataFrame:
-    tuples = part[key].array
-    if source is not None and not ids.has_sources(plain := ids.as_ids(part[key], str(key))):
-        tuples = pd.arrays.ArrowExtensionArray(
-            ids.qualify(ids.as_ids(part[source], str(source)), plain)
-        )
+    tuples, plain = part[key].array, usable_ids(part[key])
+    # Scoring refuses the ids that are not usable, and counts them in all partitions.
+    if plain is not None:
+        refuse_errors(plain, "An id")
+        if source is not None and not ids.has_sources(plain):
+            sources = ids.as_ids(part[source], str(source))
+            tuples = pd.arrays.ArrowExtensionArray(ids.qualify(sources, plain))
     marks = {name: part[name].array for name in Marks._fields if name in part}
     return pd.DataFrame({"tuple_id": tuples, "cluster_id": part[label].array, **marks}, copy=False)

@@ -68,7 +68,7 @@ class JobParts:
                 read_job(pairs.excerpt.table, found.shown, naming)
         marks = Marks(found is not None, coded.all_cross if link_only is None else link_only)
         table = replace(scored, named=named, roles={**scored.roles, "rows": pairs.rows})
-        given = found and replace(found.found, roles=_roles(found))
+        given = None if found is None else replace(found.found, roles=_roles(found))
         return cls(coded, Job(named, marks, naming, given, table))
 
     def around(self, tables: list[pd.DataFrame]) -> tuple[Job, Ints]:

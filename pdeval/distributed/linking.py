@@ -98,7 +98,7 @@ class _Plan:
 class _Linked(NamedTuple):
     """What became of a partition: its number of factors or clusters, and the notes of `link`."""
 
-    count: int = 0
+    numbers: int = 0
     made: dict[str, str] = {}  # noqa: RUF012
     error: DataError | None = None
     postponed: int = 0
@@ -111,11 +111,7 @@ def link_parts(
     coded, excerpt, engine = job.coded, job.excerpt, job.coded.engine
     table, marks = excerpt.scored, excerpt.marks
     decided = None if decisions is None else Decided.of(decisions, job)
-    # Repeats that conflict come first.
-    raise_added_up(
-        [error if error and "only one" in error.rule else None for error in coded.conflicts]
-    )
-    raise_added_up(coded.conflicts)
+    _raise_in_turn(coded.conflicts, "A pair may have only one")
     if rules.one_to_one and coded.sources is None:
         _refuse_both_sides(Some.among([facts.on_both for facts in coded.of_ids]))
     made = rules.rehearse(table, excerpt.naming, coded.all_cross)
@@ -136,7 +132,7 @@ def link_parts(
     met = engine.shuffle(records, meta, "component"), engine.shuffle(pairs, _PAIRS, "component")
     calls = (task(_link_some, *both, plan=plan) for both in zip(*met, strict=True))
     found, parts, *rest = engine.compute(_WHAT, *unzip(calls, 4), keep=3)
-    raise_added_up([one.error for one in found])
+    _raise_in_turn([one.error for one in found], "Sure matches")
     if late := [at for at, one in enumerate(found) if one.postponed]:
         stacked = (task(_stack, *(own[at] for at in late)) for own in rest)
         more, last = engine.compute(_WHAT, *unzip([task(_link, *stacked, plan=plan)], 2), keep=1)
@@ -151,7 +147,13 @@ def link_parts(
     if not is_uncertain and (added := sum(int(one.made.get("closure_added", 0)) for one in found)):
         made["closure_added"] = str(added)
     finish = partial(_finish, is_uncertain=is_uncertain, marks=marks, source=source)
-    return _as_frame(parts, [one.count for one in found], finish, _no_rows(named)), made
+    return _as_frame(parts, [one.numbers for one in found], finish, _no_rows(named)), made
+
+
+def _raise_in_turn(errors: list[DataError | None], first: str) -> None:
+    """Raise for the rule that starts so, which `link` checks first, and else for any other."""
+    raise_added_up([error for error in errors if error and error.rule.startswith(first)])
+    raise_added_up(errors)
 
 
 def _refuse_both_sides(on_both: Some) -> None:

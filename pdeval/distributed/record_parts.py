@@ -90,7 +90,8 @@ class RecordParts:
 
         Also returns some ids that were repeated, and first those that are in several tables.
         """
-        parts, errors, start = [], [], 0
+        errors: list[tuple[list[Task], list[int]]] = []
+        parts, start = [], 0
         for at, (table, *_) in enumerate(self.found.given):
             own, start = spelled[start : start + len(table)], start + len(table)
             if at not in self.excerpts:

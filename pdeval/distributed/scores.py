@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pdeval.model import marginals
 
 from pdeval import limits
 from pdeval.analysis import subgroups
@@ -27,6 +26,7 @@ from pdeval.distributed.jobs import raise_first
 from pdeval.distributed.stages import Findings
 from pdeval.errors import DataError, renaming_columns
 from pdeval.gold import NAME_GOLD
+from pdeval.model import marginals
 from pdeval.model.columns import format_columns
 from pdeval.model.encode import encode
 from pdeval.model.gold import IN_GOLD, gold_frame

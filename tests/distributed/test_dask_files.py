@@ -108,3 +108,13 @@ def test_the_command_prints_the_same(command, code, files, capsys, monkeypatch):
     monkeypatch.delattr("pdeval.cli.large.load")
     assert main(["evaluate", *command.split(), "--dask"]) == code
     assert capsys.readouterr() == wanted
+
+
+def test_the_command_prints_the_same_on_a_cluster(cluster, files, capsys, monkeypatch):
+    monkeypatch.setattr(limits, "PARTITION_ROWS", 100)
+    command = "evaluate one.csv --records records.parquet --gold gold.csv --threshold 0.9"
+    printed = []
+    for flags in ([], ["--scheduler", cluster.scheduler_address]):
+        assert main([*command.split(), *flags]) == 0
+        printed.append(capsys.readouterr())
+    assert printed[0] == printed[1]

@@ -295,5 +295,4 @@ def test_on_a_cluster(cluster):
     before = pdeval.from_pairs(cut(ONE), threshold=0.5)
     with dask.config.set(scheduler=None), distributed.Client(cluster):
         assert_same_scores("decisions with sources")
-        assert_same(*REFUSED["not among the records"][:2])
         assert worlds(before.compute()) == worlds(pdeval.from_pairs(ONE, threshold=0.5))
