@@ -1,7 +1,9 @@
 """Judging a matcher from a few hundred reviewed pairs, with no gold standard."""
 
 import numbers
+import os
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -105,12 +107,13 @@ class Audit:
         id: Key = None,
         sources: Sources = None,
     ) -> None:
-        self._inputs = {"Scored pairs": pairs, "Records": records}
+        # A file is not held: it gives only its ids and scores, and `calibrate` reads it again.
+        file = Path(pairs).expanduser().absolute() if isinstance(pairs, str | os.PathLike) else None
+        self._inputs = {"Scored pairs": file or pairs, "Records": records}
         self._described = origin.describe_inputs(self._inputs)
         naming = Naming.of(id, left=left, right=right, prob=prob, sources=sources)
-        pairs = as_frame(pairs)
-        self._pairs = pairs if isinstance(pairs, pd.Series) else as_table(pairs, naming)
-        job, results = read_job(self._pairs, records, naming), as_frames(results)
+        self._pairs = file or _whole(pairs, naming)
+        job, results = read_job(pairs if file else self._pairs, records, naming), as_frames(results)
         what = "There are {} results"
         refuse_above(limits.AUDIT_RESULTS, len(results), what, "Audit fewer at a time.")
         options = {"threshold": threshold, "one_to_one": one_to_one, "link_only": link_only}
@@ -479,7 +482,8 @@ class Audit:
         pandas.DataFrame or pandas.Series
             The pairs, row for row, with probabilities in the column of their scores. If
             `from_pairs` would not find that column by name, they are in ``match_probability`` too.
-            A column ``match_weight`` gets their log odds, to the base 2.
+            A column ``match_weight`` gets their log odds, to the base 2. Pairs that came from a
+            file are read from it again.
 
         Examples
         --------
@@ -489,7 +493,12 @@ class Audit:
         0.55
         """
         prob = self._review(sheet).probabilities()
-        return recalibration.with_probabilities(self._pairs, self._plan.job.scored.column, prob)
+        if isinstance(pairs := self._pairs, Path):
+            if origin.describe(pairs) != self._described["Scored pairs"]:
+                rule = f"{pairs.name} has changed since the audit read it"
+                raise DataError(rule, "Restore it, or make a new audit.")
+            pairs = _whole(pairs, self._plan.job.naming)
+        return recalibration.with_probabilities(pairs, self._plan.job.scored.column, prob)
 
     @shown("Making the report")
     def report(
@@ -559,6 +568,10 @@ class Audit:
                 next(kept, None) or Plan(plan.job, plan.results, **options), sheets
             )
         return self._latest
+
+
+def _whole(pairs: Table, naming: Naming) -> pd.DataFrame | pd.Series:
+    return table if isinstance(table := as_frame(pairs), pd.Series) else as_table(table, naming)
 
 
 def _depth(lookalikes: float) -> float:

@@ -23,7 +23,7 @@ from pdeval.linking.merge_tree import MergeTree
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
 from pdeval.review.audit_design import masses
-from pdeval.review.audit_search import search_of
+from pdeval.review.audit_search import require_room, search_of, searched_fields
 from pdeval.review.audit_sheets import Found, Sampler
 from pdeval.review.candidates import Candidates
 from pdeval.review.listing import in_bands, part_size
@@ -118,7 +118,7 @@ class Plan:
         if depth not in self._found:
             count = int(np.ceil(depth * np.count_nonzero(self.bare.score >= self.threshold)))
             what, fix = "The search would take {} look-alikes", "Lower lookalikes."
-            search, none = self._search_at(depth), np.zeros(0, dtype=np.int64)
+            search, none = self._search_at(depth, count), np.zeros(0, dtype=np.int64)
             refuse_above(limits.OUTPUT_ROWS, count if search else 0, what, fix)
             a, b = search.best_pairs(count) if search and count else (none, none)
             if search and not count:
@@ -139,6 +139,7 @@ class Plan:
         if source is not None:
             require_two_tables(job, source)
         risk = None if focus is None else self.risks(focus, depth)
+        search = self._search_at(depth)
         sample = RecordDraw(job.tuple_ids, n, seed, note, source, risk, self.sampler.hashes)
         is_drawn, listed = np.zeros(len(job.tuple_ids), dtype=bool), candidates.listed
         is_drawn[sample.drawn] = True
@@ -148,7 +149,7 @@ class Plan:
         lists: list[Listed | Mates] = [partners, *map(sample.mates, candidates.clusterings)]
         if isinstance(focus, Result):
             lists.append(sample.mates(self._in_focus(focus)))
-        if (search := self._search_at(depth)) is not None:
+        if search is not None:
             lists.append(search.nearest(sample.drawn))
         return sample.candidate_sheet(lists, job.records, with_lookalikes=search is not None)
 
@@ -183,15 +184,17 @@ class Plan:
             raise DataError(rule, "Make an audit with a lower {}.", [Option("threshold")])
         return self.clusterings([focus])[1][0]
 
-    def _search_at(self, depth: float) -> Search | None:
-        """Return the search for look-alikes, if one is wanted and the records allow it."""
-        if not depth:
+    def _search_at(self, depth: float, count: int = 0) -> Search | None:
+        """Return the search for `count` look-alikes, if one is wanted and the records allow it."""
+        if not depth or (fields := searched_fields(self.job)) is None:
             return None
+        # A count past the limit on rows has a refusal of its own.
+        require_room(len(self.bits), min(count, limits.OUTPUT_ROWS))
         across = self.job.marks._replace(link_only=self.source is not None or bool(self.bits.any()))
         source = source_of(replace(self.job, marks=across))
         accepted = constraints.accepted(self.links, self.threshold, self.bits)
         return search_of(
-            self.job, self.links, self.floor, self.candidates.clusterings, accepted, source
+            self.job, fields, self.links, self.floor, self.candidates.clusterings, accepted, source
         )
 
     def _closure(self, threshold: float) -> Ints:

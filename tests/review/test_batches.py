@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from audit_jobs import Job, listed
 
-from pdeval import Audit
+from pdeval import Audit, DataError, TooLargeError, limits
 from pdeval.arrays import groups, ids
 
 
@@ -73,3 +73,29 @@ def test_ids_hash_as_pandas_hashes_their_text(monkeypatch):
     for values in (["a", "é", "山田", "a\0b", "x" * 300], [7, -1, 2**62]):
         wanted = pd.util.hash_array(np.array([*map(str, values)], object), categorize=False)
         assert ids.stable_hashes(ids.as_ids(values, "id")).tolist() == wanted.tolist()
+
+
+def test_a_search_that_cannot_fit_is_refused_before_it_starts(monkeypatch):
+    records = pd.DataFrame({"id": [1, 2, 3], "name": ["ann", "anne", "bo"]})
+    audit, bare = (Audit([(1, 3, 0.9)], records=one) for one in (records, records[["id"]]))
+    monkeypatch.setattr(limits, "MEMORY_BYTES", 1000)
+    monkeypatch.setattr("pdeval.review.audit_plan.search_of", None)
+    for unit in ("pairs", "records"):
+        with pytest.raises(TooLargeError, match=r"among 3 records.*lookalikes=0"):
+            audit.sheet(3, unit=unit)
+        assert len(audit.sheet(3, unit=unit, lookalikes=0)) and len(bare.sheet(3, unit=unit))
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_calibrating_reads_a_file_of_pairs_again_if_it_is_the_same(ending, tmp_path, monkeypatch):
+    pairs = pd.DataFrame({"id_l": list("abc"), "id_r": list("xyz"), "prob": [0.9, 0.2, 0.6]})
+    pairs, name = pairs.assign(town_l="p", town_r="q"), f"pairs.{ending}"
+    monkeypatch.chdir(tmp_path)
+    getattr(pairs, f"to_{ending}")(name, index=False)
+    audit = Audit(name)
+    sheet = audit.sheet(3).assign(correct="yes")
+    monkeypatch.chdir(tmp_path.parent)
+    assert audit.calibrate(sheet).to_csv() == Audit(pairs).calibrate(sheet).to_csv()
+    getattr(pairs[::-1], f"to_{ending}")(tmp_path / name, index=False)
+    with pytest.raises(DataError, match="has changed since"):
+        audit.calibrate(sheet)
