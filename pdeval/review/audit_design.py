@@ -88,7 +88,7 @@ def draw_listed(
 
 
 @dataclass(frozen=True, eq=False)
-class Strata:
+class PairStrata:
     """Stratum i holds the listed candidates from `bounds[i]` up to `bounds[i + 1]`.
 
     Each pattern of unlisted candidates is one more stratum after those.
@@ -102,7 +102,7 @@ class Strata:
     @classmethod
     def of(
         cls, candidates: Candidates, mass: Array, n: int, emphasis: Emphasis = _NO_EMPHASIS
-    ) -> "Strata":
+    ) -> "PairStrata":
         """Cut the candidates, whose listed pairs have this `mass`, into strata for `n` labels."""
         edges = emphasis.edges(candidates.listed.cell)
         unlisted = np.array(list(candidates.unlisted.sizes.values()), dtype=np.int64)
@@ -127,7 +127,7 @@ class Strata:
         return cls(candidates, bounds, np.append(np.diff(bounds), unlisted), labels)
 
     @classmethod
-    def carried(cls, candidates: Candidates, size: Ints, labels: Ints) -> "Strata":
+    def carried(cls, candidates: Candidates, size: Ints, labels: Ints) -> "PairStrata":
         """Take the candidates' strata from those of a sheet, which may go on past them."""
         reach = groups.offsets(size)
         own = slice(np.searchsorted(reach, candidates.count))
@@ -166,7 +166,7 @@ class Sample:
     and counts the strata from the end.
     """
 
-    strata: Strata
+    strata: PairStrata
     a: Ints
     b: Ints
     position: Ints

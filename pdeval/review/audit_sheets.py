@@ -17,7 +17,7 @@ from pdeval.convert.job import Job
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError, Option
 from pdeval.review import pooling
-from pdeval.review.audit_design import Sample, Strata
+from pdeval.review.audit_design import PairStrata, Sample
 from pdeval.review.candidates import Candidates
 from pdeval.review.emphasis import Emphasis
 from pdeval.review.lookalike_sample import Lookalikes
@@ -95,7 +95,7 @@ class Sampler:
             mass = np.where(is_link, mass * _LINK_WEIGHT, mass)
         links = None if focus is None else candidates.listed.joined_by(focus)
         emphasis = Emphasis(links, _FOCUS_SHARE * n / max(n - taken, _FOCUS_ROOM * n), group)
-        sample = self._draw(Strata.of(candidates, mass, n - taken, emphasis), seed)
+        sample = self._draw(PairStrata.of(candidates, mass, n - taken, emphasis), seed)
         numbers = permanent.record_numbers(self.hashes, seed)
         more = Lookalikes.draw(found.a, found.b, taken, numbers)
 
@@ -178,7 +178,7 @@ class Sampler:
         true = verdicts.score[verdicts.find(a, b)] == 1
         return Labelled(sample, answer, more, further, (a[true], b[true]), depth, job)
 
-    def _draw(self, strata: Strata, seed: int) -> Sample:
+    def _draw(self, strata: PairStrata, seed: int) -> Sample:
         """Draw a sample. The latest is kept, since one sheet is usually asked several questions."""
         key = strata.candidates, strata.bounds.tobytes(), strata.labels.tobytes(), seed
         if key not in self._latest:
@@ -189,12 +189,12 @@ class Sampler:
         """Repeat the draw of the matcher's candidates that some rows name."""
         first = rows.iloc[0]
         if first["version"] == 2:
-            strata = Strata.of(self._candidates, self._mass, first["rows"])
+            strata = PairStrata.of(self._candidates, self._mass, first["rows"])
         else:
             name = seal.read_note(first["note"]).get("by")
             candidates = self._candidates if name is None else self.spreads.parted(name)[0]
             counts = rows.groupby("stratum")[["size", "drawn"]].first().to_numpy()
-            strata = Strata.carried(candidates, *counts.T)
+            strata = PairStrata.carried(candidates, *counts.T)
         return self._draw(strata, int(first["round"]))
 
     def _checked(self, rows: pd.DataFrame) -> Sample:

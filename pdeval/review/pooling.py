@@ -11,7 +11,7 @@ import pandas as pd
 
 from pdeval.arrays import groups
 from pdeval.arrays.groups import Ints
-from pdeval.review.audit_design import Sample, Strata
+from pdeval.review.audit_design import PairStrata, Sample
 from pdeval.review.candidates import Candidates
 from pdeval.review.lookalike_sample import Lookalikes
 from pdeval.sheets import seal
@@ -44,7 +44,7 @@ def of_candidates(samples: list[Sample], plain: Candidates, may_focus: bool) -> 
     best = np.argmax(claims, axis=0)
     own = [_spans(one)[best[cell_of[at]] == at] for at, one in enumerate(alike)]
     chosen = pd.concat(own).sort_values("start", ignore_index=True)
-    strata = Strata.carried(first.candidates, *chosen[["size", "labels"]].to_numpy().T)
+    strata = PairStrata.carried(first.candidates, *chosen[["size", "labels"]].to_numpy().T)
 
     parts = []
     for one in samples:
@@ -59,7 +59,7 @@ def of_candidates(samples: list[Sample], plain: Candidates, may_focus: bool) -> 
     return Sample(strata, *(rows[n].to_numpy() for n in ("a", "b", "position", "stratum")))
 
 
-def _spans(strata: Strata) -> pd.DataFrame:
+def _spans(strata: PairStrata) -> pd.DataFrame:
     """Describe each stratum, and the size of its draw, by which equal draws are known."""
     start, drawn = groups.offsets(strata.size)[:-1], strata.labels.sum()
     return pd.DataFrame({"start": start, "size": strata.size, "labels": strata.labels, "n": drawn})
