@@ -1,15 +1,18 @@
 """Scores at every threshold."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from pdeval import limits
 from pdeval.arrays import groups, ids, threads
-from pdeval.arrays.groups import Array, Floats, Ints
+from pdeval.arrays.groups import Array, Bools, Floats, Ints
 from pdeval.convert.job import Job, read_job
 from pdeval.convert.naming import Key, Naming, Sources
 from pdeval.convert.pair_table import Links, PairTable
@@ -94,90 +97,112 @@ def threshold_sweep(
     naming = Naming.of(id, left=left, right=right, prob=prob, sources=sources)
     naming = as_two_tables(naming, head_of(pairs), head_of(gold), tuples)
     job = read_job(pairs, tuples, naming, link_only=link_only, fields=False)
-    return sweep_job(job, read_unnamed(gold, job, True), thresholds, missing, one_to_one)
+    ready = Sweep.of_job(job, read_unnamed(gold, job, True), missing, one_to_one)
+    del job
+    return ready.table(thresholds, limits.SWEEP_THRESHOLDS)
 
 
-def sweep_job(
-    job: Job, truth: Truth, thresholds: ArrayLike | None, missing: Missing, one_to_one: bool
-) -> pd.DataFrame:
-    """Sweep a job's pairs against a gold standard that has been read."""
-    job = job.beside(truth.named)
-    joined, most = join(job, truth, missing), limits.SWEEP_THRESHOLDS
-    return sweep(joined, job.scored, thresholds, one_to_one, truth.matches, most)
-
-
-@shown("Sweeping the thresholds")
 def sweep(
-    joined: Joined,
-    pairs: PairTable,
-    thresholds: ArrayLike | None,
-    one_to_one: bool,
-    matches: PairTable | None = None,
-    most: float = np.inf,
+    joined: Joined, pairs: PairTable, thresholds: ArrayLike | None, one_to_one: bool
 ) -> pd.DataFrame:
-    """Score pairs on the records of `joined`. The links alone are judged by `matches`, if given.
+    """Score pairs on the records of `joined`."""
+    return Sweep.of(joined, pairs, one_to_one).table(thresholds)
 
-    Of more than `most` distinct scores, about that many are taken by default, and the best.
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """All that a sweep needs. That includes no id, and most of a job's memory is ids.
+
+    `merging` are the links that may form clusters. The links alone are judged by `matches`, if
+    there are any. `all_pairs` is NaN unless all records are known.
     """
-    links, tuple_ids = pairs.links if one_to_one else pairs.bare_links, joined.result.tuple_ids
-    if thresholds is not None:
-        pairs.check_threshold(cuts := np.atleast_1d(thresholds).astype(float))
-    merging = links.finite()
-    if one_to_one:
-        merging = constraints.accepted(merging, -np.inf, constraints.source_bits(pairs, True))
-    label, source = joined.tuple_gold, joined.scope.source
-    scope = Scope(source)
-    if not pairs.named.equals(tuple_ids[: len(pairs.named)]):
-        # Records that are not scored may still join others, and so come after those.
-        place = ids.find(pairs.named, tuple_ids).astype(np.int32)
-        dropped = np.full(np.count_nonzero(place < 0), _DROPPED)
-        place[place < 0] = len(tuple_ids) + np.arange(len(dropped))
-        label = np.append(label, dropped)
-        scope = Scope(None if source is None else np.append(source, 0 * dropped))
-        links, merging = (Links(place[one.a], place[one.b], one.score) for one in (links, merging))
 
-    tree, labelled = MergeTree.of(merging, len(label)), joined.scope.labelled
-    given = labelled and Links(labelled.a, labelled.b, 1.0 * labelled.is_match)
-    closure = (
-        _against_labelled(tree, given, scope) if given else _against_labels(tree, label, scope)
-    )
-    del tree, merging
-    is_thinned = False
-    if thresholds is None:
-        cuts, is_thinned = _default_cuts(links.score, closure, most)
-        pairs.check_threshold(cuts)
+    pairs: PairTable
+    links: Links
+    merging: Links
+    label: Ints
+    scope: Scope
+    matches: Links | None
+    all_pairs: float
 
-    def count(mark: Callable[[Array, Array], Array]) -> Ints:
-        return _at_or_above(cuts, links, mark)
+    @classmethod
+    def of_job(cls, job: Job, truth: Truth, missing: Missing, one_to_one: bool) -> "Sweep":
+        """Join a job's pairs to a gold standard that has been read."""
+        job = job.beside(truth.named)
+        return cls.of(join(job, truth, missing), job.scored, one_to_one, truth.matches)
 
-    known = label != _DROPPED
+    @classmethod
+    def of(
+        cls, joined: Joined, pairs: PairTable, one_to_one: bool, matches: PairTable | None = None
+    ) -> "Sweep":
+        """Code pairs by the records of `joined`."""
+        links, tuple_ids = pairs.links if one_to_one else pairs.bare_links, joined.result.tuple_ids
+        merging = links.finite()
+        if one_to_one:
+            merging = constraints.accepted(merging, -np.inf, constraints.source_bits(pairs, True))
+        label, scope = joined.tuple_gold, replace(joined.scope, focus=None)
+        all_pairs = scope.pairs_within(np.zeros_like(label), 1)[0] if joined.has_all_records else 0
+        if not pairs.named.equals(tuple_ids[: len(pairs.named)]):
+            # Records that are not scored may still join others, and so come after those.
+            place = ids.find(pairs.named, tuple_ids).astype(np.int32)
+            dropped = np.full(np.count_nonzero(place < 0), _DROPPED)
+            place[place < 0] = len(tuple_ids) + np.arange(len(dropped))
+            label = np.append(label, dropped)
+            if scope.source is not None:
+                scope = replace(scope, source=np.append(scope.source, 0 * dropped))
+            links, merging = (Links(place[x.a], place[x.b], x.score) for x in (links, merging))
+        true = None if matches is None else matches.among(tuple_ids).links
+        nameless = replace(pairs, named=pa.nulls(len(pairs.named)))
+        return cls(nameless, links, merging, label, scope, true, all_pairs or np.nan)
 
-    def counts(a: Array, b: Array) -> Array:
-        return (scope.weight(a, b) > 0) & known.take(a) & known.take(b)
+    @shown("Sweeping the thresholds")
+    def table(self, thresholds: ArrayLike | None, most: float = np.inf) -> pd.DataFrame:
+        """Score each threshold. By default those are the distinct scores, or `most` of them."""
+        if thresholds is not None:
+            self.pairs.check_threshold(cuts := np.atleast_1d(thresholds).astype(float))
+        closure, is_thinned = self._closure(), False
+        if thresholds is None:
+            cuts, is_thinned = _default_cuts(self.links.score, closure, most)
+            self.pairs.check_threshold(cuts)
+        entered = _at_or_above(cuts, self.links, self._counts)
+        columns = closure.scores(cuts) | self._link_scores(cuts, entered, closure.true_pairs)
+        columns |= {"links": entered, "reduction_ratio": 1 - entered / self.all_pairs}
+        table = pd.DataFrame(columns, index=pd.Index(cuts, name="threshold"), copy=False)
+        table.attrs |= {"thinned": True} if is_thinned else {}
+        return mark(table, self.scope.describe())
 
-    proposed = entered = count(counts)
-    if matches is not None:
-        true = matches.among(tuple_ids).links
-        tp = count(lambda a, b: counts(a, b) & (true.find(a, b) >= 0))
-        true_pairs = scope.weight(true.a, true.b).sum()
-    elif given:
-        counted = given.take(scope.weight(given.a, given.b) > 0)
-        true, true_pairs = counted.take(counted.score == 1), closure.true_pairs
-        tp = count(lambda a, b: true.find(a, b) >= 0)
-        proposed = count(lambda a, b: counted.find(a, b) >= 0)
-    else:
-        tp = count(lambda a, b: counts(a, b) & (label.take(a) == label.take(b)))
-        true_pairs = closure.true_pairs
+    @property
+    def _labelled(self) -> Links | None:
+        given = self.scope.labelled
+        return None if given is None else Links(given.a, given.b, 1.0 * given.is_match)
 
-    columns = closure.scores(cuts) | _scores("link_", tp, proposed, true_pairs)
-    columns["links"] = entered
-    all_pairs = Scope(source).pairs_within(np.zeros_like(joined.tuple_gold), 1)[0]
-    columns["reduction_ratio"] = 1 - entered / (
-        all_pairs if joined.has_all_records and all_pairs else np.nan
-    )
-    table = pd.DataFrame(columns, index=pd.Index(cuts, name="threshold"), copy=False)
-    table.attrs |= {"thinned": True} if is_thinned else {}
-    return mark(table, joined.scope.describe())
+    @cached_property
+    def _known(self) -> Bools | None:
+        return None if (known := self.label != _DROPPED).all() else known
+
+    def _counts(self, a: Array, b: Array) -> Bools:
+        counts = self.scope.weight(a, b) > 0
+        return counts if self._known is None else counts & self._known[a] & self._known[b]
+
+    def _closure(self) -> "_Gains":
+        tree = MergeTree.of(self.merging, len(self.label))
+        if (given := self._labelled) is not None:
+            return _against_labelled(tree, given, self.scope)
+        return _against_labels(tree, self.label, self.scope)
+
+    def _link_scores(self, cuts: Floats, entered: Ints, true_pairs: int) -> dict[str, Array]:
+        count, label = partial(_at_or_above, cuts, self.links), self.label
+        if (matches := self.matches) is not None:
+            tp = count(lambda a, b: self._counts(a, b) & (matches.find(a, b) >= 0))
+            true_pairs = self.scope.weight(matches.a, matches.b).sum()
+        elif (given := self._labelled) is not None:
+            counted = given.take(self.scope.weight(given.a, given.b) > 0)
+            true = counted.take(counted.score == 1)
+            tp = count(lambda a, b: true.find(a, b) >= 0)
+            entered = count(lambda a, b: counted.find(a, b) >= 0)
+        else:
+            tp = count(lambda a, b: self._counts(a, b) & (label.take(a) == label.take(b)))
+        return _scores("link_", tp, entered, true_pairs)
 
 
 class _Gains(NamedTuple):

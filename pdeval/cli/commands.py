@@ -3,7 +3,8 @@
 import sys
 from argparse import Namespace
 
-from pdeval.analysis.sweep import sweep_job
+from pdeval import limits
+from pdeval.analysis.sweep import Sweep
 from pdeval.cli.inputs import files_of, load, note, say_how_read
 from pdeval.cli.large import needs_dask, score_on_dask
 from pdeval.cli.output import print_sweep, print_table
@@ -11,6 +12,7 @@ from pdeval.gold import join
 from pdeval.io import origin
 from pdeval.io.files import reading
 from pdeval.model import marginals
+from pdeval.model.result import Roles
 from pdeval.report import against_gold, wording
 from pdeval.report.page import TITLE, check_path
 from pdeval.report.sections import Layout
@@ -43,12 +45,20 @@ def evaluate(options: Namespace) -> None:
 
 def sweep(options: Namespace) -> None:
     """Print the scores at each threshold."""
+    ready, roles, notes = _load_sweep(options)
+    with reading(options.result):
+        found = ready.table(options.thresholds, limits.SWEEP_THRESHOLDS)
+    say_how_read(options, roles)
+    print_sweep(found, options, notes)
+
+
+def _load_sweep(options: Namespace) -> tuple[Sweep, dict[str, Roles], list[str]]:
+    """Read the files, and let go of their ids."""
     job, _, truth, _ = loaded = load(options, as_pairs=True, fields=False)
     assert truth is not None
     with reading(options.result):
-        found = sweep_job(job, truth, options.thresholds, options.missing, bool(options.one_to_one))
-    say_how_read(options, loaded.roles)
-    print_sweep(found, options, wording.closures({}, truth.made(job)))
+        ready = Sweep.of_job(job, truth, options.missing, bool(options.one_to_one))
+    return ready, loaded.roles, wording.closures({}, truth.made(job))
 
 
 def report(options: Namespace) -> None:

@@ -69,11 +69,6 @@ def records_of(options: Namespace) -> Path | list[Path] | None:
     return paths if len(paths) > 1 else next(iter(paths), None)
 
 
-def read_matcher_file(path: str, options: Namespace) -> TableFile:
-    """Open a result's file, or one of scored pairs."""
-    return TableFile(path)
-
-
 class Loaded(NamedTuple):
     """A job about a result, what is noted of how that was made, and any gold standard."""
 

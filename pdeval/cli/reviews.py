@@ -13,7 +13,6 @@ from pdeval.cli.inputs import (
     given,
     load,
     naming_of,
-    read_matcher_file,
     records_of,
     say_how_read,
 )
@@ -60,7 +59,7 @@ _WITH_LOOKALIKES = (
 def audit(options: Namespace) -> None:
     """Draw an audit's sheet, or print the best threshold and its figures from filled ones."""
     (_check_flags if options.worklist is None else _check_worklist_flags)(options)
-    pairs, naming = read_matcher_file(options.result, options), naming_of(options)
+    pairs, naming = Path(options.result), naming_of(options)
     sheets = read_sheets(options.answers or [], naming)
     known = read_any_sheets(options.known or [], naming)
     flags = ("threshold", "floor", "one_to_one", "link_only", "left", "right", "prob", "sources")
