@@ -200,8 +200,12 @@ def test_cluster_survives_the_death_of_a_worker(cluster, tmp_path, monkeypatch, 
         assert_close(lazy.dedup.evaluate(lazy_gold), result.dedup.evaluate(gold))
         assert (tmp_path / "killed").exists()
         client.wait_for_workers(2)
-        for name, table in zip(("few", "few_gold"), coin_flips(30), strict=True):
-            table.to_parquet(tmp_path / f"{name}.parquet")
-        paths = [str(tmp_path / "few.parquet"), "--gold", str(tmp_path / "few_gold.parquet")]
-        assert main(["evaluate", *paths, "--scheduler", cluster.scheduler_address]) == 0
-        assert "60 records in 30 independent parts" in capsys.readouterr().out
+        (tmp_path / "pairs.csv").write_text("id_l,id_r,prob\n007,7,0.9\n7,8,0.2\n")
+        (tmp_path / "few.csv").write_text("id,entity\n007,1\n7,1\n8,2\n")
+        monkeypatch.chdir(tmp_path)
+        command = ["evaluate", "pairs.csv", "--gold", "few.csv", "--threshold", "0.5"]
+        printed = []
+        for flags in ([], ["--scheduler", cluster.scheduler_address]):
+            assert main([*command, *flags]) == 0
+            printed.append(capsys.readouterr().out)
+        assert printed[0] == printed[1] and printed[0].startswith("3 records in 2 clusters")

@@ -60,7 +60,8 @@ def test_text_is_read_as_read_table_reads_it_or_left_to_that(case, tmp_path):
 
 
 @pytest.fixture
-def files(tmp_path):
+def files(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PARTITION_ROWS", 20)
     number = np.arange(30)
     named = [*map(str, number[:-1]), "007"]
     scored = {"match_probability": np.resize([0.95, 0.6, 0.001, 0.9], 26)}
@@ -93,13 +94,13 @@ def files(tmp_path):
     [
         ("one.csv --records records.csv --gold gold.csv --threshold 0.9", 0),
         ("one.parquet --gold gold.parquet --decisions labelled.csv", 0),
-        ("one.csv --records records.parquet --gold labelled.csv --threshold 0.5", 0),
-        ("one.csv --gold matches.csv --missing singleton --threshold 0.5", 0),
+        ("one.parquet --records records.parquet --gold labelled.csv --threshold 0.5", 0),
+        ("one.parquet --gold matches.csv --missing singleton --threshold 0.5", 0),
         ("two.parquet --records both.csv --gold truth.parquet --threshold 0.5", 0),
         ("two.csv --records y.csv --records x.parquet --gold truth.csv --one-to-one", 0),
-        ("within.csv --gold truth.csv --threshold 0.5", 0),
-        ("one.csv --records few.csv --gold gold.csv --missing singleton --threshold 0.5", 2),
-        ("one.csv --gold gold.csv --threshold 5", 2),
+        ("within.parquet --gold truth.parquet --threshold 0.5", 0),
+        ("one.parquet --records few.parquet --gold gold.parquet --missing singleton --threshold 0.5", 2),
+        ("one.parquet --gold gold.parquet --threshold 5", 2),
     ],
 )
 def test_the_command_prints_the_same(command, code, files, capsys, monkeypatch):
@@ -108,13 +109,3 @@ def test_the_command_prints_the_same(command, code, files, capsys, monkeypatch):
     monkeypatch.delattr("pdeval.cli.large.load")
     assert main(["evaluate", *command.split(), "--dask"]) == code
     assert capsys.readouterr() == wanted
-
-
-def test_the_command_prints_the_same_on_a_cluster(cluster, files, capsys, monkeypatch):
-    monkeypatch.setattr(limits, "PARTITION_ROWS", 100)
-    command = "evaluate one.csv --records records.parquet --gold gold.csv --threshold 0.9"
-    printed = []
-    for flags in ([], ["--scheduler", cluster.scheduler_address]):
-        assert main([*command.split(), *flags]) == 0
-        printed.append(capsys.readouterr())
-    assert printed[0] == printed[1]
