@@ -56,7 +56,9 @@ def build_parser() -> ArgumentParser:
         "--unassigned", action="append", metavar="LABEL", help="a gold label that means 'alone'"
     )
     _add_pair_columns(sweep.add_argument)
-    evaluate.add_argument("--dask", action="store_true", help="work through Parquet or CSV in parts")
+    evaluate.add_argument(
+        "--dask", action="store_true", help="work through Parquet or CSV in parts"
+    )
     evaluate.add_argument("--scheduler", metavar="ADDRESS", help="do that on this Dask cluster")
     report.add_argument("-o", "--output", default="report.html", help="default: report.html")
     report.add_argument("--pairs", metavar="FILE", help="the scored pairs, if RESULT is clusters")

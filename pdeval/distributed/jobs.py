@@ -16,6 +16,7 @@ from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
 from pdeval.model import pair_probabilities
 from pdeval.model.columns import format_columns, require_rows
+from pdeval.model.marks import Marks
 from pdeval.model.rules import ID_COLUMNS
 from pdeval.progress import shown, track
 
@@ -87,6 +88,17 @@ def to_parquet(frame: Any, path: FilePath) -> None:
 
     parts = (part.compute() for part in track(frame.to_delayed(), "Writing"))
     write_parts((settled(part) for part in parts if len(part)), path)
+
+
+def marks_of(frame: Any) -> Marks:
+    """Read the marks of a frame in one pass. Dask would go through it once for each partition."""
+    if isinstance(frame, pd.DataFrame):
+        return Marks.of(frame)
+    if not (marked := [name for name in ("all_records", "link_only") if name in frame.columns]):
+        return Marks()
+    parts = frame[marked].to_delayed()
+    found = Engine.for_rows(0).each("Checking", pd.DataFrame.drop_duplicates, parts)
+    return Marks.of(pd.concat([one.astype(object) for one in found]))
 
 
 def survey(frame: Any, with_sources: bool = False) -> Surveyed:

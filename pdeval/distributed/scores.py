@@ -31,7 +31,6 @@ from pdeval.model.columns import format_columns
 from pdeval.model.encode import encode
 from pdeval.model.gold import IN_GOLD, gold_frame
 from pdeval.model.marginals import warn_of_sample
-from pdeval.model.marks import Marks
 from pdeval.model.result import Result
 from pdeval.model.scope import ALL_PAIRS, CROSSING_PAIRS, no_sources
 from pdeval.model.unmatched import Missing, check_missing, nothing_shared
@@ -57,12 +56,12 @@ class OnDask(Scorer):
         warn: bool = True,
         all_known: bool = False,
     ) -> None:
-        marks = Marks.of(frame)
+        marks = jobs.marks_of(frame)
         if isinstance(gold, Result):
             gold = gold.marks.on(
                 gold_frame(pd.Series(gold.row_cluster, ids.to_series(gold.tuple_ids)))
             )
-        lacking = marks.lacks_unpaired and gold.ndim == 2 and Marks.of(gold).lacks_unpaired
+        lacking = marks.lacks_unpaired and gold.ndim == 2 and jobs.marks_of(gold).lacks_unpaired
         self.job, self.choice = None, WITHOUT_RECORDS if lacking else ANY
         self._sides = frame, gold, missing, marks.lacks_unpaired, all_known and missing != "drop"
         self._warn = warn
@@ -124,7 +123,11 @@ def job_of_pairs(
     frame: Any, pairs: Any, link_only: bool | None, naming: Naming = UNNAMED, own: Naming = UNNAMED
 ) -> tuple[Job, pd.Series]:
     """Validate and describe a result, and bring the part that gold pairs touch into memory."""
-    described, marks, columns = jobs.describe(frame), Marks.of(frame), format_columns(frame.columns)
+    described, marks, columns = (
+        jobs.describe(frame),
+        jobs.marks_of(frame),
+        format_columns(frame.columns),
+    )
     table = as_table(pairs, own.over(naming))
     with renaming_columns(IN_GOLD, NAME_GOLD):
         sides = find_sides(table, own.over(naming.shared_with(table)), None)

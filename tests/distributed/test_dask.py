@@ -15,7 +15,7 @@ from rule_cases import BROKEN
 import pdeval
 from pdeval import DataError, limits, progress
 from pdeval.cli import main
-from pdeval.distributed import spool
+from pdeval.distributed import jobs, spool
 
 
 @pytest.fixture(autouse=True)
@@ -162,6 +162,14 @@ def test_large_input_spills_to_a_file_that_goes_away(paper, monkeypatch, tmp_pat
         assert not spools
         kept = pdeval.from_pairs(scattered(pd.DataFrame({"id_l": [1, 3], "id_r": [2, 4]})))
     assert len(spools) == 1 and len(kept) == 4 and not list(tmp_path.iterdir())
+
+
+def test_marks_take_one_pass_over_the_partitions():
+    read, rows = [], labels([0, 0]).assign(all_records=True, link_only=False)
+    with dask.config.set(scheduler="synchronous"):
+        frame = dd.from_map(lambda _: rows, range(6), meta=rows[:0], enforce_metadata=False)
+        frame = frame.map_partitions(lambda part: read.append(1) or part, meta=rows[:0])
+        assert jobs.marks_of(frame)[:2] == (True, False) and len(read) == 6
 
 
 def test_progress_counts_the_tasks_and_is_quiet_in_a_pipe(paper, monkeypatch, capsys):

@@ -99,7 +99,10 @@ def files(tmp_path, monkeypatch):
         ("two.parquet --records both.csv --gold truth.parquet --threshold 0.5", 0),
         ("two.csv --records y.csv --records x.parquet --gold truth.csv --one-to-one", 0),
         ("within.parquet --gold truth.parquet --threshold 0.5", 0),
-        ("one.parquet --records few.parquet --gold gold.parquet --missing singleton --threshold 0.5", 2),
+        (
+            "one.parquet --records few.parquet --gold gold.parquet --missing singleton",
+            2,
+        ),
         ("one.parquet --gold gold.parquet --threshold 5", 2),
     ],
 )

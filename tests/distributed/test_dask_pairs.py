@@ -294,5 +294,6 @@ def test_scores_equal_those_in_memory():
 def test_on_a_cluster(cluster):
     before = pdeval.from_pairs(cut(ONE), threshold=0.5)
     with dask.config.set(scheduler=None), distributed.Client(cluster):
-        assert_same_scores("decisions with sources")
+        pairs, tuples, options = ACCEPTED["decisions with sources"]
+        assert_same(pairs, tuples, **options)
         assert worlds(before.compute()) == worlds(pdeval.from_pairs(ONE, threshold=0.5))
