@@ -37,7 +37,7 @@ from pdeval.distributed.excerpts import usable_ids
 from pdeval.distributed.linking import Rules, link_parts
 from pdeval.distributed.pairs import read_parts
 from pdeval.distributed.scan import scan_table
-from pdeval.errors import require, within
+from pdeval.errors import DataError, require, within
 from pdeval.gold import as_two_tables, join
 from pdeval.io import names, parquet
 from pdeval.io.files import reading
@@ -238,8 +238,12 @@ def _labels(
         and any(map(is_like_an_id, others))
     ):
         return None
-    with reading(path):
+    try:
         (key, source), label = id_columns(head, naming), cluster_column(head, naming)
+    except DataError:
+        # In memory the values may settle it, and an error names the flags of its own file.
+        return None
+    with reading(path):
         frame = frame[
             [
                 *dict.fromkeys(
