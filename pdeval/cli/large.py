@@ -239,11 +239,12 @@ def _labels(
     ):
         return None
     try:
-        (key, source), label = id_columns(head, naming), cluster_column(head, naming)
+        key, source = id_columns(head, naming)
     except DataError:
-        # In memory the values may settle it, and an error names the flags of its own file.
+        # In memory, the error names the flags of its own file.
         return None
     with reading(path):
+        label = cluster_column(head, naming)
         frame = frame[
             [
                 *dict.fromkeys(
