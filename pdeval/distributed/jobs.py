@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval import limits
 from pdeval.distributed import stages
-from pdeval.distributed.engine import (
-    Engine,
-    Task,
-    current_client,
-    engine_for,
-    keeping_objects,
-    task,
-)
+from pdeval.distributed.engine import Engine, Task, keeping_objects, task
 from pdeval.distributed.findings import first_error
 from pdeval.distributed.stages import Findings
 from pdeval.errors import DataError
@@ -24,7 +16,9 @@ from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
 from pdeval.model import pair_probabilities
 from pdeval.model.columns import format_columns, require_rows
+from pdeval.model.marks import Marks
 from pdeval.model.rules import ID_COLUMNS
+from pdeval.progress import shown, track
 
 
 @dataclass(frozen=True)
@@ -66,9 +60,7 @@ def certain_pairs(frame: Any, eps: float) -> Any:
     pair_probabilities.check_eps(eps)
     surveyed = survey(frame)
     validate(surveyed)
-    # The caller computes these later, when a worker started here would be gone.
-    partitions = -(-surveyed.rows // limits.PARTITION_ROWS)
-    engine = Engine(current_client(), partitions, spill=surveyed.rows > limits.UNSPILLED_ROWS)
+    engine = Engine.for_rows(surveyed.rows)
     with keeping_objects():
         parts = [
             task(stages.certain_pairs, part, eps) for part in surveyed.by(surveyed.key, engine)
@@ -78,6 +70,7 @@ def certain_pairs(frame: Any, eps: float) -> Any:
         )
 
 
+@shown("Writing")
 def to_parquet(frame: Any, path: FilePath) -> None:
     """Validate a result, and write it a partition at a time."""
     surveyed = survey(frame)
@@ -93,8 +86,19 @@ def to_parquet(frame: Any, path: FilePath) -> None:
         plain = stages.standardize(part, surveyed.text_columns) if loose else part
         return part.reset_index(drop=True).assign(**{name: plain[name] for name in loose})
 
-    parts = (part.compute() for part in frame.to_delayed())
+    parts = (part.compute() for part in track(frame.to_delayed(), "Writing"))
     write_parts((settled(part) for part in parts if len(part)), path)
+
+
+def marks_of(frame: Any) -> Marks:
+    """Read the marks of a frame in one pass. Dask would go through it once for each partition."""
+    if isinstance(frame, pd.DataFrame):
+        return Marks.of(frame)
+    if not (marked := [name for name in ("all_records", "link_only") if name in frame.columns]):
+        return Marks()
+    parts = frame[marked].to_delayed()
+    found = Engine.for_rows(0).each("Checking", pd.DataFrame.drop_duplicates, parts)
+    return Marks.of(pd.concat([one.astype(object) for one in found]))
 
 
 def survey(frame: Any, with_sources: bool = False) -> Surveyed:
@@ -102,7 +106,7 @@ def survey(frame: Any, with_sources: bool = False) -> Surveyed:
     columns = format_columns(frame.columns)
     parts = frame[columns].to_delayed()
     checks = [task(stages.survey, part, with_sources) for part in parts]
-    [found] = Engine(current_client()).compute("Checking", checks)
+    [found] = Engine.for_rows(0).compute("Checking", checks)
     rows = sum(findings.rows for findings in found)
     require_rows(rows)
     raise_first(findings.error for findings in found)
@@ -114,12 +118,12 @@ def survey(frame: Any, with_sources: bool = False) -> Surveyed:
 
 def validate(surveyed: Surveyed) -> pd.Series:
     """Check the rules between rows, and describe the frame."""
-    with engine_for(surveyed.rows) as engine:
-        checked, described = engine.compute(
-            "Validating",
-            [task(stages.check_tuples, part) for part in surveyed.by("tuple_id", engine)],
-            [task(stages.describe, part) for part in surveyed.by(surveyed.key, engine)],
-        )
+    engine = Engine.for_rows(surveyed.rows)
+    checked, described = engine.compute(
+        "Validating",
+        [task(stages.check_tuples, part) for part in surveyed.by("tuple_id", engine)],
+        [task(stages.describe, part) for part in surveyed.by(surveyed.key, engine)],
+    )
     raise_in_turn(checked, described)
     return add_descriptions(surveyed, described)
 
