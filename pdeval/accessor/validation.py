@@ -5,7 +5,8 @@ import pandas as pd
 from pdeval.io import names
 from pdeval.io.cells import spell_usually
 from pdeval.io.files import FilePath, reading
-from pdeval.io.parquet import read_frame
+from pdeval.io.memory import require_room
+from pdeval.io.parquet import read_frame, read_head
 from pdeval.model.encode import encode
 from pdeval.model.marks import Marks
 from pdeval.model.rules import COLUMNS
@@ -58,6 +59,7 @@ def read_parquet(path: FilePath) -> pd.DataFrame:
     True
     """
     with reading(path) as file:
+        require_room(*read_head(file))
         frame = read_frame(file)
         # Ids that pandas stored as the index are a column to every other reader.
         if levels := [

@@ -96,7 +96,7 @@ def threshold_sweep(
     pairs, gold = opened(pairs), opened(gold)
     naming = Naming.of(id, left=left, right=right, prob=prob, sources=sources)
     naming = as_two_tables(naming, head_of(pairs), head_of(gold), tuples)
-    job = read_job(pairs, tuples, naming, link_only=link_only, fields=False)
+    job = read_job(pairs, tuples, naming, link_only=link_only, fields=False, in_order=one_to_one)
     ready = Sweep.of_job(job, read_unnamed(gold, job, True), missing, one_to_one)
     del job
     return ready.table(thresholds, limits.SWEEP_THRESHOLDS)

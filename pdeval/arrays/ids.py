@@ -254,17 +254,21 @@ def concat(*columns: Ids) -> Ids:
     return pa.concat_arrays(unify(*columns))
 
 
-def qualify(sources: Ids, ids: Ids) -> Ids:
-    """Spell two-part keys as ``source-__-id``."""
+def qualify(sources: Ids, ids: Ids, codes: groups.Array | None = None) -> Ids:
+    """Spell two-part keys as ``source-__-id``. With `codes`, those pick each id's source."""
     separator = pa.scalar(SOURCE_SEPARATOR, TEXT)
     sources, ids = sources.cast(TEXT), ids.cast(TEXT)
 
-    def join(part: slice) -> Ids:
-        return pc.binary_join_element_wise(sources[part], ids[part], separator)
+    def widths(text: Ids) -> Ints:
+        return np.diff(TextBytes.of(text).bounds)
 
     def lengths(part: slice) -> Ints:
-        own = (np.diff(TextBytes.of(one[part]).bounds) for one in (sources, ids))
-        return next(own) + next(own) + len(SOURCE_SEPARATOR)
+        own = widths(sources[part]) if codes is None else widths(sources).take(codes[part])
+        return own + widths(ids[part]) + len(SOURCE_SEPARATOR)
+
+    def join(part: slice) -> Ids:
+        own = sources[part] if codes is None else sources.take(codes[part])
+        return pc.binary_join_element_wise(own, ids[part], separator)
 
     has_nulls = sources.null_count or ids.null_count
     return join(slice(None)) if has_nulls else assemble(len(ids), lengths, join)

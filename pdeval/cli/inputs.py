@@ -114,7 +114,8 @@ def load(options: Namespace, as_pairs: bool = False, fields: bool = True) -> Loa
         refuse_unused(options, "holds pairs", "cluster", "burn_in", "pairs")
         naming = as_two_tables(naming, head, gold_head, records)
         link_only = vars(options).get("link_only")
-        job = read_job(file, records, naming, link_only=link_only, fields=fields)
+        in_order = not as_pairs or bool(options.one_to_one)
+        job = read_job(file, records, naming, link_only=link_only, fields=fields, in_order=in_order)
     truth = load_gold(as_frame(gold), options, job)
     job = job if truth is None else job.beside(truth.named)
     if as_pairs:

@@ -12,7 +12,7 @@ from pandas.arrays import ArrowExtensionArray
 
 from pdeval.arrays import ids
 from pdeval.arrays.codebook import CodedColumns
-from pdeval.arrays.groups import Array, Floats
+from pdeval.arrays.groups import Floats
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, Option
 from pdeval.io import names
@@ -115,26 +115,26 @@ def _refuse_blanks(blank: pa.BooleanArray, what: object) -> None:
 
 
 def coded_ids(
-    table: pd.DataFrame, both: Sequence[Hashable], are_few: bool = False
-) -> tuple[Ids, Array, Array]:
-    """Read two columns of ids that may not be null: the distinct ids, and each column's codes."""
-    columns = [table[name] for name in both]
+    table: pd.DataFrame, wanted: Sequence[Hashable], are_few: bool = False
+) -> tuple[Any, ...]:
+    """Read columns of ids that may not be null: the distinct ids, and each column's codes."""
+    columns = [table[name] for name in wanted]
     if (coded := as_coded(columns)) is None:
         if all(isinstance(one.array, ArrowExtensionArray) and _is_text(one) for one in columns):
             text = [one.array.__arrow_array__() for one in columns]
         else:
-            found = ids.unify(*map(present_ids, columns, both))
+            found = ids.unify(*map(present_ids, columns, wanted))
             if not ids.is_text(found[0]):
                 codes, named = ids.encode(pa.concat_arrays(found))
-                return named, *codes.astype(np.int32).reshape(2, -1)
+                return named, *codes.astype(np.int32).reshape(len(wanted), -1)
             text = [pa.chunked_array([one]) for one in found]
-        coder = CodedColumns(len(both), are_few)
+        coder = CodedColumns(len(wanted), are_few)
         coder.add(text)
         coded = coder.finish()
     if pc.any(blank := ids.are_blank(named := coded[0].dictionary)).as_py():
-        for name, one in zip(both, coded, strict=True):
+        for name, one in zip(wanted, coded, strict=True):
             _refuse_blanks(blank.take(one.indices), name)
-    return named, coded[0].indices.to_numpy(), coded[1].indices.to_numpy()
+    return named, *(one.indices.to_numpy() for one in coded)
 
 
 def _is_text(column: pd.Series) -> bool:

@@ -44,7 +44,8 @@ class Job:
     `marks` say whether those are all records, and whether only pairs across sources count. A job
     is about scored `pairs`, or about a `result`, which may have pairs beside it. In the first, the
     pairs are coded by `tuple_ids`, and those are in the order of their text, which is the same for
-    7 and "7". Ties are broken in that order, and stored sheets rest on it.
+    7 and "7". Ties are broken in that order, and stored sheets rest on it. Only a caller of
+    `read_job` that breaks no tie may waive it.
     """
 
     tuple_ids: Ids
@@ -144,12 +145,13 @@ def read_job(
     result: Result | None = None,
     link_only: bool | None = None,
     fields: bool = True,
+    in_order: bool = True,
 ) -> Job:
     """Read a call's pairs and records, and settle which pairs count.
 
     Unless `link_only` says, those are the pairs across sources if all scored pairs are such.
     Of a file of pairs, only the columns in use are read. Without `fields`, only the records' ids
-    are kept.
+    are kept. Work that breaks no tie may spare the time of putting the ids `in_order`.
     """
     if result is not None:
         return _about_result(result, pairs, records, naming, link_only)
@@ -169,10 +171,11 @@ def read_job(
     refuse_no_partner(scored, found and found.tuple_ids)
     refuse_two_tables(scored)
     if found is None:
-        scored = _by_text(scored)
+        scored = _by_text(scored) if in_order else scored
     else:
         with step("Finding the pairs' records"):
-            everyone = _in_text_order(ids.unify(found.tuple_ids, scored.named)[0])
+            everyone = ids.unify(found.tuple_ids, scored.named)[0]
+            everyone = _in_text_order(everyone) if in_order else ids.distinct(everyone)
             scored = scored.among(everyone, require_records(scored.named, everyone))
         refuse_swapped(head, scored, found)
         found = found if fields else Records(everyone, pd.DataFrame(), found.roles)

@@ -11,6 +11,7 @@ import pandas as pd
 from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import (
+    coded_ids,
     known_columns,
     optional_column,
     present_ids,
@@ -117,12 +118,13 @@ def record_ids(table: pd.DataFrame, naming: Naming = UNNAMED, named: Ids | None 
     if source is None or ids.has_sources(tuples):
         return tuples
     if named is None or not ids.has_sources(named):
-        if table[source].nunique(dropna=False) < 2:
+        if all(rows.nunique(dropna=False) < 2 for rows in (table[source].head(100), table[source])):
             return tuples
         # Where the other ids have no source, and these need none, the column is a plain field.
         if (named is not None or naming.sources is False) and not ids.has_repeats(tuples):
             return tuples
-    return ids.qualify(present_ids(table[source], source), tuples)
+    sources, codes = coded_ids(table, [source], are_few=True)
+    return ids.qualify(sources, tuples, codes)
 
 
 def find_id(table: pd.DataFrame, naming: Naming, named: Ids | None, infer: bool = True) -> Naming:

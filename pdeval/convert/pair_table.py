@@ -206,13 +206,13 @@ class PairTable:
     def with_sources(self, left: Array | int, right: Array | int, sources: Ids) -> "PairTable":
         """Tell equal ids of different sources apart, given each side's places among `sources`."""
         if (source := self.by_id(left, right)) is not None:
-            named = ids.qualify(sources.take(source), self.named)
+            named = ids.qualify(sources, self.named, source)
             return replace(self, named=named, origin="sources")
         source = np.concatenate([np.broadcast_to(side, self.n_rows) for side in (left, right)])
         codes, source, plain = groups.nested_codes(
             source.astype(np.int64), np.append(self.left, self.right)
         )
-        named = ids.qualify(sources.take(source), ids.take(self.named, plain))
+        named = ids.qualify(sources, ids.take(self.named, plain), source)
         a, b = codes.astype(np.int32).reshape(2, -1)
         return replace(self, named=named, left=a, right=b, origin="sources")
 

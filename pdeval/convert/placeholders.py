@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdeval.arrays import ids, threads
+from pdeval.arrays import groups, ids, threads
 from pdeval.arrays.groups import Bools
 from pdeval.arrays.ids import Ids
 from pdeval.arrays.text_bytes import TextBytes
@@ -96,9 +96,12 @@ def placeholders(labels: Ids) -> Ids:
     def search(part: slice) -> Ids:
         some = labels[part].drop_null()
         some = some if may_hold_errors else some.filter(~_end_in_a_serial(some))
-        return some.filter(pc.match_substring_regex(some, f"{_ERROR}|{_NONE}"))
+        return (
+            some.filter(pc.match_substring_regex(some, f"{_ERROR}|{_NONE}")) if len(some) else some
+        )
 
-    return pa.concat_arrays([labels[:0], *threads.in_parts(search, len(labels))])
+    # The pattern takes long to compile, so the parts are large.
+    return pa.concat_arrays(threads.each(search, groups.slices(len(labels))))
 
 
 def _end_in_a_serial(text: Ids) -> Bools:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pdeval import limits
 from pdeval.errors import Option, TooLargeError
-from pdeval.io.coded import Wanted
+from pdeval.io.coded import EVERYTHING, Wanted
 
 # What a container may use, under either version of Linux's control groups.
 _QUOTAS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -30,7 +30,7 @@ def memory_bytes() -> int | None:
     return min((size for size in found if size > 0), default=None)
 
 
-def require_room(rows: int, head: pd.DataFrame, wanted: Wanted) -> None:
+def require_room(head: pd.DataFrame, rows: int, wanted: Wanted = EVERYTHING) -> None:
     """Refuse a table of about so many rows, whose first ones are `head`, if it cannot fit."""
     if (room := memory_bytes()) is None or head.empty:
         return
@@ -45,8 +45,8 @@ def require_room(rows: int, head: pd.DataFrame, wanted: Wanted) -> None:
         raise TooLargeError(
             f"Its {rows:,} rows or so need about {_spell(rows * each)} of memory, and there is "
             f"{_spell(room)}",
-            "To cluster or score Parquet files in parts, use {}. To try all the same, raise "
-            "pdeval.limits.MEMORY_BYTES in Python.",
+            "Clustering and evaluating can work through it in parts, with {}. To load it all the "
+            "same, raise pdeval.limits.MEMORY_BYTES in Python.",
             [_IN_PARTS],
         )
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pdeval.arrays import groups, ids
 from pdeval.io.tables import Table
+from pdeval.progress import step
 
 _KEY = "pdeval"
 _CHUNK_BYTES = 1 << 22
@@ -31,9 +32,10 @@ def describe(source: Any) -> str:
         return f"a {type(source).__name__}{rows} in memory"
     path, digest = Path(source).expanduser(), hashlib.sha256()
     for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
-        with part.open("rb") as file:
+        with part.open("rb") as file, step(f"Checksum of {part.name}", part.stat().st_size) as read:
             while chunk := file.read(_CHUNK_BYTES):
                 digest.update(chunk)
+                read.done += len(chunk)
     name = os.fsencode(path.absolute().name).decode(errors="backslashreplace")
     return f"{name} (SHA-256 {digest.hexdigest()[:16]}...)"
 

@@ -62,7 +62,7 @@ class TableFile:
             head, rows = self._start
             if not self._in_batches:
                 return head
-            require_room(rows, head, wanted)
+            require_room(head, rows, wanted)
             table = self._read(wanted)
         pa.default_memory_pool().release_unused()
         return table
