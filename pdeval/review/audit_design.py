@@ -236,6 +236,11 @@ class Sample:
         return Domains(size, share, every_pair - size.sum(axis=0))
 
 
+def as_one_group(labels: Ints) -> Ints:
+    """Put all records in subgroup 0, in an array that takes no memory."""
+    return np.broadcast_to(np.int64(0), labels.shape)
+
+
 def halves(group: Ints, a: Ints, b: Ints) -> Floats:
     """Return each pair's share (rows) in each subgroup: a half for each of its records."""
     subgroups = np.arange(group.max() + 1)

@@ -27,7 +27,7 @@ from pdeval.review import (
     recalibration,
     record_estimates,
 )
-from pdeval.review.audit_design import Sample, halves
+from pdeval.review.audit_design import Sample, as_one_group, halves
 from pdeval.review.audit_plan import Plan, source_of
 from pdeval.review.audit_sheets import Labelled
 from pdeval.review.derivation import Derivation
@@ -140,7 +140,7 @@ class Review:
     def inside(self, result: Result | float, labels: Ints, job: Job) -> Domains:
         """Return a result's links as a domain, if the sample can judge it."""
         sample, answer = self.labelled
-        inside = sample.within([labels], source_of(job), np.zeros_like(labels))
+        inside = sample.within([labels], source_of(job), as_one_group(labels))
         is_lower = isinstance(result, float) and result < self.plan.threshold
         fairness.refuse_unsampled(inside, self.plan.threshold if is_lower else None)
         if isinstance(result, Result):
@@ -151,7 +151,7 @@ class Review:
         """Estimate the quality of a threshold or a clustering, as a whole or by subgroup."""
         self.offer_subgroups(by)
         job, [labels] = self.clusterings([result])
-        source, group, keys = source_of(job), np.zeros_like(labels), None
+        source, group, keys = source_of(job), as_one_group(labels), None
         if by is not None:
             group, keys = read_subgroups(as_subgroups(by, job), job.tuple_ids)
             what, fix = "There are {} subgroups", "Pool them: a sample says little of a small one."
@@ -240,7 +240,7 @@ class Review:
         """Estimate a's measures minus b's."""
         sample = self.labelled[0]
         job, [first, second] = self.clusterings([a, b])
-        source, whole = source_of(job), np.zeros_like(first)
+        source, whole = source_of(job), as_one_group(first)
         own = self.inside(a, first, job), self.inside(b, second, job)
         shared = sample.within([first, second], source, whole)
         missed = self.missed(

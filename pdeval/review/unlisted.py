@@ -12,7 +12,7 @@ from functools import reduce
 import numpy as np
 
 from pdeval.arrays import groups
-from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays.groups import Array, Bools, Ints
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.review.listing import Listing, patterns
 
@@ -28,14 +28,16 @@ class Unlisted:
     ) -> None:
         self._clusterings, self._source, self._listed = clusterings, source, listed
         every = () if empty else range(1, 1 << len(clusterings))
-        self._mates: dict[int, Ints] = {}
-        self._mates = {pattern: mates for pattern in every if (mates := self.mates(pattern)).any()}
-        self.sizes = {pattern: int(mates.sum()) // 2 for pattern, mates in self._mates.items()}
+        self._mates: dict[int, Array] = {}
+        for pattern in every:
+            if (mates := self.mates(pattern)).any():
+                self._mates[pattern] = mates.astype(np.int32)
+        self.sizes = {one: int(n.sum(dtype=np.int64)) // 2 for one, n in self._mates.items()}
 
     def mates(self, pattern: int, labelings: Sequence[Ints] = ()) -> Ints:
         """Count each record's unlisted pairs of a pattern, of those that `labelings` all join."""
         if not labelings and pattern in self._mates:
-            return self._mates[pattern]
+            return self._mates[pattern].astype(np.int64)
         found = self._exactly(
             pattern, lambda chosen: groups.count_mates([*chosen, *labelings], self._source)
         )
