@@ -1,13 +1,13 @@
 """The graph that takes a Dask frame and its gold standard through the stages."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter, getitem
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pdeval import limits
 from pdeval.analysis import subgroups
@@ -20,12 +20,13 @@ from pdeval.convert.pairs import as_table, find_sides, read_pairs
 from pdeval.convert.subgroups import as_keys, not_by_id
 from pdeval.distributed import counting, jobs, stages
 from pdeval.distributed.counting import View
-from pdeval.distributed.engine import Engine, Task, engine_for, keeping_objects, task
-from pdeval.distributed.findings import first_error
+from pdeval.distributed.engine import Engine, Task, keeping_objects, task, unzip
+from pdeval.distributed.findings import added_up, first_error
 from pdeval.distributed.jobs import raise_first
 from pdeval.distributed.stages import Findings
 from pdeval.errors import DataError, renaming_columns
 from pdeval.gold import NAME_GOLD
+from pdeval.model import marginals
 from pdeval.model.columns import format_columns
 from pdeval.model.encode import encode
 from pdeval.model.gold import IN_GOLD, gold_frame
@@ -34,16 +35,27 @@ from pdeval.model.marks import Marks
 from pdeval.model.result import Result
 from pdeval.model.scope import ALL_PAIRS, CROSSING_PAIRS, no_sources
 from pdeval.model.unmatched import Missing, check_missing, nothing_shared
+from pdeval.progress import shown
 from pdeval.scoring.measures import ANY, WITHOUT_RECORDS
 from pdeval.scoring.statistics import PartialStatistics, ScoreRequest, Statistics, TallyAndEdges
 from pdeval.scoring.tally import GoldTotals
 
 
 class OnDask(Scorer):
-    """A Dask result and its gold clusters. Scoring describes the result in the same pass."""
+    """A Dask result and its gold clusters. Scoring describes the result in the same pass.
 
+    With `all_known`, a tuple that only the gold standard has is refused, unless it is dropped.
+    """
+
+    @shown("Checking")
     def __init__(
-        self, frame: Any, gold: Any, missing: Missing, link_only: bool | None, warn: bool = True
+        self,
+        frame: Any,
+        gold: Any,
+        missing: Missing,
+        link_only: bool | None,
+        warn: bool = True,
+        all_known: bool = False,
     ) -> None:
         marks = Marks.of(frame)
         if isinstance(gold, Result):
@@ -52,7 +64,8 @@ class OnDask(Scorer):
             )
         lacking = marks.lacks_unpaired and gold.ndim == 2 and Marks.of(gold).lacks_unpaired
         self.job, self.choice = None, WITHOUT_RECORDS if lacking else ANY
-        self._sides, self._warn = (frame, gold, missing, marks.lacks_unpaired), warn
+        self._sides = frame, gold, missing, marks.lacks_unpaired, all_known and missing != "drop"
+        self._warn = warn
         self._link_only = marks.link_only if link_only is None else link_only
 
     def summarize(self, request: ScoreRequest) -> Statistics:
@@ -106,6 +119,7 @@ class OnDask(Scorer):
         return subgroups.subgroup_table(parts, keys, request, pairs)
 
 
+@shown("Looking up the labelled records")
 def job_of_pairs(
     frame: Any, pairs: Any, link_only: bool | None, naming: Naming = UNNAMED, own: Naming = UNNAMED
 ) -> tuple[Job, pd.Series]:
@@ -137,11 +151,13 @@ def job_of_pairs(
     return read_job(naming=naming, result=result, link_only=link_only), described
 
 
+@shown("Scoring")
 def _run(
     frame: Any,
     gold: Any,
     missing: Missing,
     pairs_only: bool,
+    all_known: bool,
     views: list[View],
     by: Any = None,
     n_groups: int = 1,
@@ -162,30 +178,40 @@ def _run(
     # The integer 7 must reach the same partition as the text "7".
     mixed = len({"tuple_id" in side.text_columns for side in sides}) > 1
 
-    with engine_for(max(side.rows for side in sides)) as engine:
-        join = partial(
-            stages.join, missing=missing, pairs_only=pairs_only, sources=sources, n_groups=n_groups
-        )
-        met = zip(*(side.by("tuple_id", engine, mixed) for side in sides), strict=True)
-        parts, joined = _unzip((task(join, *tables) for tables in met), 2)
-        # A stage that is run on no rows tells Dask the columns that it gives.
-        meta, no_rows = join(*(side.meta for side in sides))
-        census = task(sum, [task(attrgetter("census"), findings) for findings in joined])
+    engine = Engine.for_rows(max(side.rows for side in sides))
+    join = partial(
+        stages.join,
+        missing=missing,
+        pairs_only=pairs_only,
+        all_known=all_known,
+        sources=sources,
+        n_groups=n_groups,
+    )
+    met = zip(*(side.by("tuple_id", engine, mixed) for side in sides), strict=True)
+    parts, joined = unzip((task(join, *tables) for tables in met), 2)
+    # A stage that is run on no rows tells Dask the columns that it gives.
+    meta, no_rows = join(*(side.meta for side in sides))
+    census = task(sum, [task(attrgetter("census"), findings) for findings in joined])
 
-        by_gold = enumerate(engine.shuffle(parts, meta, "gold"))
-        size_gold = partial(counting.size_gold, views=views)
-        parts, sized = _unzip((task(size_gold, part, at, census) for at, part in by_gold), 2)
-        meta = size_gold(meta, 0, no_rows.census)[0]
+    by_gold = enumerate(engine.shuffle(parts, meta, "gold"))
+    size_gold = partial(counting.size_gold, views=views)
+    parts, sized = unzip((task(size_gold, part, at, census) for at, part in by_gold), 2)
+    meta = size_gold(meta, 0, no_rows.census)[0]
 
-        by_key = engine.shuffle(parts, meta, result.key)
-        counted, certain = _count(engine, by_key, result.key, census, views)
-        joined, sized, counted, certain = engine.compute("Scoring", joined, sized, counted, certain)
+    by_key = engine.shuffle(parts, meta, result.key)
+    counted, certain = _count(engine, by_key, result.key, census, views)
+    joined, sized, counted, certain = engine.compute("Scoring", joined, sized, counted, certain)
 
     jobs.raise_in_turn(joined, counted)
     _check_join(joined)
     found = [_add_up(at, view, sized, counted, certain) for at, view in enumerate(views)]
     total = np.sum([findings.census for findings in joined], axis=0)
-    return found, total, jobs.add_descriptions(result, counted)
+    described = jobs.add_descriptions(result, counted)
+    if pairs_only:
+        # As in memory, the records in no pair count as part of the result.
+        alone = marginals.describe(Result.deterministic(pa.nulls(1), np.zeros(1, dtype=np.int64)))
+        described += alone * sum(findings.added for findings in joined)
+    return found, total, described
 
 
 def _count(
@@ -198,7 +224,7 @@ def _count(
     counted = [task(stage, part, at, census) for at, part in enumerate(parts)]
     if key == "cluster_id":
         return counted, []
-    overlaps, covered, counted = _unzip(counted, 3)
+    overlaps, covered, counted = unzip(counted, 3)
     if not any(view.request.needs_clusters for view in views):
         return counted, []
     sizes = task(sum, [task(_covered_tuples, findings) for findings in counted])
@@ -261,14 +287,10 @@ def _check_join(joined: list[Findings]) -> None:
     if not any(findings.shared for findings in joined):
         sides = zip(*(findings.lowest_ids for findings in joined), strict=True)
         raise nothing_shared(*(min(one for one in side if one is not None) for side in sides))
+    if error := added_up([findings.strangers for findings in joined]):
+        raise error.within(IN_GOLD)
     raise_first(findings.unmatched for findings in joined)
     raise_first(findings.group_error for findings in joined)
-
-
-def _unzip(tasks: Iterable[Task], count: int) -> list[list[Task]]:
-    """Split tasks that each return `count` things."""
-    tasks = list(tasks)
-    return [[task(getitem, one, at) for one in tasks] for at in range(count)]
 
 
 def _covered_tuples(findings: Findings) -> Ints:
