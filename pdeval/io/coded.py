@@ -91,7 +91,7 @@ class Gathering:
             if batches:
                 # All the batches that failed, so that the error counts every cell.
                 numbers(pd.concat([one.to_pandas() for one in batches]).rename(name))
-        columns = {}
+        columns: dict[str, pa.ChunkedArray] = {}
         for both, coder in self._coders.items():
             columns |= {
                 name: pa.chunked_array([one])

@@ -14,12 +14,12 @@ from pdeval.arrays.groups import Array, Bools, Floats, Ints
 
 
 class Round(NamedTuple):
-    """Of `count` nodes, those that have a link, the `link` that each picks, and its end of that.
+    """Of `n_nodes`, those that have a link, the `link` that each picks, and its end of that.
 
     `up` is the node of the next round that each becomes part of.
     """
 
-    count: int
+    n_nodes: int
     node: Array
     link: Array
     is_a: Bools
@@ -60,13 +60,13 @@ def _picks(a: Array, b: Array, score: Floats, count: int) -> Array:
 
 def _join(node: Array, other: Array, count: int) -> Array:
     """Code the sets that form when each node points to another, and give other nodes -1."""
-    points = np.arange(count, dtype=np.int32)
+    points: Array = np.arange(count, dtype=np.int32)
     points[node] = other
     # Each set has two nodes that point to each other. The lower one becomes its root.
     roots = node[(groups.take(points, other) == node) & (node < other)]
     points[roots] = roots
     while len(node):
-        above = groups.take(points, reached := points.take(node))
+        above = groups.take(points, reached := points[node])
         points[node] = above
         node = node.compress(above != reached)
     number = np.full(count, -1, dtype=np.int32)

@@ -32,7 +32,7 @@ def lay_out(rounds: list[Round], n_merges: int, n_records: int) -> tuple[Ints, I
         none = np.zeros(0, dtype=np.int64)
         return none, none, none, np.arange(n_records)
     # The nodes of all rounds are numbered through.
-    first = groups.offsets(np.array([*(one.count for one in rounds), rounds[-1].up.max() + 1]))
+    first = groups.offsets(np.array([*(one.n_nodes for one in rounds), rounds[-1].up.max() + 1]))
     host, guest, merge, is_a = _absorptions(rounds, first, n_merges)
     parts = [slice(*ends) for ends in pairwise(np.searchsorted(host, first[1:].astype(host.dtype)))]
 
@@ -51,7 +51,7 @@ def lay_out(rounds: list[Round], n_merges: int, n_records: int) -> tuple[Ints, I
         shift[guest[part]] = start[part] + before * ~in_front
         size[host[part].take(opens)] = after[part].take(opens + count - 1)
 
-    top = np.arange(first[-1], dtype=np.int32)
+    top: Array = np.arange(first[-1], dtype=np.int32)
     for part in reversed(parts):
         shift[guest[part]] += shift.take(host[part])
         top[guest[part]] = top.take(host[part])

@@ -108,10 +108,10 @@ class MergeTree:
         run[in_row < 0] *= -1
         # Most merges lie within one run of a label, or join just two records.
         opening = groups.take(run, self.start)
-        mixed = opening != groups.take(run, self.end - 1)
+        is_mixed = opening != groups.take(run, self.end - 1)
         found = left * right
-        found *= ~mixed & (opening > 0)
-        mixed = np.flatnonzero(mixed & (left + right > 2))
+        found *= ~is_mixed & (opening > 0)
+        mixed = np.flatnonzero(is_mixed & (left + right > 2))
         # Look each record of the smaller side up among those of its label, sorted by place.
         left, right, start, middle = (x.take(mixed) for x in (left, right, self.start, self.middle))
         first, other = np.where(left <= right, (start, middle), (middle, start))
