@@ -1,6 +1,6 @@
 """The report on a result that is judged by a gold standard, or by labelled pairs."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +15,7 @@ from pdeval.analysis.matcher_scores import MatcherScores
 from pdeval.analysis.subgroups import by_subgroup
 from pdeval.analysis.sweep import sweep
 from pdeval.analysis.worst import worst_errors
+from pdeval.arrays import threads
 from pdeval.convert.job import Job, lacks_unpaired
 from pdeval.convert.pair_table import PairTable
 from pdeval.linking.merge_tree import shortest_thresholds
@@ -60,16 +61,21 @@ def report(
     if function is not None or per is not None:
         table = aggregate(job, shipped, function, per, 0).rename(columns={"expected": "linked"})
         parts.append(figures_section(table[["linked", "true"]], per))
+    work: list[Callable[[], Section]] = []
     if pairs is not None:
-        scores = MatcherScores.of(world, pairs, rule.threshold)
+        coded = pairs.among(world.tuple_ids)
+        scores = MatcherScores.of(world, coded, rule.threshold)
+        # Under one-to-one, ties go by the order of the pairs' own codes.
+        swept = pairs if rule.one_to_one or coded.n_rows < pairs.n_rows else coded
         if (scores.links.score != scores.links.score[:1]).any():
-            parts.append(_thresholds(joined, pairs, rule, (tp, fp, fn)))
+            work.append(partial(_thresholds, joined, swept, rule, (tp, fp, fn)))
     if is_whole:
         rates = partial(match_rates, world, scope, joined=None if is_labelled else shipped)
-        quality = partial(_quality, shipped)
-        parts.append(
-            sections.rates_section(job, world, layout, rates, quality, "", shipped.tuple_gold)
-        )
+        quality, entity = partial(_quality, shipped), shipped.tuple_gold
+        work.append(partial(sections.rates_section, job, world, layout, rates, quality, "", entity))
+    # Only one of these draws, as matplotlib cannot be shared between threads.
+    with progress.step("Scoring thresholds and match rates"):
+        parts += threads.each(lambda section: section(), work)
     worst = worst_errors(shipped, scores, SHOWN_ERRORS)
     among = " among the labelled pairs" * is_labelled
     parts += [

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pdeval.analysis.matcher_scores import CAUSES
 from pdeval.arrays import ids
-from pdeval.convert.records import Records, with_fields
+from pdeval.convert.records import Records, require_records, with_fields
 from pdeval.io.names import SOURCE, usual
 from pdeval.report import wording
 from pdeval.report.blocks import Block, Example, Section, Text
@@ -44,6 +44,7 @@ def errors_section(
         text = "This copy leaves out the examples, so that it holds no id or field of any record."
         return Section("The worst errors", [Text(text)])
     blocks: list[Block] = []
+    records = _named_in(worst, records)
     for table, total, kind in zip(worst, totals, ("false", "missed"), strict=True):
         heading = f"{kind.capitalize()} links"
         if table.empty:
@@ -59,6 +60,17 @@ def errors_section(
             text += " Fields that differ are marked."
         blocks += [Text(text, heading), *examples(table, kind, records, has_threshold)]
     return Section("The worst errors", blocks)
+
+
+def _named_in(tables: list[pd.DataFrame], records: Records | None) -> Records | None:
+    """Keep the records of some pairs, so that millions of others are searched only once."""
+    sides = [one[side] for one in tables if len(one) for side in ("tuple_a", "tuple_b")]
+    if not sides or records is None or records.fields.columns.empty:
+        return records
+    records.require_distinct()
+    named = ids.as_ids(pd.concat(sides), "tuple_id")
+    rows = np.unique(require_records(named, records.tuple_ids))
+    return Records(records.tuple_ids.take(rows), records.fields.take(rows))
 
 
 def examples(

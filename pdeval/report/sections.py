@@ -94,12 +94,8 @@ def rates_section(
 
     `entity` is each record's true cluster, if that is known.
     """
-    by_source = rates(None)
-    text = "The match rate is the share of records that have at least one link."
-    if "missed" in by_source:
-        text += " A record is wrongly unlinked if it has a true partner, but no link at all."
-    names = [source_name(str(name)) for name in by_source.index]
-    blocks: list[Block] = [Text(text), _rates_grid("Source", names, by_source, {})]
+    blocks: list[Block] = []
+    by_source = None
     several = layout.by if isinstance(layout.by, list | tuple) else [layout.by]
     for by in (as_subgroups(one, job) for one in several if one is not None):
         pooled, names, remark = _pooled(by, world, entity, layout.hide_records)
@@ -112,13 +108,20 @@ def rates_section(
         if table.index.nlevels == 1:
             grids = [_rates_grid(name, names, table, more)]
         else:
+            by_source = table.groupby(level=0, sort=False).sum()
+            by_source["match_rate"] = by_source["linked"] / by_source["records"]
             rows = [f"{source_name(source)}: {names[at]}" for source, at in table.index]
             grids = [
                 _rates_grid(f"Source: {name}", rows, table, {}),
                 _rates_grid(name, names, pd.DataFrame(), more),
             ]
         blocks += [Text(text, f"By {name}"), *grids]
-    return Section("Which records were linked", blocks)
+    by_source = rates(None) if by_source is None else by_source
+    text = "The match rate is the share of records that have at least one link."
+    if "missed" in by_source:
+        text += " A record is wrongly unlinked if it has a true partner, but no link at all."
+    grid = _rates_grid("Source", [source_name(str(one)) for one in by_source.index], by_source, {})
+    return Section("Which records were linked", [Text(text), grid, *blocks])
 
 
 def _rates_grid(

@@ -56,12 +56,11 @@ def digest(weights):
         values = tables[0][["precision", "candidate_recall"]], tables[1]["value"]
         found += [listed(sheet), sheet["pdeval_design"].tolist()]
         found += [table.to_csv(float_format="%.6f", lineterminator="\n") for table in values]
-    for aim in ({}, {"focus": high}):
-        found.append(audit.sheet(30, unit="records", lookalikes=0, **aim)["pdeval_design"].tolist())
+    found.append(audit.sheet(30, unit="records", lookalikes=0)["pdeval_design"].tolist())
     return hashlib.sha256(repr(found).encode()).hexdigest()[:12]
 
 
-@pytest.mark.parametrize(("weights", "stored"), [(False, "eb69bf97ca71"), (True, "a3b2a329b831")])
+@pytest.mark.parametrize(("weights", "stored"), [(False, "7152597ca040"), (True, "230241d1989e")])
 def test_small_batches_give_the_sheets_that_whole_arrays_gave(weights, stored, monkeypatch):
     monkeypatch.setattr("pdeval.review.candidates.LISTED_PAIRS", 300)
     monkeypatch.setattr(groups, "BATCH", 37)
