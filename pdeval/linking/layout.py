@@ -64,7 +64,7 @@ def lay_out(rounds: list[Round], n_merges: int, n_records: int) -> tuple[Ints, I
     # A node's first guest meets nothing. Each other one is a merge.
     start += shift.take(host)
     merge[groups.run_starts(host)] = n_merges
-    rows = np.empty(n_merges + 1, dtype=np.int32)
+    rows: Array = np.empty(n_merges + 1, dtype=np.int32)
     rows[merge] = np.arange(len(merge), dtype=np.int32)
     begin, middle, end = (
         groups.take(one, rows[:-1]).astype(np.int64) for one in (start, start + left, start + after)
