@@ -125,7 +125,7 @@ def test_joined_files_other_encodings_and_stray_quotes(tmp_path):
     for encoding in ("utf-8", "utf-8-sig", "cp1252"):
         file.write_bytes("".join(parts).encode(encoding))
         assert clusters(file) == clusters(table)
-    file.write_text(pairs(match_key="?").to_csv(index=False).replace("?", '"', 1))
+    file.write_text(pairs(name_r="?").to_csv(index=False).replace("?", '"', 1))
     with pytest.raises(DataError, match="line 32, and none closes"):
         clusters(file)
 
