@@ -67,7 +67,7 @@ def _equal_parts(mass: Array, parts: int) -> Ints:
 
 
 def draw_listed(
-    ends: Callable[[slice], tuple[Ints, Ints]], bounds: Ints, labels: Ints, numbers: Hashes
+    ends: Callable[[slice | Ints], tuple[Ints, Ints]], bounds: Ints, labels: Ints, numbers: Hashes
 ) -> Ints:
     """Return the positions of each stratum's pairs with the smallest permanent random numbers.
 
@@ -75,13 +75,15 @@ def draw_listed(
     """
 
     def draw(first: int, end: int, n: int) -> Ints:
-        def own_numbers(part: slice) -> Hashes:
-            return permanent.pair_numbers(
-                numbers, *ends(slice(first + part.start, first + part.stop))
-            )
+        def numbers_at(positions: slice | Ints) -> Hashes:
+            return permanent.pair_numbers(numbers, *ends(positions))
 
-        own = np.concatenate([numbers[:0], *threads.in_parts(own_numbers, end - first)])
-        return first + permanent.smallest(own, n)
+        def best_of(part: slice) -> Ints:
+            span = slice(first + part.start, first + part.stop)
+            return span.start + permanent.smallest(numbers_at(span), n)
+
+        best = np.concatenate([bounds[:0], *threads.in_parts(best_of, end - first)])
+        return best[permanent.smallest(numbers_at(best), n)]
 
     strata = list(zip(bounds[:-1], bounds[1:], labels, strict=False))
     return np.concatenate([bounds[:0], *(draw(*one) for one in track(strata, "Drawing pairs"))])

@@ -23,7 +23,10 @@ def as_seed(rng: Seed) -> int:
 
 def record_numbers(hashes: Hashes, seed: int) -> Hashes:
     """Return each record's number."""
-    return groups.scramble(groups.scramble(hashes, seed))
+    numbers = np.empty_like(hashes)
+    for part in groups.slices(len(hashes)):
+        numbers[part] = groups.scramble(groups.scramble(hashes[part], seed))
+    return numbers
 
 
 def pair_numbers(numbers: Hashes, a: Ints, b: Ints) -> Hashes:

@@ -8,7 +8,7 @@ import pytest
 from audit_jobs import Job, listed
 
 from pdeval import Audit, DataError, TooLargeError, limits
-from pdeval.arrays import groups, ids
+from pdeval.arrays import groups, ids, threads
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -64,6 +64,7 @@ def digest(weights):
 def test_small_batches_give_the_sheets_that_whole_arrays_gave(weights, stored, monkeypatch):
     monkeypatch.setattr("pdeval.review.candidates.LISTED_PAIRS", 300)
     monkeypatch.setattr(groups, "BATCH", 37)
+    monkeypatch.setattr(threads, "PART", 41)
     assert digest(weights) == stored
 
 
