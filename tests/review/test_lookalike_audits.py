@@ -247,7 +247,7 @@ def test_by_spreads_the_labels_evenly(lopsided):
         ({"lookalikes": 1e9}, "Lower lookalikes"),
         ({"focus": 0.1}, "lower threshold"),
         ({"source": "a"}, "not for a sheet of pairs"),
-        ({"focus": 0.9, "unit": "records"}, "not for a sheet of records"),
+        ({"by": "town", "unit": "records"}, "not for a sheet of records"),
         ({"by": "unknown"}, "no column"),
         ({"by": "town"}, "look-alikes leave them 20"),
         ({"source": "a", "unit": "records"}, "Leave out source=,"),
