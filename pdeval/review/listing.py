@@ -166,8 +166,8 @@ def part_size(count: int) -> int:
     return max(_FEWEST * groups.BATCH, count // _PARTS + 1)
 
 
-def _holding(most: int) -> type:
-    return np.int32 if most < 2**31 else np.int64
+def _holding(most: int) -> np.dtype:
+    return np.dtype(np.int32 if most < 2**31 else np.int64)
 
 
 def _among(first: Array, then: Array, place: Array) -> Array:
