@@ -101,14 +101,14 @@ class Job:
 
 
 def beside(job):
-    hand, plain = seconds(lambda: by_hand(job.pairs, job.records)), pdeval.from_labels(job.gold)
-    evaluate = seconds(lambda: job.result.dedup.evaluate(plain))
+    hand = seconds(lambda: by_hand(job.pairs, job.records))
+    evaluate = seconds(lambda: job.result.dedup.evaluate(job.gold))
     sweep = seconds(lambda: pdeval.threshold_sweep(job.pairs, job.gold))
-    subgroups = seconds(lambda: job.result.dedup.evaluate(plain, by=job.district))
+    subgroups = seconds(lambda: job.result.dedup.evaluate(job.gold, by=job.district))
     rows = {
         "from_pairs; Polars and SciPy": (seconds(lambda: job.linked(threshold=THRESHOLD)), hand),
         "threshold_sweep; the same": (sweep, hand),
-        "evaluate; DuckDB": (evaluate, seconds(lambda: peers.duckdb_counts(job.result, plain))),
+        "evaluate; DuckDB": (evaluate, seconds(lambda: peers.duckdb_labels(job.result, job.gold))),
         "331 subgroups; none": (subgroups, evaluate),
     }
     table = pd.DataFrame(rows, ["seconds", "beside"]).T

@@ -38,7 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             return 130
         except MemoryError:
-            _say("error", "Out of memory. Parquet labels or worlds can be scored with --dask.")
+            _say(
+                "error", "Out of memory. Large files can be scored in parts, with evaluate --dask."
+            )
             return 2
         except (ValueError, OSError, MissingExtraError) as error:
             named = isinstance(error, OSError) and error.filename

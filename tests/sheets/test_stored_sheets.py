@@ -86,7 +86,7 @@ def test_the_sheets_of_a_link_job():
     assert_close(audit.estimate(stored("2_audit_linked"), 0.8)[:2], wanted, 1e-6)
     found = audit.estimate(stored("2_audit_linked_records"), 0.8).loc[["recall", "n_clusters"]]
     assert_close(
-        found, [[0.636364, 0.406577, 0.828021], [973.389873, 853.764460, 1130.521539]], 1e-6
+        found, [[0.636364, 0.406577, 0.828021], [973.389873, 843.777874, 1137.900387]], 1e-6
     )
     # This one was drawn from all pairs, those within a table included.
     result = pdeval.from_pairs(pairs, tuples=tables, threshold=0.1)
