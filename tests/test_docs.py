@@ -57,7 +57,8 @@ def test_the_manual_names_every_measure_limit_and_public_name():
     assert [name for name in MEASURES if f"`{name}`" not in read("docs/measures.md")] == []
     assert all(measure.source in read("docs/measures.md") for measure in MEASURES.values())
     for name, value in vars(pdeval.limits).items():
-        assert not name.isupper() or f"| `{name}` | {value:,} |" in read("docs/scale.md")
+        row = f"| `{name}` | {f'{value:,}' if isinstance(value, int) else 'None'} |"
+        assert not name.isupper() or row in read("docs/scale.md")
     public = [*pdeval.__all__, *pdeval.sampling.__all__, *pdeval.alignments.__all__]
     for accessor in (pdeval.Audit, pdeval.Report, pdeval.DedupAccessor, pdeval.plot.PlotAccessor):
         methods = inspect.getmembers(accessor, inspect.isfunction)

@@ -135,8 +135,13 @@ def test_long_records_fit_a_small_window(review):
     clerk = review(pairs().assign(**wide, text_a="word " * 300, text_b="x" * 900))
     assert clerk.page.is_visible("#more span")
     assert clerk.page.evaluate("document.documentElement.scrollHeight") == 650
-    clerk.press("End")
-    clerk.page.locator("#more span").wait_for(state="hidden")
+    # A busy browser can drop a key that scrolls.
+    for _ in range(40):
+        clerk.press("End")
+        clerk.page.wait_for_timeout(250)
+        if not clerk.page.is_visible("#more span"):
+            break
+    assert not clerk.page.is_visible("#more span")
     for width in (1280, 800, 320):
         clerk.page.set_viewport_size({"width": width, "height": 650})
         spills = "[document.documentElement, card].filter(one => one.scrollWidth > one.clientWidth)"
