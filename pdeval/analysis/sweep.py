@@ -144,7 +144,7 @@ class Sweep:
         all_pairs = scope.pairs_within(np.zeros_like(label), 1)[0] if joined.has_all_records else 0
         if not pairs.named.equals(tuple_ids[: len(pairs.named)]):
             # Records that are not scored may still join others, and so come after those.
-            place = ids.find(pairs.named, tuple_ids).astype(np.int32)
+            place: Array = ids.find(pairs.named, tuple_ids).astype(np.int32)
             dropped = np.full(np.count_nonzero(place < 0), _DROPPED)
             place[place < 0] = len(tuple_ids) + np.arange(len(dropped))
             label = np.append(label, dropped)

@@ -4,7 +4,6 @@ The records' fields and the comparison levels are most of Splink's predictions, 
 the rest. So the first are skipped, and the second coded as they come.
 """
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -35,13 +34,13 @@ def _wanted(head: pd.DataFrame, naming: Naming) -> Wanted:
     used = [*sides, *sources]
     if len(set(used)) < len(used) or naming.prob in used or set(worded) != set(head):
         return Wanted()
-    coded = [both if _are_text(head, both) else [] for both in (sides, sources)]
+    text_ids, text_sources = _if_text(head, sides), _if_text(head, sources)
     score = None if naming.prob is False else score_column(head, naming.prob)
     # Only all rows show whether a classifier's column is one.
     score = None if score == names.PREDICTED and naming.prob is None else score
     # Without known ids, any column may show whether 1.0 is an id like 1.1, or the integer 1.
-    if (score is None and naming.prob is not False) or not (coded[0] or names.usual(sides[0])):
-        return Wanted((), *coded)
+    if (score is None and naming.prob is not False) or not (text_ids or names.usual(sides[0])):
+        return Wanted((), text_ids, text_sources)
     is_number = score is not None and _holds_scores(head[score])
     others = head.drop(columns=[*used, score], errors="ignore")
     is_settled = score is None or (is_number and names.usual(score) in names.OF_SPLINK)
@@ -53,20 +52,21 @@ def _wanted(head: pd.DataFrame, naming: Naming) -> Wanted:
         or (is_like_an_id(stem) and names.usual(sides[0]) == "id_l")
     ]
     kept = [f"{stem}_{side}" for stem in stems for side in "lr"]
-    skip = [
+    skip: list[Any] = [
         name
         for name in (others if is_settled else bystanders(others))
         if name not in kept and names.usual(name) in (None, "match_weight")
     ]
-    return Wanted(skip, *coded, [score] * is_number)
+    return Wanted(skip, text_ids, text_sources, [str(score)] * is_number)
 
 
-def _are_text(head: pd.DataFrame, both: list[Hashable]) -> bool:
-    return len(both) == 2 and all(
+def _if_text(head: pd.DataFrame, both: list[Any]) -> list[str]:
+    are_text = len(both) == 2 and all(
         head[name].count()
         and pd.api.types.infer_dtype(head[name].dropna().astype(object)) == "string"
         for name in both
     )
+    return both if are_text else []
 
 
 def _holds_scores(values: pd.Series) -> bool:

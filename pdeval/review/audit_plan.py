@@ -212,7 +212,7 @@ class Plan:
         """
         bare, count = self.bare, len(self.bits)
         kept = bare.score >= threshold
-        bands = -(-np.count_nonzero(kept) // part_size(len(kept)))
+        bands = -(-int(np.count_nonzero(kept)) // part_size(len(kept)))
         if bands > 1 and not self.bits.any():
             cluster = np.arange(count)
             for rows in in_bands(bare.score, kept.copy(), bands, is_rising=False):

@@ -34,7 +34,7 @@ def of_records(searches: Searches) -> list[str]:
             f"For {count(searches.n_cut, 'record')} there were too many candidates to list, and a "
             "random sample of those stands for the rest."
         )
-    if unsure := np.count_nonzero(searches.rest == UNSURE):
+    if unsure := int(np.count_nonzero(searches.rest == UNSURE)):
         limits.append(
             f"The search for {count(unsure, 'record')} ended in a ?, which counts as half a "
             "duplicate. A recheck asks only about pairs, so that takes another search."

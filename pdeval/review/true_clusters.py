@@ -311,7 +311,7 @@ def from_labelled(
         draw = _split_rounds(draw, labels, world.row_cluster[member])
     draw, member, _ = groups.count_pairs(draw, member)
     sure = np.ones(len(draw), dtype=bool)
-    strata = Strata.one(draw.max() + 1, world.n_tuples) if design != "uniform" else None
+    strata = Strata.one(int(draw.max()) + 1, world.n_tuples) if design != "uniform" else None
     found = TrueClusters(draw, member, sure, sure, strata)
     _refuse_overlap(world.tuple_ids, found)
     return found
