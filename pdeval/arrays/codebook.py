@@ -151,9 +151,11 @@ def differing(
         own = own if len(rows) == len(own) else Picker(own).pick(rows)
         if own.equals(others := picker.pick(places[part].take(rows))):
             return rows[:0]
-        return part.start + rows[pc.not_equal(own, others).to_numpy(zero_copy_only=False)]
+        differs: Bools = pc.not_equal(own, others).to_numpy(zero_copy_only=False)
+        return part.start + rows[differs]
 
-    return np.concatenate([places[:0], *threads.in_parts(compare, len(text))])
+    found = threads.in_parts(compare, len(text))
+    return np.concatenate([places[:0], *found])
 
 
 class CodedColumns:

@@ -92,13 +92,12 @@ def placeholders(labels: Ids) -> Ids:
     if not ids.is_text(labels):
         return labels.filter(pc.is_in(labels, _CODES)).cast(ids.TEXT)
     may_hold_errors = ids.holds_any(labels, b"#:")
+    pattern = f"{_ERROR}|{_NONE}" if may_hold_errors else _NONE
 
     def search(part: slice) -> Ids:
         some = labels[part].drop_null()
         some = some if may_hold_errors else some.filter(~_end_in_a_serial(some))
-        return (
-            some.filter(pc.match_substring_regex(some, f"{_ERROR}|{_NONE}")) if len(some) else some
-        )
+        return some.filter(pc.match_substring_regex(some, pattern)) if len(some) else some
 
     # The pattern takes long to compile, so the parts are large.
     return pa.concat_arrays(threads.each(search, groups.slices(len(labels))))

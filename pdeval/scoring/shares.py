@@ -83,14 +83,13 @@ def _tallies(joined: Joined, group: Ints, count: int, names: list[str]) -> list[
     )
     order = groups.sort_with_order(cell_group)[1]
     bounds = groups.offsets(np.bincount(cell_group, minlength=count))
-    return [
-        Tally.fold(
-            np.cumsum(groups.run_starts(result.world_factor[world[cells]])) - 1,
-            result.world_prob[world[cells]],
-            {name: values[cells] for name, values in zip(names, totals, strict=True)},
-        )
-        for cells in (order[start:end] for start, end in pairwise(bounds))
-    ]
+
+    def fold(cells: Ints) -> Tally:
+        factor = np.cumsum(groups.run_starts(result.world_factor[world[cells]])) - 1
+        own = {name: values[cells] for name, values in zip(names, totals, strict=True)}
+        return Tally.fold(factor, result.world_prob[world[cells]], own)
+
+    return [fold(order[start:end]) for start, end in pairwise(bounds)]
 
 
 def _shares(joined: Joined, chunk: Result, tuples: slice | Ints) -> Contingency:
