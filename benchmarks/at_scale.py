@@ -4,7 +4,8 @@
 
 The files are made in FOLDER if they are not there. "beside" sets pdeval against what a user would
 write by hand, in one run. "huge" runs the commands on 100 million pairs, and needs 45 GB of disk.
-A time is the best wall time of three, or of one run if that takes over three seconds.
+Times are wall times. Beside a peer, they are the median of seven turns. Otherwise they are the best
+of three runs, or one run if that takes over three seconds.
 """
 
 import argparse
@@ -31,13 +32,15 @@ SIZES = {"300k": 300_000, "3m": 3_000_000, "100m": 100_000_000}
 THRESHOLD = 0.9
 
 
+def once(call):
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
 def seconds(call):
-    times = []
-    while len(times) < 3 and not (times and times[0] > 3):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    first = once(call)
+    return first if first > 3 else min(first, once(call), once(call))
 
 
 def by_hand(pairs, records):
@@ -101,18 +104,24 @@ class Job:
 
 
 def beside(job):
-    hand = seconds(lambda: by_hand(job.pairs, job.records))
-    evaluate = seconds(lambda: job.result.dedup.evaluate(job.gold))
-    sweep = seconds(lambda: pdeval.threshold_sweep(job.pairs, job.gold))
-    subgroups = seconds(lambda: job.result.dedup.evaluate(job.gold, by=job.district))
-    rows = {
-        "from_pairs; Polars and SciPy": (seconds(lambda: job.linked(threshold=THRESHOLD)), hand),
-        "threshold_sweep; the same": (sweep, hand),
-        "evaluate; DuckDB": (evaluate, seconds(lambda: peers.duckdb_labels(job.result, job.gold))),
-        "331 subgroups; none": (subgroups, evaluate),
+    """Time pdeval and its peers in turns, so that a slow spell of the machine hits both."""
+    work = {
+        "from_pairs": lambda: job.linked(threshold=THRESHOLD),
+        "Polars and SciPy": lambda: by_hand(job.pairs, job.records),
+        "threshold_sweep": lambda: pdeval.threshold_sweep(job.pairs, job.gold),
+        "evaluate": lambda: job.result.dedup.evaluate(job.gold),
+        "DuckDB": lambda: peers.duckdb_labels(job.result, job.gold),
+        "331 subgroups": lambda: job.result.dedup.evaluate(job.gold, by=job.district),
     }
-    table = pd.DataFrame(rows, ["seconds", "beside"]).T
-    return table.assign(ratio=table["seconds"] / table["beside"])
+    peer = {
+        "from_pairs": "Polars and SciPy",
+        "threshold_sweep": "Polars and SciPy",
+        "evaluate": "DuckDB",
+        "331 subgroups": "evaluate",
+    }
+    times = pd.DataFrame([{name: once(call) for name, call in work.items()} for _ in range(7)])
+    table = pd.DataFrame({"beside": peer, "seconds": times.median()}).loc[list(peer)]
+    return table.assign(ratio=table["seconds"] / table["beside"].map(times.median()))
 
 
 def calls(job):

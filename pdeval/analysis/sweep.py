@@ -272,8 +272,11 @@ def _against_labels(tree: MergeTree, label: Ints, scope: Scope) -> _Gains:
             alike = groups.dense_codes(alike)[0]
         return pairs - tree.gains(np.where(known, alike, _DROPPED))
 
-    true_pairs = scope.take(known).pairs_within(label[known], label.max() + 1).sum()
-    return _Gains(tree.level, gains(label), gains(label.clip(max=0)), true_pairs)
+    def true_pairs() -> int:
+        return scope.take(known).pairs_within(label[known], label.max() + 1).sum()
+
+    steps = partial(gains, label), lambda: gains(label.clip(max=0)), true_pairs
+    return _Gains(tree.level, *threads.side_by_side(len(label), *steps))
 
 
 def _against_labelled(tree: MergeTree, given: Links, scope: Scope) -> _Gains:

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from pdeval.arrays import groups, threads
 from pdeval.arrays.groups import Array, Bools, Ints
-from pdeval.arrays.text_bytes import Picker, TextBytes, take_text
+from pdeval.arrays.text_bytes import Picker, TextBytes, take_text, written
 from pdeval.arrays.text_hash import hash_text
 
-# The cells that are coded at once, at least.
-BATCH = 1_000_000
+# The cells that are coded at once, at least, and how many times that if they come together.
+BATCH, _TOGETHER = 1_000_000, 8
 
 
 class Codebook:
@@ -46,7 +46,7 @@ class Codebook:
 
     def add(self, text: pa.LargeStringArray) -> Ints:
         """Return the codes of text without nulls."""
-        hashes, order = groups.sort_with_order(hash_text(text))
+        hashes, order = groups.sort_with_order(_short_hashes(text))
         starts = groups.run_starts(hashes)
         hashes, example = hashes.compress(starts), order.compress(starts)
         is_stored = np.zeros(len(text), dtype=bool)
@@ -91,11 +91,17 @@ class Codebook:
         count, new = len(self.values), TextBytes.of(take_text(text, rows))
         end = self._store.bounds[count]
         if count:
-            content = _written(self._store.content, end, new.content)
-            new = TextBytes(content, _written(self._store.bounds, count + 1, new.bounds[1:] + end))
+            content = written(self._store.content, end, new.content)
+            new = TextBytes(content, written(self._store.bounds, count + 1, new.bounds[1:] + end))
         bounds = new.bounds[: count + len(rows) + 1]
         self._store, self.values = new, TextBytes(new.content[: bounds[-1]], bounds).to_arrow()
         return np.arange(count, len(self.values), dtype=np.int32)
+
+
+def _short_hashes(text: pa.LargeStringArray) -> Ints:
+    """Hash to 40 bits. That leaves a sort room for the rows' numbers, and clashes stay rare."""
+    hashes = hash_text(text)
+    return np.right_shift(hashes, 24, out=hashes)
 
 
 def _inserted(arrays: Iterable[Array], at: Ints, values: Iterable[Array]) -> list[Array]:
@@ -110,15 +116,6 @@ def _inserted(arrays: Iterable[Array], at: Ints, values: Iterable[Array]) -> lis
         return longer
 
     return threads.each(insert, zip(arrays, values, strict=True)) if len(at) else arrays
-
-
-def _written(store: Array, at: int, values: Array) -> Array:
-    """Write at a place, in a larger array if need be. Room that is never written costs nothing."""
-    if at + len(values) > len(store):
-        store, old = np.empty(2 * (at + len(values)), store.dtype), store
-        store[:at] = old[:at]
-    store[at : at + len(values)] = values
-    return store
 
 
 def search(known: Ints, wanted: Ints) -> Ints:
@@ -178,9 +175,8 @@ class CodedColumns:
                     piece = chunk[start : start + BATCH].cast(pa.large_string())
                     self._waiting.append((at, piece.fill_null("") if piece.null_count else piece))
                     self._cells += len(piece)
-                    # Each batch copies the book's hashes, so batches grow with the book.
-                    if self._are_few or self._cells >= max(BATCH, len(self._book.values) // 3):
-                        self._code()
+                    self._code_from(_TOGETHER * BATCH)
+        self._code_from(BATCH)
 
     def finish(self) -> list[pa.DictionaryArray]:
         """Return the columns, which share their dictionary."""
@@ -191,17 +187,29 @@ class CodedColumns:
             columns.append(pa.DictionaryArray.from_arrays(codes, values, safe=False))
         return columns
 
+    def _code_from(self, cells: int) -> None:
+        # Each batch copies the book's hashes, so batches grow with the book.
+        if self._are_few or self._cells >= max(cells, len(self._book.values) // 3):
+            self._code()
+
     def _code(self) -> None:
         if not self._waiting:
             return
         sizes, pieces = [(at, len(one)) for at, one in self._waiting], self._waiting
         text = pa.concat_arrays([one for _, one in pieces]) if pieces[1:] else pieces[0][1]
         pieces.clear()
-        if self._are_few:
-            coded = text.dictionary_encode()
-            codes = self._book.add(coded.dictionary).take(coded.indices.to_numpy())
-        else:
-            codes = self._book.add(text)
+        codes = self._add_few(text) if self._are_few else self._book.add(text)
         self._cells = start = 0
         for at, size in sizes:
             self._codes[at].append(codes[start : (start := start + size)].astype(np.int32))
+
+    def _add_few(self, text: pa.LargeStringArray) -> Array:
+        parts = threads.in_parts(lambda part: text[part].dictionary_encode(), len(text))
+        values = [one.dictionary for one in parts]
+        own = np.split(
+            self._book.add(pa.concat_arrays(values)).astype(np.int32),
+            np.cumsum([*map(len, values)]),
+        )
+        return np.concatenate(
+            [x.take(one.indices.to_numpy()) for x, one in zip(own, parts, strict=False)]
+        )

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pdeval.arrays import groups, threads
 from pdeval.arrays.codebook import Codebook, differing, search
 from pdeval.arrays.groups import Bools, Ints
-from pdeval.arrays.text_bytes import TextBytes, assemble, take_text
+from pdeval.arrays.text_bytes import assemble, take_text
 from pdeval.arrays.text_hash import hash_text
 from pdeval.arrays.text_order import order_text
 from pdeval.errors import DataError, Rule
@@ -259,19 +259,12 @@ def qualify(sources: Ids, ids: Ids, codes: groups.Array | None = None) -> Ids:
     separator = pa.scalar(SOURCE_SEPARATOR, TEXT)
     sources, ids = sources.cast(TEXT), ids.cast(TEXT)
 
-    def widths(text: Ids) -> Ints:
-        return np.diff(TextBytes.of(text).bounds)
-
-    def lengths(part: slice) -> Ints:
-        own = widths(sources[part]) if codes is None else widths(sources).take(codes[part])
-        return own + widths(ids[part]) + len(SOURCE_SEPARATOR)
-
     def join(part: slice) -> Ids:
         own = sources[part] if codes is None else sources.take(codes[part])
         return pc.binary_join_element_wise(own, ids[part], separator)
 
     has_nulls = sources.null_count or ids.null_count
-    return join(slice(None)) if has_nulls else assemble(len(ids), lengths, join)
+    return join(slice(None)) if has_nulls else assemble(len(ids), join)
 
 
 def has_sources(ids: Ids) -> bool:
@@ -290,23 +283,34 @@ def sources(ids: Ids) -> tuple[Ints, list[str]] | None:
     """Return each id's source as a code, and the sources in order; None unless all have one."""
     if not is_text(ids) or not len(ids):
         return None
-    # Sources are usually few, and testing for one is far faster than splitting every id.
-    codes = np.full(len(ids), -1, dtype=np.int8)
-    names: list[str] = []
-    while len(names) < _FEW_SOURCES and codes[first := codes.argmin()] < 0:
-        name, separator, _ = ids[int(first)].as_py().partition(SOURCE_SEPARATOR)
-        if not separator:
-            return None
-        found = pc.starts_with(ids, name + separator).to_numpy(zero_copy_only=False)
-        codes = np.where(found, np.int8(len(names)), codes)
-        names.append(name)
-    if (codes >= 0).all():
-        return np.argsort(np.argsort(names)).take(codes), sorted(names)
+    if not has_sources(ids[:1]):
+        return None
+    parts = threads.in_parts(lambda part: _few_sources(ids[part]), len(ids))
+    if len(plain := [one for one in parts if one is not None]) == len(parts):
+        names = sorted({name for _, own in plain for name in own})
+        place, codes = {name: at for at, name in enumerate(names)}, np.empty(len(ids), np.int64)
+        for part, (own_codes, own) in zip(threads.parts(len(ids)), plain, strict=True):
+            codes[part] = np.array([place[name] for name in own]).take(own_codes)
+        return codes, names
     if not has_sources(ids):
         return None
     parts = pc.split_pattern(ids, SOURCE_SEPARATOR, max_splits=1)
     many, values = encode_sorted(pc.list_element(parts, 0))
     return many, values.to_pylist()
+
+
+def _few_sources(ids: Ids) -> tuple[groups.Array, list[str]] | None:
+    """Code the sources as they appear, if they are few. Testing for one beats splitting each id."""
+    codes = np.zeros(len(ids), dtype=np.int8)
+    names: list[str] = []
+    while not codes[first := codes.argmin()]:
+        name, separator, _ = ids[int(first)].as_py().partition(SOURCE_SEPARATOR)
+        if not separator or len(names) == _FEW_SOURCES:
+            return None
+        names.append(name)
+        found = pc.starts_with(ids, name + separator).to_numpy(zero_copy_only=False)
+        codes = np.maximum(codes, found * np.int8(len(names)))
+    return codes - 1, names
 
 
 def without_sources(ids: Ids) -> Ids:

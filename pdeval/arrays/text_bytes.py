@@ -10,6 +10,7 @@ from pdeval.arrays import groups, threads
 from pdeval.arrays.groups import Array, Hashes, Ints
 
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
+_WAITING_PARTS = 16
 
 
 class TextBytes(NamedTuple):
@@ -67,7 +68,7 @@ class Picker:
         self._text, self._whole = text, TextBytes.of(text)
         self.cells = self._whole.as_rows()
 
-    def spans(self, rows: Ints) -> tuple[Ints, Ints]:
+    def _spans(self, rows: Ints) -> tuple[Ints, Ints]:
         """Return where some cells start, and their lengths."""
         start = self._whole.bounds.take(rows)
         return start, self._whole.bounds[1:].take(rows) - start
@@ -76,9 +77,9 @@ class Picker:
         """Return some cells, of which there is at least one."""
         if self.cells is not None:
             return _of_one_width(self.cells.take(rows))
-        few = self.spans(rows[:20])[1]
+        few = self._spans(rows[:20])[1]
         if (width := few[0]) and (few == width).all():
-            start, length = self.spans(rows)
+            start, length = self._spans(rows)
             if (length == width).all():
                 content = self._whole.content
                 cell_at = np.ndarray(len(content) - width + 1, f"V{width}", content, strides=(1,))
@@ -91,20 +92,40 @@ def _of_one_width(cells: Array) -> pa.LargeStringArray:
     return TextBytes(cells.view(np.uint8), bounds).to_arrow()
 
 
-def assemble(
-    count: int, lengths: Callable[[slice], Ints], cells: Callable[[slice], pa.LargeStringArray]
-) -> pa.LargeStringArray:
-    """Build a column from its parts, on all cores, and with no buffer to outgrow."""
-    bounds = np.zeros(count + 1, dtype=np.int64)
-    threads.in_parts(lambda part: np.copyto(bounds[1:][part], lengths(part)), count)
-    content = np.empty(np.cumsum(bounds, out=bounds)[-1], np.uint8)
+def written(store: Array, at: int, values: Array) -> Array:
+    """Write at a place, in a larger array if need be."""
+    store = _with_room(store, at, at + len(values), 2 * (at + len(values)))
+    store[at : at + len(values)] = values
+    return store
 
-    def copy(part: slice) -> None:
-        own = TextBytes.of(cells(part))
-        content[bounds[part.start] : bounds[part.stop]] = own.content[: own.bounds[-1]]
 
-    threads.in_parts(copy, count)
-    return TextBytes(content, bounds).to_arrow()
+def _with_room(store: Array, used: int, needed: int, size: int) -> Array:
+    """Move to an array of `size`, if need be. Room that is never written costs nothing."""
+    if needed <= len(store):
+        return store
+    larger = np.empty(size, store.dtype)
+    larger[:used] = store[:used]
+    return larger
+
+
+def assemble(count: int, cells: Callable[[slice], pa.LargeStringArray]) -> pa.LargeStringArray:
+    """Build a column from its parts, on all cores, and with few of them waiting at a time."""
+    whole = TextBytes(np.zeros(0, np.uint8), np.zeros(count + 1, dtype=np.int64))
+
+    def copy(work: tuple[slice, TextBytes, int]) -> None:
+        part, own, start = work
+        whole.content[start : start + own.bounds[-1]] = own.content[: own.bounds[-1]]
+        np.add(own.bounds[1:], start, out=whole.bounds[1:][part])
+
+    parts = threads.parts(count)
+    for first in range(0, len(parts), _WAITING_PARTS):
+        some = parts[first : first + _WAITING_PARTS]
+        made = threads.each(lambda part: TextBytes.of(cells(part)), some)
+        starts = np.cumsum([whole.bounds[some[0].start], *(one.bounds[-1] for one in made)])
+        likely = int(starts[-1] * (1 + 1.25 * (count / some[-1].stop - 1)))
+        whole = whole._replace(content=_with_room(whole.content, starts[0], starts[-1], likely))
+        threads.each(copy, zip(some, made, starts, strict=False))
+    return whole._replace(content=whole.content[: whole.bounds[-1]]).to_arrow()
 
 
 def take_text(text: pa.LargeStringArray, rows: Ints) -> pa.LargeStringArray:
@@ -112,6 +133,4 @@ def take_text(text: pa.LargeStringArray, rows: Ints) -> pa.LargeStringArray:
     picker = Picker(text)
     if (cells := picker.cells) is not None:
         return _of_one_width(groups.take(cells, rows))
-    return assemble(
-        len(rows), lambda part: picker.spans(rows[part])[1], lambda part: picker.pick(rows[part])
-    )
+    return assemble(len(rows), lambda part: picker.pick(rows[part]))

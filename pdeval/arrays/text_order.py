@@ -45,7 +45,7 @@ def _order(text: pa.LargeStringArray, rows: Ints, depth: int) -> Ints:
     """Order some rows, which agree in their first `depth` bytes."""
     keys, depth, has_more = _keys(TextBytes.of(text), rows, depth)
     keys, order = groups.sort_with_order(keys)
-    rows = rows.take(order)
+    rows = groups.take(rows, order)
     del order
     tied = ~groups.run_starts(keys)
     tied[:-1] |= tied[1:]

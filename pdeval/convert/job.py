@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from pdeval.arrays import ids
+from pdeval.arrays import ids, threads
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.naming import UNNAMED, Naming
@@ -168,19 +168,28 @@ def read_job(
     used = None if fields else [*sided(head)] * (scored.origin == "sources")
     found = read_records(records, naming, None if scored.only_source else scored.named, fields=used)
     scored = scored if found is None else scored.beside(found.tuple_ids)
-    refuse_no_partner(scored, found and found.tuple_ids)
-    refuse_two_tables(scored)
-    if found is None:
-        scored = _by_text(scored) if in_order else scored
-    else:
-        with step("Finding the pairs' records"):
-            everyone = ids.unify(found.tuple_ids, scored.named)[0]
-            everyone = _in_text_order(everyone) if in_order else ids.distinct(everyone)
-            scored = scored.among(everyone, require_records(scored.named, everyone))
+
+    def check() -> None:
+        refuse_no_partner(scored, found and found.tuple_ids)
+        refuse_two_tables(scored)
+
+    with step("Finding the pairs' records"):
+        _, scored = threads.side_by_side(
+            scored.n_rows, check, lambda: _among_records(scored, found, in_order)
+        )
+    if found is not None:
         refuse_swapped(head, scored, found)
-        found = found if fields else Records(everyone, pd.DataFrame(), found.roles)
+        found = found if fields else Records(scored.named, pd.DataFrame(), found.roles)
     marks = Marks(found is not None, scored.all_cross if link_only is None else link_only)
     return Job(scored.named, marks, naming, found, scored)
+
+
+def _among_records(pairs: PairTable, records: Records | None, in_order: bool) -> PairTable:
+    if records is None:
+        return _by_text(pairs) if in_order else pairs
+    everyone = ids.unify(records.tuple_ids, pairs.named)[0]
+    everyone = _in_text_order(everyone) if in_order else ids.distinct(everyone)
+    return pairs.among(everyone, require_records(pairs.named, everyone))
 
 
 def _opened(pairs: Any) -> Any:

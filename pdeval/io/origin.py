@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval.arrays import groups, ids
+from pdeval.arrays import groups, ids, threads
 from pdeval.io.tables import Table
 from pdeval.progress import step
 
@@ -64,11 +64,13 @@ def _check(result: pd.DataFrame) -> str:
     if "prob" not in result and "tuple_id" in result:
         tuples = ids.as_ids(result["tuple_id"], "tuple_id")
         columns += [] if tuples.null_count else [ids.sort_keys(tuples)]
-    total = 0
-    for part in groups.slices(len(result)):
-        hashes = np.zeros(len(range(len(result))[part]), dtype=np.uint64)
+
+    def total_of(part: slice) -> int:
+        hashes = np.zeros(part.stop - part.start, dtype=np.uint64)
         for values in columns:
             if values.dtype in (np.int64, np.float64):
                 hashes = groups.scramble(hashes + values[part].view(np.uint64))
-        total += int(hashes.sum())
+        return int(hashes.sum())
+
+    total = sum(threads.in_parts(total_of, len(result)))
     return f"{len(result)}:{total % 2**64:x}"

@@ -29,7 +29,8 @@ def closure(batches: Iterable[tuple[Array, Array]], n_records: int) -> Ints:
             a, b = np.minimum(a, b).take(apart), np.maximum(a, b).take(apart)
             np.minimum.at(lower, b, a)
     lowest = _lowest(lower, lower.copy())
-    return (np.cumsum(lowest == np.arange(n_records, dtype=np.int32)) - 1).take(lowest)
+    number = np.cumsum(lowest == np.arange(n_records, dtype=np.int32), dtype=np.int32)
+    return np.subtract(groups.take(number, lowest), 1, dtype=np.int64)
 
 
 def _lowest(lower: Array, records: Array) -> Array:

@@ -13,6 +13,7 @@ closure can be counted, or found by number, without being listed.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from pdeval.linking import forest
 from pdeval.linking.layout import lay_out
 
 _BATCH_RECORDS = 2_000_000
+# Up to this many labels, a running count of each is faster than looking records up.
+_FEW_LABELS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +107,8 @@ class MergeTree:
         if labels is None:
             return left * right
         in_row = groups.take(labels, self.row)
+        if (count := labels.max(initial=0) + 1) <= _FEW_LABELS:
+            return reduce(np.add, (self._gains_of(in_row == one) for one in range(max(count, 1))))
         run = np.cumsum(groups.run_starts(in_row), dtype=np.int32)
         run[in_row < 0] *= -1
         # Most merges lie within one run of a label, or join just two records.
@@ -116,18 +121,29 @@ class MergeTree:
         left, right, start, middle = (x.take(mixed) for x in (left, right, self.start, self.middle))
         first, other = np.where(left <= right, (start, middle), (middle, start))
         count, width = np.minimum(left, right), np.maximum(left, right)
-        key = in_row * len(self.row)
-        by_label = key + np.arange(len(self.row))
+        # A label that only one record has is shared by no pair, and link jobs have many such.
+        has_mates = np.bincount(in_row + 1) > 1
+        has_mates[0] = False
+        has_mates = groups.take(has_mates, in_row + 1)
+        by_label = np.flatnonzero(has_mates)
+        by_label += in_row.take(by_label) * len(self.row)
         groups.sort_in_place(by_label)
         for batch in groups.batches(count, _BATCH_RECORDS):
-            own, merge = key[groups.ranges(first[batch], count[batch])], groups.owners(count[batch])
+            place, merge = groups.ranges(first[batch], count[batch]), groups.owners(count[batch])
+            kept = np.flatnonzero(has_mates.take(place))
+            own, merge = in_row.take(place.take(kept)) * len(self.row), merge.take(kept)
             low, order = groups.sort_with_order(own + other[batch][merge])
             merge = merge.take(order)
-            alike = (search(by_label, low + width[batch][merge]) - search(by_label, low)) * (
-                low >= 0
-            )
+            alike = search(by_label, low + width[batch][merge]) - search(by_label, low)
             found[mixed[batch]] = groups.sum_by(merge, alike, len(count[batch]))
         return found
+
+    def _gains_of(self, marked: Bools) -> Ints:
+        """Count the pairs of marked places that each merge adds."""
+        before = np.zeros(len(marked) + 1, dtype=np.int32)
+        np.cumsum(marked, out=before[1:])
+        start, middle, end = (groups.take(before, x) for x in (self.start, self.middle, self.end))
+        return np.multiply(middle - start, end - middle, dtype=np.int64)
 
 
 def spanning_forest(a: Ints, b: Ints, n_nodes: int) -> Ints:

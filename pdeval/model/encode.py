@@ -4,10 +4,8 @@ All rules but one hold within a factor. So the rows are sorted by factor and enc
 which fit the processor's cache. Only if a rule is broken is the whole frame searched for offenders.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +19,6 @@ from pdeval.model.columns import read_columns, require_rows
 from pdeval.model.marks import Marks
 from pdeval.model.result import Result, factor_runs, product
 from pdeval.model.rows import Rows
-
-# With more rows, coding ids and labels at the same time would set the peak of memory.
-_SIDE_BY_SIDE = 10_000_000
 
 
 @progress.shown("Checking the clusters")
@@ -64,9 +59,9 @@ def normalize(frame: pd.DataFrame) -> pd.DataFrame:
 
 def encode_labels(tuples: Ids, labels: Ids) -> Result:
     """Encode one clustering, whose ids and labels hold no null."""
-    steps: list[Callable[[], Any]] = [lambda: ids.encode(labels)[0], lambda: ids.arrange(tuples)]
-    run = threads.each if threads.PART < len(tuples) < _SIDE_BY_SIDE else map
-    clusters, arranged = run(lambda step: step(), steps)
+    clusters, arranged = threads.side_by_side(
+        len(tuples), lambda: ids.encode(labels)[0], lambda: ids.arrange(tuples)
+    )
     if arranged is not None:
         return Result.deterministic(arranged[0], groups.take(clusters, arranged[1]))
     rows = Rows({"tuple_id": tuples})
