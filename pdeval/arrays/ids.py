@@ -269,14 +269,13 @@ def qualify(sources: Ids, ids: Ids, codes: groups.Array | None = None) -> Ids:
 
 def has_sources(ids: Ids) -> bool:
     """Tell whether all ids are two-part keys."""
+
+    def all_have(part: slice) -> bool:
+        return pc.all(pc.match_substring(ids[part], SOURCE_SEPARATOR), min_count=0).as_py()
+
     # The first id usually settles it.
-    return (
-        is_text(ids)
-        and len(ids) > 0
-        and all(
-            pc.all(pc.match_substring(some, SOURCE_SEPARATOR)).as_py() for some in (ids[:1], ids)
-        )
-    )
+    is_likely = is_text(ids) and len(ids) > 0 and ids[0].is_valid and all_have(slice(1))
+    return is_likely and all(threads.in_parts(all_have, len(ids)))
 
 
 def sources(ids: Ids) -> tuple[Ints, list[str]] | None:
