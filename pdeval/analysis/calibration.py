@@ -1,15 +1,17 @@
 """Whether pairs are true as often as the result says."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Floats
+from pdeval.arrays.groups import Floats, Ints
 from pdeval.model import identical
 from pdeval.model.gold import Joined
 from pdeval.model.pair_probabilities import ANYWHERE, Atoms, PairMasses
+from pdeval.model.result import Result
 from pdeval.sampling.intervals import weighted_limits
 from pdeval.sampling.results import Level
 from pdeval.scoring.certain import true_masses
@@ -33,8 +35,16 @@ def calibration(
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != 1 or (np.diff(edges) <= 0).any():
         raise ValueError(f"bins must be a count, or edges that rise from 0 to 1, not {bins}.")
     edges, level = edges.round(12), Level(confidence_level)
-    labelled = joined.scope.labelled is not None
-    cells = _cells(joined, (_labelled_masses if labelled else _masses)(joined), edges)
+
+    def cells_of(chunk: Result, own: slice, _: int) -> pd.DataFrame:
+        gold, scope = joined.tuple_gold[own], joined.scope.take(own)
+        part = replace(joined, result=chunk, tuple_gold=gold, scope=scope)
+        return _cells(part, _masses(part), edges)
+
+    if joined.scope.labelled is None:
+        cells = pd.concat(joined.result.each_chunk(cells_of))
+    else:
+        cells = _cells(joined, _labelled_masses(joined), edges)
 
     rows = {}
     for at, part in cells.groupby("bin"):
@@ -80,20 +90,27 @@ def _cells(joined: Joined, all_masses: _Masses, edges: Floats) -> pd.DataFrame:
     trial. So are all of a factor whose pairs are only counted.
     """
     result, cluster = joined.result, joined.most_probable.row_cluster
-    trial = groups.max_by(cluster, ids.rank(result.tuple_ids), result.n_tuples)[cluster]
-    parts, keys = [], ["bin", "factor", "trial"]
-    for suffix, sign, (a, b, pairs, prob, _) in all_masses:
-        weight = float(sign) * pairs
-        table = pd.DataFrame({"pairs": weight, "prob": weight * prob, "squares": weight * prob**2})
-        own = np.minimum(trial[a], trial[b])
-        table = table.add_suffix(suffix).assign(
-            bin=np.searchsorted(edges[1:-1], prob.round(12)),
-            factor=result.tuple_factor[a],
-            trial=np.where(b == ANYWHERE, ANYWHERE, own),
-        )
-        parts.append(table[pairs > 0].groupby(keys).sum())
-    cells = pd.concat(parts).reset_index()
-    cells["trial"] *= ~cells["factor"].isin(cells["factor"][cells["trial"] == ANYWHERE])
-    cells = cells.groupby(keys).sum()
+    rank = ids.rank(result.tuple_ids)
+    trial = groups.max_by(cluster, rank, result.n_tuples)[cluster]
+    is_counted, parts = np.zeros(result.n_factors, dtype=bool), []
+    for suffix, sign, masses in all_masses:
+        a, b, pairs, prob, _ = (column.compress(masses.pairs > 0) for column in masses)
+        is_counted[result.tuple_factor[a[b == ANYWHERE]]] = True
+        own = np.where(b == ANYWHERE, trial[a], np.minimum(trial[a], trial[b]))
+        key = own * len(edges) + np.searchsorted(edges[1:-1], prob.round(12))
+        terms = {"pairs": sign * pairs, "prob": sign * pairs * prob}
+        terms["squares"] = terms["prob"] * prob
+        parts.append(_summed(key, {name + suffix: one for name, one in terms.items()}))
+    cells = pd.concat(parts).fillna(0)
+    own, in_bin = np.divmod(cells.index.to_numpy(), len(edges))
+    factor = result.tuple_factor[ids.inverse(rank)[own]]
+    own = np.where(is_counted[factor], result.n_tuples + factor, own)
+    cells = _summed(own * len(edges) + in_bin, cells)
     # Pairs that do not count have cancelled out.
-    return cells[cells["pairs"] > 0]
+    return cells.assign(bin=cells.index % len(edges))[cells["pairs"] > 0]
+
+
+def _summed(key: Ints, columns: Mapping[str, Floats]) -> pd.DataFrame:
+    codes, keys = groups.dense_codes(key)
+    sums = {name: np.bincount(codes, columns[name], len(keys)) for name in columns}
+    return pd.DataFrame(sums, keys, dtype=float, copy=False)

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from pdeval.analysis.pieces import Pieces
 from pdeval.arrays import groups, ids
+from pdeval.arrays.groups import Ints
 from pdeval.convert.records import Records, with_fields
 from pdeval.errors import DataError
 from pdeval.model.gold import join_gold
@@ -16,10 +17,12 @@ from pdeval.model.scope import Scope
 
 def diff(a: Result, b: Result, records: Records | None) -> pd.DataFrame:
     """List the changes from a's most probable world to b's, by falling number of changed pairs."""
-    if (ids.find(a.tuple_ids, b.tuple_ids) < 0).all():
+    a, b = most_probable_world(a), most_probable_world(b)
+    if ((position := ids.find(a.tuple_ids, b.tuple_ids)) < 0).all():
         raise DataError("The two results share no id", "Spell the ids alike in both.")
-    joined = join_gold(most_probable_world(a), most_probable_world(b), "singleton")
-    by_id = ids.order(joined.result.tuple_ids)
+    joined = join_gold(a, b, "singleton", position)
+    rows = _in_changed_clusters(joined.result.row_cluster, joined.tuple_gold)
+    by_id = rows.take(ids.order(ids.take(joined.result.tuple_ids, rows)))
     tuple_ids = ids.take(joined.result.tuple_ids, by_id)
     before, after = (
         pd.factorize(codes[by_id])[0] for codes in (joined.result.row_cluster, joined.tuple_gold)
@@ -63,3 +66,16 @@ def diff(a: Result, b: Result, records: Records | None) -> pd.DataFrame:
                 f"{name}_after": new.spell(shown, words),
             }
     return pd.DataFrame(columns)
+
+
+def _in_changed_clusters(before: Ints, after: Ints) -> Ints:
+    """List the records whose cluster differs, and the first record, so that there is one."""
+    is_changed = np.zeros(len(before), dtype=bool)
+    for own, other in ((before, after), (after, before)):
+        one_of = np.empty(own.max() + 1, dtype=np.int64)
+        one_of[own] = other
+        is_divided = np.zeros(len(one_of), dtype=bool)
+        is_divided[own[groups.take(one_of, own) != other]] = True
+        is_changed |= groups.take(is_divided, own)
+    is_changed[0] = True
+    return np.flatnonzero(is_changed)

@@ -448,6 +448,13 @@ def to_series(ids: Ids) -> pd.Series:
     return ids.to_pandas()
 
 
+def repeated(ids: Ids, times: Ints) -> pd.Series:
+    """Repeat each id, and hand those to pandas."""
+    if ids.type == pa.int64():
+        return pd.Series(np.repeat(ids.to_numpy(), times), copy=False)
+    return to_series(ids.take(groups.owners(times)))
+
+
 def name_pairs(named: Ids, a: Ints, b: Ints) -> pd.MultiIndex:
     """Spell pairs of places among ids, as the offenders of an error."""
     return pd.MultiIndex.from_arrays([to_series(named.take(side)) for side in (a, b)])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from pdeval import limits
-from pdeval.arrays import groups
+from pdeval.arrays import groups, ids, threads
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.errors import Option, refuse_above
@@ -104,8 +104,8 @@ def to_result(parts: list[Factors], tuple_ids: Ids, tuple_group: Ints) -> Result
     group_factor, group_place = np.empty((2, len(every.group)), dtype=np.int64)
     group_factor[every.group] = groups.owners(every.factor_groups)
     group_place[every.group] = groups.ranges(0, every.factor_groups)
-    by_first = np.argsort(groups.first_by(group_factor[tuple_group], n_factors))
-    rank = np.argsort(by_first)
+    by_first = groups.sort_with_order(groups.first_by(group_factor[tuple_group], n_factors))[1]
+    rank = ids.inverse(by_first)
     tuple_factor, tuple_order = groups.sort_with_order(rank[group_factor[tuple_group]])
     factor_tuples = np.bincount(tuple_factor)
 
@@ -118,23 +118,32 @@ def to_result(parts: list[Factors], tuple_ids: Ids, tuple_group: Ints) -> Result
     rows = factor_tuples[world_factor]
     refuse_rows(int(rows.sum()))
 
-    label = every.label[groups.ranges(start, width)]
-    start = groups.offsets(width)[:-1]
-    heads = label == groups.ranges(0, width)
-    cluster = (np.cumsum(heads) - 1)[np.repeat(start, width) + label]
-    row = group_place[tuple_group[tuple_order]][
-        groups.ranges(groups.offsets(factor_tuples)[world_factor], rows)
-    ]
-    row += np.repeat(start, rows)
+    row_cluster, world_clusters = np.empty(rows.sum(), np.int64), np.empty(len(rows), np.int64)
+    tuple_place, first_row = group_place[tuple_group[tuple_order]], groups.offsets(rows)
+    first_tuple = groups.offsets(factor_tuples)[world_factor]
+
+    def fill(run: slice) -> None:
+        label = every.label[groups.ranges(start[run], width[run])]
+        first = groups.offsets(width[run])[:-1]
+        heads = label == groups.ranges(0, width[run])
+        cluster = (np.cumsum(heads) - 1)[np.repeat(first, width[run]) + label]
+        row = tuple_place[groups.ranges(first_tuple[run], rows[run])] + np.repeat(first, rows[run])
+        row_cluster[first_row[run.start] : first_row[run.stop]] = cluster[row]
+        world_clusters[run] = np.add.reduceat(heads, first, dtype=np.int64)
+
+    threads.each(fill, runs := list(groups.batches(rows, threads.PART)))
+    first_cluster = groups.offsets(world_clusters)
+    for run in runs:
+        row_cluster[first_row[run.start] : first_row[run.stop]] += first_cluster[run.start]
     factor_worlds = np.bincount(world_factor)
     return Result(
-        tuple_ids=tuple_ids.take(tuple_order),
+        tuple_ids=ids.take(tuple_ids, tuple_order),
         factor_ids=pa.array(np.arange(n_factors)),
         factor_tuples=factor_tuples,
         factor_worlds=factor_worlds,
         factor_sampled=every.sampled[by_first],
         world_ids=pa.array(groups.ranges(0, factor_worlds)),
         world_prob=every.prob[order],
-        world_clusters=np.add.reduceat(heads, start, dtype=np.int64),
-        row_cluster=cluster[row],
+        world_clusters=world_clusters,
+        row_cluster=row_cluster,
     )

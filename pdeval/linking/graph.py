@@ -127,9 +127,13 @@ class GroupGraph:
 
     def among(self, keep: Bools) -> "GroupGraph":
         """Keep some groups, in their order, and the links between them."""
-        inner, place = self.with_links(keep[self.a] & keep[self.b]), np.cumsum(keep) - 1
-        a, b = place[inner.a], place[inner.b]
-        return replace(inner, size=self.size[keep], bits=self.bits[keep], a=a, b=b)
+        return self.cut(keep, keep[self.a] & keep[self.b], np.cumsum(keep) - 1)
+
+    def cut(self, kept: Bools | Ints, links: Bools | Ints, place: Ints) -> "GroupGraph":
+        """Keep some groups, which get their `place`, and some links between them."""
+        inner = self.with_links(links)
+        a, b = place.take(inner.a), place.take(inner.b)
+        return replace(inner, size=self.size[kept], bits=self.bits[kept], a=a, b=b)
 
     def contract(self, union: Ints) -> "GroupGraph":
         """Merge the groups that have the same dense code. The links come out in order."""

@@ -1,16 +1,23 @@
 """The distribution over clusterings that scored pairs imply."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from pdeval.arrays import groups, threads
 from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
 from pdeval.linking.assignments import assignment_factors
 from pdeval.linking.cuts import cut_factors
-from pdeval.linking.factors import Factors, to_result
+from pdeval.linking.factors import Factors, refuse_rows, to_result
 from pdeval.linking.graph import GroupGraph
 from pdeval.linking.listing import listed_factors
 from pdeval.linking.merges import sure_merges
 from pdeval.model.result import Result
+
+# Parts are independent, and are taken about this many records and links at a time, which the
+# processor's cache holds.
+BATCH = 200_000
 
 
 def worlds_of(
@@ -22,7 +29,41 @@ def worlds_of(
     """
     # Most of an untrimmed table is pairs between parts that nothing can join.
     part = graph.components(graph.in_reach)
-    graph = graph.with_links(part[graph.a] == part[graph.b]).contract(forced)
+    graph = graph.with_links(part[graph.a] == part[graph.b])
+
+    def decide(batch: tuple[Ints, Ints]) -> tuple[list[Factors], Ints]:
+        records, links = batch
+        own = groups.dense_codes(forced.take(records))[0]
+        parts, merged = _factors(graph.cut(records, links, place).contract(own), top, max_worlds)
+        rows.append(sum(len(one.label) for one in parts))
+        refuse_rows(sum(rows))
+        return parts, merged.take(own)
+
+    batches, place = _batches(graph, part)
+    rows: list[int] = []
+    every, tuple_group, first = [], np.empty(len(part), dtype=np.int64), 0
+    for (records, _), (parts, group) in zip(batches, threads.each(decide, batches), strict=True):
+        every += [replace(one, group=one.group + first) for one in parts]
+        tuple_group[records] = group + first
+        first += group.max() + 1
+    return to_result(every, tuple_ids, tuple_group)
+
+
+def _batches(graph: GroupGraph, part: Ints) -> tuple[list[tuple[Ints, Ints]], Ints]:
+    """Gather whole parts into batches of records and links. Also give each record's place there."""
+    cost = np.bincount(part) + np.bincount(part.take(graph.a), minlength=part.max() + 1)
+    batch = groups.dense_codes((np.cumsum(cost) - cost) // BATCH)[0].take(part)
+    sizes, split = np.bincount(batch), []
+    for owner in (batch, batch.take(graph.a)):
+        ends = np.cumsum(np.bincount(owner, minlength=len(sizes)))
+        split.append(np.split(groups.sort_with_order(owner)[1], ends[:-1]))
+    place = np.empty(len(part), dtype=np.int64)
+    place[np.concatenate(split[0])] = groups.ranges(0, sizes)
+    return list(zip(*split, strict=True)), place
+
+
+def _factors(graph: GroupGraph, top: float, max_worlds: int) -> tuple[list[Factors], Ints]:
+    """Return the factors, and the group of theirs that each of the graph's has become part of."""
     merged = sure_merges(graph, top)
     graph = graph.contract(merged)
     factor = graph.components(graph.is_open)
@@ -37,4 +78,4 @@ def worlds_of(
     for build, kind in ((assignment_factors, two_sources), (cut_factors, ~two_sources)):
         if (chosen := large & kind).any():
             parts.append(build(graph.among(chosen), max_worlds).within(np.flatnonzero(chosen)))
-    return to_result(parts, tuple_ids, merged[forced])
+    return parts, merged

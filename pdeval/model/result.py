@@ -282,16 +282,25 @@ class Result:
 
     def to_frame(self) -> pd.DataFrame:
         """Write the long format, in an order that the input's row order does not affect."""
-        by_id = ids.order(self.tuple_ids)
-        by_id = by_id[groups.sort_with_order(self.tuple_factor[by_id])[1]]
-        tuples = by_id[self.row_tuple]
+        tuples, cluster = (np.empty_like(self.row_cluster, np.int64) for _ in range(2))
+        first_row = groups.offsets(self.factor_tuples * self.factor_worlds)
+        first_tuple = groups.offsets(self.factor_tuples)
+
+        def fill(chunk: Result, own: slice, _: int) -> None:
+            by_id = ids.order(chunk.tuple_ids)
+            by_id = by_id[groups.sort_with_order(chunk.tuple_factor[by_id])[1]][chunk.row_tuple]
+            rows = slice(*first_row[np.searchsorted(first_tuple, [own.start, own.stop])])
+            shift = np.repeat(chunk.world_shift, chunk.world_rows)
+            first = np.repeat(groups.offsets(chunk.world_clusters)[:-1], chunk.world_rows)
+            cluster[rows] = pd.factorize(chunk.row_cluster[by_id + shift])[0] - first
+            tuples[rows] = own.start + by_id
+
+        self.each_chunk(fill)
         factor, rows = self.world_factor, self.world_rows
-        cluster = pd.factorize(self.row_cluster[tuples + np.repeat(self.world_shift, rows)])[0]
-        cluster -= np.repeat(groups.offsets(self.world_clusters)[:-1], rows)
         columns = {
             "tuple_id": ids.to_series(ids.take(self.tuple_ids, tuples)),
-            "factor_id": ids.to_series(self.factor_ids.take(np.repeat(factor, rows))),
-            "world_id": ids.to_series(self.world_ids.take(groups.owners(rows))),
+            "factor_id": ids.repeated(self.factor_ids.take(factor), rows),
+            "world_id": ids.repeated(self.world_ids, rows),
             "cluster_id": cluster,
             "prob": np.repeat(self.world_prob, rows),
         }

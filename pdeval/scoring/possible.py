@@ -1,6 +1,7 @@
 """The possible-world semantics: every score that a measure can take, with its probability."""
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from pdeval.scoring.tally import Tally
 SAME_SCORE = 1e-12
 _FEWEST_DRAWS, _MOST_DRAWS = 2_000, 100_000
 _MISS_RATE = 0.001
+# The worlds that are drawn at a time.
+_CELLS, _JOINT_CELLS = 200_000, 4_000_000
 # With more factors than this, listing sums nearly always ends at the limit.
 _FEW_FACTORS = 2_000
 
@@ -106,14 +109,25 @@ def _simulate(
         steps += 5 * len(ceaf.edges.gold) * len(tally.factor_worlds) // len(tally.prob)
     draws = draws or min(max(limits.SIMULATION_STEPS // steps, _FEWEST_DRAWS), _MOST_DRAWS)
     refuse_above(limits.OUTPUT_ROWS, draws, "This would hold {} draws", "Ask for fewer draws.")
-    parts: dict[str, list[Array]] = {name: [] for name in formula.totals}
-    for batch in groups.batches(np.full(draws, steps), 4_000_000):
-        choices = draw_worlds(tally.factor_worlds, tally.prob, batch.stop - batch.start, rng)
-        for name, sums in parts.items():
-            sums.append(tally.totals[name][choices].sum(axis=1) + tally.constant[name])
+    totals = {
+        name: np.zeros(draws, tally.totals[name].dtype) + tally.constant[name]
+        for name in formula.totals
+    }
+    # CEAF needs a draw's worlds all at once. Sums can take a few alike factors for many draws.
+    order = groups.sort_with_order(tally.factor_worlds)[1]
+    at_once = min(draws, _CELLS) if ceaf is None else max(_JOINT_CELLS // steps, 1)
+    width = max(_CELLS // at_once, 1)
+    runs = np.split(order, range(width, len(order), width)) if ceaf is None else [slice(None)]
+    work = list(product(runs, range(0, draws, at_once)))
+    for factors, first in progress.track(work, "Drawing worlds"):
+        sizes, own = tally.factor_worlds[factors], slice(first, min(first + at_once, draws))
+        worlds = groups.ranges(tally.starts[factors], sizes)
+        choices = draw_worlds(sizes, tally.prob[worlds], own.stop - first, rng)
+        for name, sums in totals.items():
+            sums[own] += tally.totals[name][worlds].take(choices.T).sum(axis=0)
         if ceaf is not None:
-            parts[SIMILARITY][-1] += ceaf.joint_similarity(choices[:, ceaf.linked])
-    return {name: np.concatenate(sums) for name, sums in parts.items()}, draws
+            totals[SIMILARITY][own] += ceaf.joint_similarity(choices[:, ceaf.linked])
+    return totals, draws
 
 
 def _merge(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:

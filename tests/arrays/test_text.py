@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pdeval.arrays import codebook, ids, text_order, threads
+from pdeval.arrays import codebook, ids, text_bytes, text_order, threads
 from pdeval.arrays.text_hash import hash_text
 from pdeval.convert.placeholders import placeholders
 
@@ -22,6 +22,7 @@ SPELLINGS = {
 def small_parts(monkeypatch):
     monkeypatch.setattr(threads, "PART", 64)
     monkeypatch.setattr(codebook, "BATCH", 70)
+    monkeypatch.setattr(text_bytes, "_WAITING_PARTS", 2)
     monkeypatch.setattr(text_order, "FEW", 8)
     monkeypatch.setattr(ids, "_CACHED_IDS", 0)
     monkeypatch.setattr(ids, "_FOUND_AT_ONCE", 150)
@@ -65,6 +66,24 @@ def test_find_and_qualify(words):
     assert ids.find(arrow(words), arrow(among)).tolist() == expected
     joined = ids.qualify(arrow(words[::-1]), arrow(words)).to_pylist()
     assert joined == [f"{a}-__-{b}" for a, b in zip(words[::-1], words, strict=True)]
+
+
+def test_a_column_outgrows_what_its_first_cells_suggest():
+    words = ["x" * (n // 20) ** 2 for n in range(400)]
+    assert ids.take(arrow(words), np.arange(400)).to_pylist() == words
+
+
+@pytest.mark.parametrize("run", [1, 30, 150])
+@pytest.mark.parametrize("count", [2, 12])
+def test_sources_are_those_of_all_parts(run, count):
+    own = [f"s{-(n // run) % count}" for n in range(400)]
+    words = [f"{name}-__-{n}" for n, name in enumerate(own)]
+    codes, names = ids.sources(arrow(words))
+    assert [names[code] for code in codes] == own
+    assert names == sorted(set(own))
+    assert ids.has_sources(arrow(words))
+    assert not ids.has_sources(arrow([*words, "bare"]))
+    assert ids.sources(arrow([*words, "bare"])) is None
 
 
 def test_hashes_keep_their_values_whatever_the_neighbours(words):

@@ -7,7 +7,7 @@ import pytest
 from examples import SEMANTICS, assert_close, labels, link_case, random_case
 from rule_cases import BROKEN
 
-from pdeval import DataError
+from pdeval import DataError, datasets, from_pairs
 from pdeval.gold import prepare
 from pdeval.model.encode import encode
 from pdeval.scoring.possible import possible_scores
@@ -90,7 +90,8 @@ def test_chunks_change_no_code_and_no_list(seed, spell, monkeypatch):
     )
 
     def answers():
-        return vars(encode(frame)), frame.dedup.pairs(), frame.dedup.clusters()
+        long = encode(frame).to_frame()
+        return vars(encode(frame)), frame.dedup.pairs(), frame.dedup.clusters(), long
 
     whole = answers()
     chunk_rows(monkeypatch, 2)
@@ -98,6 +99,41 @@ def test_chunks_change_no_code_and_no_list(seed, spell, monkeypatch):
     for name in ("tuple_ids", "factor_ids", "world_ids", "world_prob", "row_cluster"):
         assert codes[name].tolist() == whole[0][name].tolist()
     assert all(map(pd.DataFrame.equals, lists, whole[1:]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_chunks_change_no_calibration(seed, monkeypatch):
+    result, gold, _, _ = link_case(seed)
+    whole = result.dedup.calibration(gold, link_only=seed % 2 == 0)
+    chunk_rows(monkeypatch, 1)
+    pd.testing.assert_frame_equal(result.dedup.calibration(gold, link_only=seed % 2 == 0), whole)
+
+
+@pytest.mark.parametrize("options", [{}, {"one_to_one": True}, {"decisions": [(0, 1, 1)]}], ids=str)
+def test_batches_change_no_world_of_scored_pairs(options, monkeypatch):
+    rng = np.random.default_rng(0)
+    left = 2 * rng.integers(0, 150, 400)
+    pairs = pd.DataFrame(
+        {"id_l": left, "id_r": (left // 12 * 12 + 2 * rng.integers(0, 6, 400) + 1)}
+    )
+    pairs = pairs.drop_duplicates().assign(prob=lambda rows: rng.beta(0.3, 0.3, len(rows)))
+    options |= {"sources": ("a", "b") if "one_to_one" in options else False, "max_worlds": 8}
+    whole = from_pairs(pairs, **options)
+    assert whole["sampled"].nunique() == 2
+    monkeypatch.setattr("pdeval.linking.link_model.BATCH", 40)
+    monkeypatch.setattr("pdeval.arrays.threads.PART", 50)
+    pd.testing.assert_frame_equal(from_pairs(pairs, **options), whole, rtol=1e-9)
+
+
+@pytest.mark.parametrize("cells", [1500, 9000])
+def test_a_simulation_in_parts_is_within_its_bound(cells, monkeypatch):
+    result, gold = datasets.paper_example()
+    exact = result.dedup.score_distribution(gold)
+    monkeypatch.setattr("pdeval.scoring.possible._exact", lambda *_: None)
+    monkeypatch.setattr("pdeval.scoring.possible._CELLS", cells)
+    drawn, points = result.dedup.score_distribution(gold, draws=4000, rng=0), np.linspace(0, 1, 99)
+    assert exact.std() > 0.01
+    assert 0 < np.abs(drawn.cdf(points) - exact.cdf(points)).max() < drawn.error
 
 
 @pytest.mark.parametrize("case", BROKEN)
