@@ -70,12 +70,7 @@ def diff(a: Result, b: Result, records: Records | None) -> pd.DataFrame:
 
 def _in_changed_clusters(before: Ints, after: Ints) -> Ints:
     """List the records whose cluster differs, and the first record, so that there is one."""
-    is_changed = np.zeros(len(before), dtype=bool)
-    for own, other in ((before, after), (after, before)):
-        one_of = np.empty(own.max() + 1, dtype=np.int64)
-        one_of[own] = other
-        is_divided = np.zeros(len(one_of), dtype=bool)
-        is_divided[own[groups.take(one_of, own) != other]] = True
-        is_changed |= groups.take(is_divided, own)
+    is_changed = groups.take(groups.divided(before, after), before)
+    is_changed |= groups.take(groups.divided(after, before), after)
     is_changed[0] = True
     return np.flatnonzero(is_changed)

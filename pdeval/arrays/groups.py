@@ -258,6 +258,19 @@ def count_mates(labelings: Sequence[Ints], unlike: Ints | None = None) -> Ints:
     return alike - 1 if unlike is None else alike - 1 - count_mates([codes, unlike])
 
 
+def divided(group: Ints, values: Array) -> Bools:
+    """Mark the groups whose members differ in their values."""
+    one_of = np.empty(group.max(initial=-1) + 1, dtype=values.dtype)
+    one_of[group] = values
+    marks = np.zeros(len(one_of), dtype=bool)
+
+    def mark(part: slice) -> None:
+        marks[group[part][one_of.take(group[part]) != values[part]]] = True
+
+    _in_parts(mark, len(group))
+    return marks
+
+
 def pairs_within(sizes: Ints) -> tuple[Ints, Ints]:
     """List the pairs of positions, lower first, within each of consecutive groups."""
     members = np.arange(sizes.sum())

@@ -408,10 +408,22 @@ def find(ids: Ids, among: Ids) -> Ints:
     if len(among) == 0:
         return np.full(len(ids), -1)
     if len(among) > _CACHED_IDS and not (ids.null_count or among.null_count):
+        if len(ids) <= _CACHED_IDS // 4:
+            return _find_few(ids, among)
         found = _find_keys(ids, among)
         if not is_text(ids) or not len(differing(ids, among, found)):
             return found
     return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _find_few(ids: Ids, among: Ids) -> Ints:
+    """Pass over the many once, and look only among those that are wanted."""
+
+    def wanted(part: slice) -> Ints:
+        return part.start + np.flatnonzero(pc.is_in(among[part], ids))
+
+    rows = np.concatenate(threads.each(wanted, groups.slices(len(among))))
+    return np.append(rows, -1)[pc.index_in(ids, among.take(rows)).fill_null(-1).to_numpy()]
 
 
 def _find_keys(ids: Ids, among: Ids) -> Ints:

@@ -38,9 +38,14 @@ class Unlisted:
         """Count each record's unlisted pairs of a pattern, of those that `labelings` all join."""
         if not labelings and pattern in self._mates:
             return self._mates[pattern].astype(np.int64)
-        found = self._exactly(
-            pattern, lambda chosen: groups.count_mates([*chosen, *labelings], self._source)
-        )
+
+        def at_least(chosen: list[Ints]) -> Ints:
+            # A higher threshold's clusters lie within the closure's, which then add nothing.
+            if labelings:
+                chosen = [one for one in chosen if groups.divided(labelings[0], one).any()]
+            return groups.count_mates([*chosen, *labelings], self._source)
+
+        found = self._exactly(pattern, at_least)
         for _, a, b in self._listed.batches(self._span(pattern)):
             inside = patterns(labelings, a, b) == (1 << len(labelings)) - 1
             np.subtract.at(found, np.append(a[inside], b[inside]), 1)

@@ -68,6 +68,14 @@ def test_find_and_qualify(words):
     assert joined == [f"{a}-__-{b}" for a, b in zip(words[::-1], words, strict=True)]
 
 
+def test_a_few_are_found_among_many(words, monkeypatch):
+    monkeypatch.setattr(ids, "_CACHED_IDS", 40)
+    monkeypatch.setattr("pdeval.arrays.groups.BATCH", 25)
+    among = list(dict.fromkeys(words))
+    found = ids.find(arrow([among[-1], "absent", among[30], among[-1]]), arrow(among))
+    assert found.tolist() == [len(among) - 1, -1, 30, len(among) - 1]
+
+
 def test_a_column_outgrows_what_its_first_cells_suggest():
     words = ["x" * (n // 20) ** 2 for n in range(400)]
     assert ids.take(arrow(words), np.arange(400)).to_pylist() == words
