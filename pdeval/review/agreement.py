@@ -1,5 +1,7 @@
 """How well reviewers agree, from pairs of votes on one question."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,8 @@ EVERYONE = "all"
 _COLUMNS = ["n", "agreement"]
 _COLUMNS += [name + end for name in ("kappa", "error_rate") for end in ("", "_low", "_high")]
 _REPLICATES = 20_000
+# What a page signs with if it was written for nobody. One person gets another on every page.
+_NAMELESS = re.compile("page-[0-9a-f]{6}")
 
 
 def agreement(repeats: pd.DataFrame, level: Level) -> pd.DataFrame:
@@ -25,7 +29,7 @@ def agreement(repeats: pd.DataFrame, level: Level) -> pd.DataFrame:
 
     # Each of two reviewers keeps to one side of the table, whoever answered first.
     rows = [row(np.ones(len(names), dtype=bool), names[:, 0] > names[:, 1])]
-    reviewers = np.unique(names).tolist()
+    reviewers = [name for name in np.unique(names).tolist() if not _NAMELESS.fullmatch(name)]
     rows += [row((names == name).any(axis=1), names[:, 0] != name) for name in reviewers]
     index = pd.Index([EVERYONE, *reviewers], name="reviewer")
     return pd.DataFrame(rows, index, _COLUMNS).astype({"n": np.int64})

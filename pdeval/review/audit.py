@@ -246,10 +246,11 @@ class Audit:
         Returns
         -------
         pandas.DataFrame
-            The row "all", and one for each reviewer against the others. ``n`` counts the pairs, and
-            ``agreement`` is the share with equal answers. ``kappa`` is Cohen's. ``error_rate`` is
-            the share of wrong answers that would explain the rest, if all err alike and
-            independently. Those two have their ``_low`` and ``_high``.
+            The row "all", and one for each reviewer against the others, unless a page was written
+            without their name. ``n`` counts the pairs, and ``agreement`` is the share with equal
+            answers. ``kappa`` is Cohen's. ``error_rate`` is the share of wrong answers that would
+            explain the rest, if all err alike and independently. Those two have their ``_low`` and
+            ``_high``.
 
         Examples
         --------

@@ -321,3 +321,10 @@ def test_the_command_line_rechecks_until_nothing_is_left(example, tmp_path, caps
     found = json.loads(run("--answers", *answers, "--at", 0.8, "--format", "json"))
     assert found["agreement"]["ann"]["n"] == example.agreement(answers)["n"]["ann"] == 5
     assert found["tp"] == example.estimate(answers, 0.8).loc["tp"].to_dict()
+
+
+def test_a_page_without_a_name_counts_but_gets_no_row_of_agreement():
+    audit = pdeval.Audit([(2 * at, 2 * at + 1, 0.9) for at in range(4)])
+    copies = {"ann": "yynn", "page-4cf734": "yyyn"}
+    filled = [audit.sheet(4).assign(correct=[*x], reviewed_by=name) for name, x in copies.items()]
+    assert audit.agreement(filled)["agreement"].to_dict() == {"all": 0.75, "ann": 0.75}
