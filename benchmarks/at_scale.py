@@ -10,6 +10,7 @@ of three runs, or one run if that takes over three seconds.
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -173,18 +174,17 @@ def calls(job):
         return pd.Series({name: seconds(call) for name, call in timed.items()}, name="seconds")
 
 
-def command(line):
-    """Return the wall time and the peak memory, in GB, of one command."""
-    start = time.perf_counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        words = [sys.executable, "-m", "pdeval", *line.split()]
-        child = subprocess.Popen(
-            words, cwd=scratch, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        )
-        said = child.stderr.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
+def command(line, scratch):
+    """Return the wall time and the peak memory, in GB, of one command, and any F1 that it gives."""
+    start, words = time.perf_counter(), [sys.executable, "-m", "pdeval", *line.split()]
+    child = subprocess.Popen(words, cwd=scratch, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    said = child.stdout.read().decode()
+    _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, said
-    return {"seconds": time.perf_counter() - start, "GB": usage.ru_maxrss * 1024 / 1e9}
+    f1 = re.search(r'"f1": [^}]*"expected": ([\d.]+)', said)
+    found = {"seconds": time.perf_counter() - start, "GB": usage.ru_maxrss * 1024 / 1e9}
+    print(f"pdeval {line}: {found}", f"F1 {f1[1]}" if f1 else "", file=sys.stderr, flush=True)
+    return found
 
 
 def commands(folder, names, endings=("parquet",)):
@@ -195,15 +195,21 @@ def commands(folder, names, endings=("parquet",)):
         )
         at = f"{pairs} --records {records} --threshold {THRESHOLD}"
         lines = {
-            "evaluate": f"evaluate {at} --gold {gold}",
-            "evaluate --dask": f"evaluate {at} --gold {gold} --dask",
+            "evaluate": f"evaluate {at} --gold {gold} --format json",
+            "evaluate --dask": f"evaluate {at} --gold {gold} --format json --dask",
             "sweep": f"sweep {pairs} --gold {gold}",
             "report": f"report {at} --gold {gold}",
+            "sample": f"sample {at} -o sample.xlsx",
             "audit": f"audit {pairs} --records {records} --lookalikes 0",
-            "sample": f"sample {at}",
+            "audit --answers": f"audit {pairs} --records {records} --answers filled.parquet",
         }
-        for name in names or lines:
-            found[name, ending] = command(lines[name])
+        with tempfile.TemporaryDirectory() as scratch:
+            for name in names or lines:
+                if name == "audit --answers":
+                    sheet = pdeval.read_table(Path(scratch, "review.xlsx"))
+                    sheet["correct"] = sheet["name_a"] == sheet["name_b"]
+                    sheet.to_parquet(Path(scratch, "filled.parquet"))
+                found[name, ending] = command(lines[name], scratch)
     return pd.DataFrame(found).T
 
 
@@ -240,5 +246,6 @@ if __name__ == "__main__":
             show(kind, at_two_sizes(lambda folder: commands(folder, ()), given.folder, kind))
     if "huge" in given.parts:
         folder = files(given.folder, "dedupe", "100m")
-        show("100m", commands(folder, ("evaluate", "sweep", "audit"), ("parquet", "csv")))
+        names = "evaluate", "sweep", "audit", "audit --answers"
+        show("100m", commands(folder, names, ("parquet", "csv")))
         show("100m", commands(folder, ["evaluate --dask"]))
