@@ -24,7 +24,7 @@ TEXT = pa.large_string()
 SOURCE_SEPARATOR = "-__-"
 # Text that an integer prints back as.
 WHOLE = r"^(0|-?[1-9]\d{0,17})$"
-_WHOLE_FLOAT = r"^(0|-?[1-9]\d{0,14})\.0$"
+WHOLE_FLOAT = r"^(0|-?[1-9]\d{0,14})\.0$"
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
 # The ASCII spaces, and the first bytes in UTF-8 of all others.
 _SPACES = b" \t\n\v\f\r\x1c\x1d\x1e\x1f\xc2\xe1\xe2\xe3"
@@ -164,9 +164,7 @@ def unify(*columns: Ids) -> list[Ids]:
     if not texts:
         return list(columns)
     if any(len(one) and not is_text(one) for one in columns) and all(map(were_floats, texts)):
-        columns = tuple(
-            pc.utf8_slice_codeunits(one, 0, -2) if is_text(one) else one for one in columns
-        )
+        columns = tuple(without_point(one) if is_text(one) else one for one in columns)
     return [column.cast(TEXT) for column in columns]
 
 
@@ -179,7 +177,12 @@ def all_match(text: Ids, pattern: str) -> bool:
 
 def were_floats(text: Ids) -> bool:
     """Tell whether text reads 1.0, 2.0, ..., as integers do that passed through floats."""
-    return all_match(text, _WHOLE_FLOAT)
+    return all_match(text, WHOLE_FLOAT)
+
+
+def without_point(text: Ids) -> Ids:
+    """Cut the .0 off text that `were_floats`."""
+    return pc.utf8_slice_codeunits(text, 0, -2)
 
 
 def holds_any(text: pa.ChunkedArray | Ids, signs: bytes) -> bool:

@@ -95,7 +95,9 @@ def _of_one_width(cells: Array) -> pa.LargeStringArray:
 def written(store: Array, at: int, values: Array) -> Array:
     """Write at a place, in a larger array if need be."""
     store = _with_room(store, at, at + len(values), 2 * (at + len(values)))
-    store[at : at + len(values)] = values
+    # A store of no bytes is Arrow's own, and read-only.
+    if len(values):
+        store[at : at + len(values)] = values
     return store
 
 

@@ -24,6 +24,7 @@ def pair_rows(pairs: Any, naming: Naming) -> pd.DataFrame:
     if not isinstance(pairs, TableFile):
         return as_table(pairs, naming)
     is_plain = pairs.head.index.nlevels == 1 and not zingg.is_training_data(pairs.head)
+    is_plain &= pairs.head.columns.inferred_type == "string"
     return as_table(pairs.read(_wanted(pairs.head, naming)) if is_plain else pairs.read(), naming)
 
 

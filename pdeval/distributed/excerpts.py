@@ -105,6 +105,9 @@ def telling_ids(values: pd.Series) -> Iterable[Ints]:
         ends = pc.min_max(found).values()
         yield from (first(pc.equal(found, end).fill_null(False)) for end in ends)
         return
+    # One id such as 1.5 shows that 1.0 is no integer. Mostly, the first is such an id.
+    some = found if found[:1].null_count or ids.were_floats(found[:1]) else found[:1]
+    yield first(pc.invert(pc.match_substring_regex(some, ids.WHOLE_FLOAT)).fill_null(False))
     if not isinstance(values.dtype, pd.StringDtype | pd.ArrowDtype):
         # Among objects, one text or one huge number makes text of all.
         lengths = pc.binary_length(found).fill_null(0).to_numpy()

@@ -46,7 +46,7 @@ def first_error(errors: Iterable[DataError | None]) -> DataError | None:
 
 def _turn(error: DataError) -> tuple[int, int, int]:
     rule = _CHECKS.index(error.check)
-    column = rules.COLUMNS.index(error.column) if error.column else 0
+    column = rules.COLUMNS.index(error.column) if error.column in rules.COLUMNS else 0
     # The two rules on the type of ids are checked a column at a time.
     return (0, column, rule) if rule <= _CHECKS.index(rules.ID.name) else (1, rule, column)
 

@@ -1,7 +1,7 @@
 """The graphs that validate, describe and store a Dask frame."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,18 @@ from pdeval.progress import shown, track
 
 @dataclass(frozen=True)
 class Surveyed:
-    """A frame that has passed the rules on single rows, and its ids' sources if asked."""
+    """A frame that has passed the rules on single rows, and its ids' sources if asked.
+
+    `were_floats` says of each partition whether its ids read 1.0, 2.0, ... With `cut`, the .0 goes.
+    """
 
     parts: list[Task]
     columns: list[str]
     rows: int
     text_columns: set[str]
     sources: set[str] | None
+    were_floats: list[bool]
+    cut: bool = False
 
     @property
     def key(self) -> str:
@@ -44,7 +49,7 @@ class Surveyed:
 
     def by(self, column: str, engine: Engine, as_text: bool = False) -> list[Task]:
         """Return the partitions, shuffled on a column, or on the text of their tuple ids."""
-        parts = [task(stages.standardize, part, self.text_columns) for part in self.parts]
+        parts = [task(stages.standardize, part, self.text_columns, self.cut) for part in self.parts]
         return engine.shuffle(parts, self.meta, column, as_text)
 
 
@@ -113,7 +118,20 @@ def survey(frame: Any, with_sources: bool = False) -> Surveyed:
     parts = [part for part, findings in zip(parts, found, strict=True) if findings.rows]
     named = [findings.sources for findings in found if findings.rows]
     sources = set().union(*named) if all(named) else None
-    return Surveyed(parts, columns, rows, set().union(*(f.text_columns for f in found)), sources)
+    text_columns = set().union(*(findings.text_columns for findings in found))
+    were_floats = [findings.were_floats for findings in found if findings.rows]
+    return Surveyed(parts, columns, rows, text_columns, sources, were_floats)
+
+
+def unified(sides: list[Surveyed]) -> list[Surveyed]:
+    """Do what `ids.unify` does for whole frames, so that no partition decides by its own ids."""
+    are_text = ["tuple_id" in side.text_columns for side in sides]
+    if all(are_text) or not any(any(side.were_floats) for side in sides):
+        return sides
+    return [
+        replace(side, text_columns=side.text_columns | {"tuple_id"}, cut=all(side.were_floats))
+        for side in sides
+    ]
 
 
 def validate(surveyed: Surveyed) -> pd.Series:

@@ -162,9 +162,15 @@ def _hashes(table: pd.DataFrame, number: int, sides: list[list[Hashable]]) -> pd
     """Give a row to each end of each pair, with hashes of its id and of its other values."""
     columns = {"row": np.tile(np.arange(len(table)) + (number << 32), 2)}
     for at, both in enumerate(sides):
-        text = (ids.as_ids(table[name], str(name)).cast(ids.TEXT).fill_null("") for name in both)
-        columns[str(at)] = np.concatenate([*map(ids.sort_keys, text)])
+        columns[str(at)] = np.concatenate([ids.sort_keys(_as_text(table[name])) for name in both])
     return to_frame(columns)
+
+
+def _as_text(values: pd.Series) -> Ids:
+    """Spell ids, or the values of a field that cannot be any."""
+    found = excerpts.usable_ids(values)
+    found = ids.as_ids(values.astype(str), "") if found is None else found
+    return found.cast(ids.TEXT).fill_null("")
 
 
 def _torn_rows(ends: pd.DataFrame) -> Ints:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pdeval import limits
 from pdeval.analysis import subgroups
@@ -132,8 +133,7 @@ def job_of_pairs(
     with renaming_columns(IN_GOLD, NAME_GOLD):
         sides = find_sides(table, own.over(naming.shared_with(table)), None)
         named = read_pairs(table, replace(sides, prob=False)).named
-    # Whether the ids carry their sources is settled in memory.
-    named = ids.without_sources(named).unique()
+    named = _loosely(named).unique()
     with keeping_objects():
         frame = frame[columns]
         touched = frame.map_partitions(
@@ -144,7 +144,7 @@ def job_of_pairs(
             touched = frame.head(1, npartitions=-1)[["tuple_id", "cluster_id"]]
         elif "factor_id" in columns:
             # A factor's most probable world depends on all its tuples.
-            factors = ids.without_sources(ids.as_ids(touched["factor_id"], "factor_id")).unique()
+            factors = _loosely(ids.as_ids(touched["factor_id"], "factor_id")).unique()
             touched = frame.map_partitions(
                 partial(_with_ids, "factor_id", factors), meta=frame._meta
             ).compute()
@@ -177,7 +177,7 @@ def _run(
     sources = sorted(result.sources | truth.sources) if result.sources and truth.sources else []
     if link_only and len(sources) < 2:
         raise no_sources()
-    sides = [result, truth, *([] if by is None else [jobs.survey(_as_dask(by))])]
+    sides = jobs.unified([result, truth, *([] if by is None else [jobs.survey(_as_dask(by))])])
     # The integer 7 must reach the same partition as the text "7".
     mixed = len({"tuple_id" in side.text_columns for side in sides}) > 1
 
@@ -305,4 +305,9 @@ def _numbered(by: pd.Series, labels: pd.Index) -> pd.Series:
 
 
 def _with_ids(name: str, wanted: ids.Ids, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[ids.find(ids.without_sources(ids.as_ids(rows[name], name)), wanted) >= 0]
+    return rows[ids.find(_loosely(ids.as_ids(rows[name], name)), wanted) >= 0]
+
+
+def _loosely(named: ids.Ids) -> ids.Ids:
+    """Drop any source and any .0. Whether those count is settled in memory."""
+    return pc.replace_substring_regex(ids.without_sources(named), r"\.0$", "")

@@ -61,6 +61,7 @@ class Findings:
     shared: int = 0
     added: int = 0
     text_columns: set[str] = field(default_factory=set)
+    were_floats: bool = False
     sources: set[str] | None = None
     lowest_ids: tuple[Any, Any] = (None, None)
     census: Any = None
@@ -76,18 +77,23 @@ def survey(frame: pd.DataFrame, with_sources: bool) -> Findings:
     except DataError as error:
         return Findings(error, rows=len(frame))
     findings = Findings(rows=len(frame), text_columns={n for n in found if ids.is_text(found[n])})
+    findings.were_floats = "tuple_id" in findings.text_columns and ids.were_floats(
+        found["tuple_id"]
+    )
     if with_sources and found and (named := ids.sources(found["tuple_id"])):
         findings.sources = set(named[1])
     return findings
 
 
-def standardize(frame: pd.DataFrame, text_columns: set[str]) -> pd.DataFrame:
-    """Give each column the type that it has in every partition."""
+def standardize(frame: pd.DataFrame, text_columns: set[str], cut: bool = False) -> pd.DataFrame:
+    """Give each column the type that it has in every partition, and perhaps `cut` ids' .0 off."""
     columns = read_columns(frame)
     table: dict[str, Any] = {
         name: values.cast(ids.TEXT if name in text_columns else pa.int64())
         for name, values in columns.ids.items()
     }
+    if cut:
+        table["tuple_id"] = ids.without_point(table["tuple_id"])
     if columns.prob is not None:
         table.setdefault("factor_id", np.zeros(len(frame), dtype=np.int64))
         table["prob"] = columns.prob

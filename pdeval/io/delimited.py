@@ -57,9 +57,11 @@ def plain_grids(files: list[Path], progress: Step) -> Iterator[pa.Table]:
         raise NeedsCareError
 
 
-def plain_head(files: list[Path]) -> tuple[pa.Table, int]:
-    """Return the first of the `plain_grids`, and about how many rows all of them have."""
-    grid = next(plain_grids(files, read := Step("")))
+def plain_head(files: list[Path], rows: int) -> tuple[pa.Table, int]:
+    """Join `plain_grids` up to more than so many rows. Also return about how many all have."""
+    grid = next(grids := plain_grids(files, read := Step("")))
+    while len(grid) <= rows and (more := next(grids, None)) is not None:
+        grid = pa.concat_tables([grid, more])
     return grid, len(grid) * sum(one.stat().st_size for one in files) // read.done
 
 

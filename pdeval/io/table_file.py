@@ -76,7 +76,7 @@ class TableFile:
                 return _spelled(head), rows
             with suppress(NeedsCareError):
                 if self._in_batches:
-                    grid, rows = delimited.plain_head(self._files)
+                    grid, rows = delimited.plain_head(self._files, HEAD_ROWS)
                     return cells.typed(grid[: HEAD_ROWS + 1]), rows
         except DataError:
             # All rows show how many break the rule, if there is room to look.

@@ -46,6 +46,25 @@ def test_scores_equal_those_in_memory(seed):
         )
 
 
+@pytest.mark.parametrize("odd", [[], ["1.5", "1"]], ids=str)
+@pytest.mark.parametrize("kind", ["gold", "result", "pairs"])
+def test_ids_that_were_floats_are_judged_over_all_partitions(kind, odd):
+    at = np.arange(40)
+    whole, floats = labels(at // 2), [f"{one}.0" for one in at] + odd
+    result, gold = whole, labels(np.arange(len(floats)) // 3, floats)
+    if kind == "result":
+        result, gold = gold, result
+    if kind == "pairs":
+        gold = pd.DataFrame({"tuple_a": floats[:-1], "tuple_b": floats[1:], "match": 1})
+        gold.loc[0, "match"] = 0
+    found, wanted = (
+        frame.dedup.evaluate(gold, measures=["tp", "fp", "fn"], missing="singleton")
+        for frame in (scattered(result), result)
+    )
+    assert_close(found, wanted)
+    assert (wanted.loc["tp", "expected"] > 0) == (not odd)
+
+
 @pytest.mark.parametrize("measure", ["f1", "ceaf_f1"])
 def test_distribution_is_the_same_even_when_simulated(measure, monkeypatch):
     result, gold = random_case(7, most_factors=9)

@@ -141,7 +141,12 @@ DECIDED = answers(
 SURE = ONE[ONE[P] > 0.8][[L, R]].assign(match=1.0)
 SWAPPING = BOTH.assign(town=BOTH["source_dataset"] + "ville")
 
+FLAGS = {f"ok_{name[-1]}": (APART[name] % 100 > 20).astype("category") for name in (L, R)}
+FLOATS = APART.assign(**{L: APART[L].astype(float).astype(str)})
 ACCEPTED = {
+    "ids that were floats": (FLOATS, None, {"threshold": 0.5}),
+    "a late id that was no whole float": (changed(FLOATS, -7, **{L: "7.5"}), None, {}),
+    "a field of flags": (APART.assign(**FLAGS), None, {"threshold": 0.5}),
     "worlds": (ONE, RECORDS, {}),
     "worlds of text, without records": (TEXT, None, {"band": (0, 1), "max_worlds": 30}),
     "threshold": (TEXT, TEXT_RECORDS["unique_id"], {"threshold": 0.6}),
@@ -210,6 +215,8 @@ SHORT = pd.DataFrame({L: np.arange(200) % 40, R: np.arange(200) * 37 % 101, P: 0
     f"{L} != {R}"
 )
 REFUSED = {
+    "sources that are all blank": (TWO.assign(source_dataset_l="", source_dataset_r=""), None, {}),
+    "ids that are not whole": (APART.assign(**{L: APART[L] + 0.5}), None, {}),
     "not among the records": (TEXT, TEXT_RECORDS[:60], {}),
     "conflicting repeats": (
         more(ONE, *((b, a, 0.5) for a, b, _ in ONE[:7].itertuples(False))),

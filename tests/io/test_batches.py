@@ -153,10 +153,20 @@ def test_swapped_tables_show_in_columns_that_are_not_read(tmp_path):
         save(pd.DataFrame({"unique_id": own, "town": one + own}), tmp_path / f"{at}.csv")
         for at, one in enumerate("ab")
     )
-    file = save(table, tmp_path / "pairs.parquet")
-    assert len(clusters(file, tuples={"a": a, "b": b})["tuple_id"]) == 40
-    with pytest.raises(DataError, match="swapped"):
-        clusters(file, tuples={"a": b, "b": a})
+    # Spark's first part may hold just the header.
+    (folder := tmp_path / "pairs").mkdir()
+    save(table[:0], folder / "part-00000.csv")
+    save(table, folder / "part-00001.csv")
+    for file in (save(table, tmp_path / "pairs.parquet"), folder):
+        assert len(clusters(file, tuples={"a": a, "b": b})["tuple_id"]) == 40
+        with pytest.raises(DataError, match="swapped"):
+            clusters(file, tuples={"a": b, "b": a})
+
+
+def test_columns_that_are_numbered(tmp_path):
+    table = pairs()[["unique_id_l", "unique_id_r", "match_probability"]]
+    file = save(table.set_axis([0, 1, 2], axis=1), tmp_path / "pairs.parquet")
+    assert clusters(file, left=0, right=1, prob=2) == clusters(table)
 
 
 def test_what_cannot_fit_is_refused_from_its_head(path, monkeypatch, capsys):
