@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -168,15 +168,9 @@ def read_job(
     used = None if fields else [*sided(head)] * (scored.origin == "sources")
     found = read_records(records, naming, None if scored.only_source else scored.named, fields=used)
     scored = scored if found is None else scored.beside(found.tuple_ids)
-
-    def check() -> None:
-        refuse_no_partner(scored, found and found.tuple_ids)
-        refuse_two_tables(scored)
-
     with step("Finding the pairs' records"):
-        _, scored = threads.side_by_side(
-            scored.n_rows, check, lambda: _among_records(scored, found, in_order)
-        )
+        steps = partial(_check, scored, found), partial(_among_records, scored, found, in_order)
+        _, scored = threads.side_by_side(scored.n_rows, *steps)
     if found is not None:
         refuse_swapped(head, scored, found)
         found = found if fields else Records(scored.named, pd.DataFrame(), found.roles)
@@ -184,12 +178,21 @@ def read_job(
     return Job(scored.named, marks, naming, found, scored)
 
 
+def _check(pairs: PairTable, records: Records | None) -> None:
+    if records is None:
+        refuse_no_partner(pairs, None)
+    refuse_two_tables(pairs)
+
+
 def _among_records(pairs: PairTable, records: Records | None, in_order: bool) -> PairTable:
     if records is None:
         return _by_text(pairs) if in_order else pairs
     everyone = ids.unify(records.tuple_ids, pairs.named)[0]
     everyone = _in_text_order(everyone) if in_order else ids.distinct(everyone)
-    return pairs.among(everyone, require_records(pairs.named, everyone))
+    if ((place := ids.find(pairs.named, everyone)) < 0).any():
+        refuse_no_partner(pairs, everyone)
+        require_records(pairs.named, everyone)
+    return pairs.among(everyone, place)
 
 
 def _opened(pairs: Any) -> Any:

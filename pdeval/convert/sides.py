@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from pdeval.arrays import groups, ids, threads
-from pdeval.arrays.groups import Array, Bools, Ints
+from pdeval.arrays.groups import Array, Bools, Count, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import PairTable, sorted_keys
 from pdeval.errors import DataError, Option
@@ -14,6 +14,8 @@ from pdeval.errors import DataError, Option
 _ADD_SOURCES = "Give the pairs that lack them the columns source_dataset_l and source_dataset_r."
 # Names of sources that say which side is which.
 LEFT_AND_RIGHT = {("a", "b"), ("l", "r"), ("left", "right"), ("ltable", "rtable")}
+# A short side counts from so many pairs on, with more than so many among the ids of both sides.
+SHORT_SIDE_PAIRS, SHORT_SIDE_SHARED = 100, 20
 
 
 def refuse_two_tables(
@@ -74,13 +76,13 @@ def _look_like_two(table: PairTable, left: Bools, right: Bools) -> bool:
 
 def _has_a_short_side(table: PairTable, left: Bools, right: Bools) -> bool:
     """Tell whether many pairs' numbers on one side end early, as those of a smaller table do."""
-    if ids.is_text(table.named) or table.n_rows < 100:
+    if ids.is_text(table.named) or table.n_rows < SHORT_SIDE_PAIRS:
         return False
     rank = ids.rank(table.named)
     if (end := min(rank[left].max(), rank[right].max())) >= len(rank) / 2:
         return False
     shared = (rank <= end)[table.left] & (rank <= end)[table.right]
-    return bool(shared.sum() > 20) and not _has_one_direction(table.take(shared))
+    return bool(shared.sum() > SHORT_SIDE_SHARED) and not _has_one_direction(table.take(shared))
 
 
 def _has_one_direction(table: PairTable) -> bool:
@@ -88,19 +90,34 @@ def _has_one_direction(table: PairTable) -> bool:
     for named in (table.named, table.named.cast(ids.TEXT)):
         rank = ids.rank(named).astype(np.int32)
         a, b = rank[table.left], rank[table.right]
-        lower, higher = (a < b).sum(), (a > b).sum()
-        if min(lower, higher) == 0 and lower + higher > table.n_rows / 2:
+        if is_one_direction(table.n_rows, (a < b).sum(), (a > b).sum()):
             return True
     return False
 
 
+def is_one_direction(pairs: Count, lower: Count, higher: Count) -> bool:
+    """Judge how many of some pairs have the lower id on the left, and how many the higher."""
+    return bool((lower == 0 or higher == 0) and lower + higher > pairs / 2)
+
+
+def are_many_on_both(pairs: Count, left: Count, right: Count, on_both: Count) -> bool:
+    """Judge how many ids stand on each side of some distinct pairs, and how many on both."""
+    repeats = 2 * pairs - left - right
+    # Among many pairs, a smaller share on both sides is already no accident.
+    return bool(on_both > 3 * (repeats + 1) and on_both >= (0.6 if pairs < 100 else 0.2) * pairs)
+
+
 def _change_sides(a: Array, b: Array, left: Bools, right: Bools) -> bool:
     """In one table, an id of several pairs is as likely to repeat its side as to change it."""
-    keys = sorted_keys(a, b, lambda a, b: a.astype(np.int64) << 32 | b)
+    sizes = [*map(np.count_nonzero, (left, right, left & right))]
+    # Repeats only grow with the pairs, so the first ones may already settle it.
+    if len(a) > 2 * (some := sizes[0] + sizes[1] + 100):
+        least = np.count_nonzero(groups.run_starts(sorted_keys(a[:some], b[:some], _directed)))
+        if least >= 100 and not are_many_on_both(least, *sizes):
+            return False
+    keys = sorted_keys(a, b, _directed)
     count = np.count_nonzero(starts := groups.run_starts(keys))
-    on_both, repeats = (left & right).sum(), 2 * count - left.sum() - right.sum()
-    # Among many pairs, a smaller share on both sides is already no accident.
-    if on_both <= 3 * (repeats + 1) or on_both < (0.6 if count < 100 else 0.2) * count:
+    if not are_many_on_both(count, *sizes):
         return False
     code, width = np.cumsum(left | right) - 1, (left | right).sum()
     a, b = (code[side] for side in np.divmod(keys[starts], 1 << 32))
@@ -108,6 +125,10 @@ def _change_sides(a: Array, b: Array, left: Bools, right: Bools) -> bool:
     both_ways = np.isin(a * width + b, b * width + a) & (a != b)
     one_chain = width == len(a) + 1 and not groups.components(a, b, width).any()
     return not (both_ways.mean() > 0.5 or one_chain)
+
+
+def _directed(a: Array, b: Array) -> Ints:
+    return a.astype(np.int64) << 32 | b
 
 
 def with_sources(

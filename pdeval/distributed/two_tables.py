@@ -45,7 +45,8 @@ def _look_so(coded: Coded, excerpt: PairTable) -> bool:
     every, shared = np.sum([facts.directions for facts in coded.of_pairs], axis=0)
     if _has_one_direction(every):
         return False
-    if excerpt.named.type == pa.int64() and every[0, 0] >= 100 and shared[0, 0] > 20:
+    are_enough = every[0, 0] >= sides.SHORT_SIDE_PAIRS and shared[0, 0] > sides.SHORT_SIDE_SHARED
+    if excerpt.named.type == pa.int64() and are_enough:
         below, paired = np.sum([(one.below_end, one.paired) for one in coded.of_ids], axis=0)
         if below < paired / 2 and not _has_one_direction(shared):
             return True
@@ -55,7 +56,7 @@ def _look_so(coded: Coded, excerpt: PairTable) -> bool:
 
 
 def _has_one_direction(counts: Ints) -> bool:
-    return any(min(lower, higher) == 0 and lower + higher > n / 2 for n, lower, higher in counts)
+    return any(sides.is_one_direction(*row) for row in counts)
 
 
 def _lower_median(coded: Coded, rows: int) -> float:
@@ -81,8 +82,7 @@ def _change_sides(coded: Coded, above: float | None) -> bool:
     if on_both <= 3 * (abs(left - right) + 1):
         return False
     pairs, both_ways = np.sum(each(_WHAT, _count_pairs, coded.pairs, above=above), axis=0)
-    repeats = 2 * pairs - left - right
-    if on_both <= 3 * (repeats + 1) or on_both < (0.6 if pairs < 100 else 0.2) * pairs:
+    if not sides.are_many_on_both(pairs, left, right, on_both):
         return False
     if both_ways > pairs / 2 or left + right - on_both != pairs + 1:
         return bool(both_ways <= pairs / 2)

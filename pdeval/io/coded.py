@@ -10,7 +10,6 @@ import pyarrow as pa
 from pdeval.arrays import ids
 from pdeval.arrays.codebook import CodedColumns
 from pdeval.errors import DataError
-from pdeval.io import names
 from pdeval.io.numbers import as_floats, numbers
 
 
@@ -99,11 +98,8 @@ class Gathering:
             }
         for name in list(self._chunks):
             column = pa.chunked_array(self._chunks.pop(name), self._types[name])
-            if names.usual(name) in names.ID and column.type in (pa.string(), ids.TEXT):
-                # In one piece, the ids need no copy beside their table.
-                column = column.cast(ids.TEXT)
-                column = (
-                    pa.chunked_array([column.combine_chunks()]) if column.num_chunks > 1 else column
-                )
+            if column.type in (pa.string(), ids.TEXT) and column.num_chunks > 1:
+                # In one piece, a column needs no copy later, and holds no freed memory in place.
+                column = pa.chunked_array([column.cast(ids.TEXT).combine_chunks()])
             columns[name] = column
         return {name: columns[name] for name in self._header}
