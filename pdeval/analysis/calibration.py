@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.groups import Array, Floats, Ints
 from pdeval.model import identical
 from pdeval.model.gold import Joined
 from pdeval.model.pair_probabilities import ANYWHERE, Atoms, PairMasses
@@ -94,16 +94,19 @@ def _cells(joined: Joined, all_masses: _Masses, edges: Floats) -> pd.DataFrame:
     trial = groups.max_by(cluster, rank, result.n_tuples)[cluster]
     is_counted, parts = np.zeros(result.n_factors, dtype=bool), []
     for suffix, sign, masses in all_masses:
-        a, b, pairs, prob, _ = (column.compress(masses.pairs > 0) for column in masses)
+        columns: list[Array] = [column[masses.pairs > 0] for column in masses]
+        a, b, pairs, prob, _ = PairMasses(*columns)
         is_counted[result.tuple_factor[a[b == ANYWHERE]]] = True
-        own = np.where(b == ANYWHERE, trial[a], np.minimum(trial[a], trial[b]))
-        key = own * len(edges) + np.searchsorted(edges[1:-1], prob.round(12))
+        other: Ints = np.where(b == ANYWHERE, a, b)
+        own: Ints = np.minimum(trial[a], trial[other])
+        in_bin: Ints = np.searchsorted(edges[1:-1], prob.round(12))
+        key = own * len(edges) + in_bin
         terms = {"pairs": sign * pairs, "prob": sign * pairs * prob}
         terms["squares"] = terms["prob"] * prob
         parts.append(_summed(key, {name + suffix: one for name, one in terms.items()}))
     cells = pd.concat(parts).fillna(0)
     own, in_bin = np.divmod(cells.index.to_numpy(), len(edges))
-    factor = result.tuple_factor[ids.inverse(rank)[own]]
+    factor: Ints = result.tuple_factor[ids.inverse(rank)[own]]
     own = np.where(is_counted[factor], result.n_tuples + factor, own)
     cells = _summed(own * len(edges) + in_bin, cells)
     # Pairs that do not count have cancelled out.

@@ -45,7 +45,7 @@ def worlds_of(
     for (records, _), (parts, group) in zip(batches, threads.each(decide, batches), strict=True):
         every += [replace(one, group=one.group + first) for one in parts]
         tuple_group[records] = group + first
-        first += group.max() + 1
+        first += int(group.max()) + 1
     return to_result(every, tuple_ids, tuple_group)
 
 

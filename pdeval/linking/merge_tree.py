@@ -12,6 +12,7 @@ latest merge in the gaps between them, and a threshold keeps the first few merge
 closure can be counted, or found by number, without being listed.
 """
 
+import operator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -107,8 +108,9 @@ class MergeTree:
         if labels is None:
             return left * right
         in_row = groups.take(labels, self.row)
-        if (count := labels.max(initial=0) + 1) <= _FEW_LABELS:
-            return reduce(np.add, (self._gains_of(in_row == one) for one in range(max(count, 1))))
+        if (n_labels := int(labels.max(initial=0)) + 1) <= _FEW_LABELS:
+            each = (self._gains_of(in_row == one) for one in range(n_labels))
+            return reduce(operator.add, each)
         run = np.cumsum(groups.run_starts(in_row), dtype=np.int32)
         run[in_row < 0] *= -1
         # Most merges lie within one run of a label, or join just two records.

@@ -117,7 +117,7 @@ def _simulate(
     order = groups.sort_with_order(tally.factor_worlds)[1]
     at_once = min(draws, _CELLS) if ceaf is None else max(_JOINT_CELLS // steps, 1)
     width = max(_CELLS // at_once, 1)
-    runs = np.split(order, range(width, len(order), width)) if ceaf is None else [slice(None)]
+    runs = np.split(order, range(width, len(order), width)) if ceaf is None else [np.sort(order)]
     work = list(product(runs, range(0, draws, at_once)))
     for factors, first in progress.track(work, "Drawing worlds"):
         sizes, own = tally.factor_worlds[factors], slice(first, min(first + at_once, draws))

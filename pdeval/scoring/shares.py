@@ -85,9 +85,10 @@ def _tallies(joined: Joined, group: Ints, count: int, names: list[str]) -> list[
     bounds = groups.offsets(np.bincount(cell_group, minlength=count))
 
     def fold(cells: Ints) -> Tally:
-        factor = np.cumsum(groups.run_starts(result.world_factor[world[cells]])) - 1
+        worlds: Ints = world[cells]
+        starts = groups.run_starts(result.world_factor.take(worlds))
         own = {name: values[cells] for name, values in zip(names, totals, strict=True)}
-        return Tally.fold(factor, result.world_prob[world[cells]], own)
+        return Tally.fold(np.cumsum(starts) - 1, result.world_prob.take(worlds), own)
 
     return [fold(order[start:end]) for start, end in pairwise(bounds)]
 
