@@ -10,6 +10,7 @@ from link_model import quality
 
 import pdeval
 from pdeval import DataError, alignments
+from pdeval.io import parquet
 
 LOWEST_F1 = {
     "cddb": 0.671,
@@ -120,3 +121,9 @@ def test_sssom_files(shared_data):
         wanted = {tuple(row[at].strip() for at in columns) for row in rows}
         found = alignments.read(path).iloc[:, :3].itertuples(index=False, name=None)
         assert sorted(found) == sorted(row for row in wanted if "sssom:NoTermFound" not in row)
+
+
+def test_every_parquet_file_shows_its_head(shared_data):
+    for file in sorted(shared_data.glob("*/*.parquet")):
+        head, rows = parquet.read_head(file)
+        assert len(head) == min(rows, parquet.HEAD_ROWS)

@@ -41,10 +41,8 @@ _NOT_PARQUET = (".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".log")
 _LOGS = "_delta_log .hoodie metadata/[v0-9]*.metadata.json* snapshot/snapshot-* ducklake-*.parquet"
 _ODD_TYPES = r"(dictionary|extension|struct|map|\w*list)<|fixed_size_binary"
 _SCAN = ds.ParquetFragmentScanOptions(page_checksum_verification=True)
-# Without these, Arrow loads a whole group of rows to show its first few.
-_PEEK = ds.ParquetFragmentScanOptions(
-    use_buffered_stream=True, pre_buffer=False, page_checksum_verification=True
-)
+# A buffered stream would read still less for the first rows, but pyarrow 17 fails on DuckDB's files.
+_PEEK = ds.ParquetFragmentScanOptions(pre_buffer=False, page_checksum_verification=True)
 _FORMAT = ds.ParquetFileFormat(default_fragment_scan_options=_SCAN)
 
 
