@@ -41,7 +41,7 @@ _NOT_PARQUET = (".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".log")
 _LOGS = "_delta_log .hoodie metadata/[v0-9]*.metadata.json* snapshot/snapshot-* ducklake-*.parquet"
 _ODD_TYPES = r"(dictionary|extension|struct|map|\w*list)<|fixed_size_binary"
 _SCAN = ds.ParquetFragmentScanOptions(page_checksum_verification=True)
-# A buffered stream would read still less for the first rows, but pyarrow 17 fails on DuckDB's files.
+# A buffered stream would read still less for the head, but pyarrow 17 fails on some files then.
 _PEEK = ds.ParquetFragmentScanOptions(pre_buffer=False, page_checksum_verification=True)
 _FORMAT = ds.ParquetFileFormat(default_fragment_scan_options=_SCAN)
 
