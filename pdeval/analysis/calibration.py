@@ -90,8 +90,8 @@ def _cells(joined: Joined, all_masses: _Masses, edges: Floats) -> pd.DataFrame:
     trial. So are all of a factor whose pairs are only counted.
     """
     result, cluster = joined.result, joined.most_probable.row_cluster
-    rank = ids.rank(result.tuple_ids)
-    trial = groups.max_by(cluster, rank, result.n_tuples)[cluster]
+    by_id = ids.order(result.tuple_ids)
+    trial = groups.max_by(cluster, ids.inverse(by_id), result.n_tuples)[cluster]
     is_counted, parts = np.zeros(result.n_factors, dtype=bool), []
     for suffix, sign, masses in all_masses:
         columns: list[Array] = [column[masses.pairs > 0] for column in masses]
@@ -106,7 +106,7 @@ def _cells(joined: Joined, all_masses: _Masses, edges: Floats) -> pd.DataFrame:
         parts.append(_summed(key, {name + suffix: one for name, one in terms.items()}))
     cells = pd.concat(parts).fillna(0)
     own, in_bin = np.divmod(cells.index.to_numpy(), len(edges))
-    factor: Ints = result.tuple_factor[ids.inverse(rank)[own]]
+    factor: Ints = result.tuple_factor[by_id[own]]
     own = np.where(is_counted[factor], result.n_tuples + factor, own)
     cells = _summed(own * len(edges) + in_bin, cells)
     # Pairs that do not count have cancelled out.

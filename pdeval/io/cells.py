@@ -79,7 +79,7 @@ def typed_batches(
     roles = (names.IDENTIFIERS, *zip((*names.LABELS, *names.SOURCE, "stratum")))
     for role in () if names.SEAL in text else roles:
         ids.refuse_damaged({name: text[name] for name in role if name in text})
-    text |= {name: pc.utf8_slice_codeunits(text[name], 0, -2) for name in _once_integers(text)}
+    text |= {name: ids.without_point(text[name]) for name in _once_integers(text)}
     series = threads.each(lambda name: _typed_column(name, text[name]), text)
     return pd.DataFrame(dict(zip(text, series, strict=True)), copy=False)
 

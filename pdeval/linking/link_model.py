@@ -30,6 +30,8 @@ def worlds_of(
     # Most of an untrimmed table is pairs between parts that nothing can join.
     part = graph.components(graph.in_reach)
     graph = graph.with_links(part[graph.a] == part[graph.b])
+    batches, place = _batches(graph, part)
+    rows: list[int] = []
 
     def decide(batch: tuple[Ints, Ints]) -> tuple[list[Factors], Ints]:
         records, links = batch
@@ -39,8 +41,6 @@ def worlds_of(
         refuse_rows(sum(rows))
         return parts, merged.take(own)
 
-    batches, place = _batches(graph, part)
-    rows: list[int] = []
     every, tuple_group, first = [], np.empty(len(part), dtype=np.int64), 0
     for (records, _), (parts, group) in zip(batches, threads.each(decide, batches), strict=True):
         every += [replace(one, group=one.group + first) for one in parts]
@@ -57,9 +57,7 @@ def _batches(graph: GroupGraph, part: Ints) -> tuple[list[tuple[Ints, Ints]], In
     for owner in (batch, batch.take(graph.a)):
         ends = np.cumsum(np.bincount(owner, minlength=len(sizes)))
         split.append(np.split(groups.sort_with_order(owner)[1], ends[:-1]))
-    place = np.empty(len(part), dtype=np.int64)
-    place[np.concatenate(split[0])] = groups.ranges(0, sizes)
-    return list(zip(*split, strict=True)), place
+    return list(zip(*split, strict=True)), groups.places(batch)
 
 
 def _factors(graph: GroupGraph, top: float, max_worlds: int) -> tuple[list[Factors], Ints]:

@@ -114,10 +114,12 @@ def _simulate(
         for name in formula.totals
     }
     # CEAF needs a draw's worlds all at once. Sums can take a few alike factors for many draws.
-    order = groups.sort_with_order(tally.factor_worlds)[1]
-    at_once = min(draws, _CELLS) if ceaf is None else max(_JOINT_CELLS // steps, 1)
-    width = max(_CELLS // at_once, 1)
-    runs = np.split(order, range(width, len(order), width)) if ceaf is None else [np.sort(order)]
+    if ceaf is None:
+        order, at_once = groups.sort_with_order(tally.factor_worlds)[1], min(draws, _CELLS)
+        width = _CELLS // at_once
+        runs = np.split(order, range(width, len(order), width))
+    else:
+        runs, at_once = [np.arange(len(tally.factor_worlds))], max(_JOINT_CELLS // steps, 1)
     work = list(product(runs, range(0, draws, at_once)))
     for factors, first in progress.track(work, "Drawing worlds"):
         sizes, own = tally.factor_worlds[factors], slice(first, min(first + at_once, draws))
