@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from audit_jobs import listed
 from examples import assert_close, pair_probs, searched
+from scipy.stats import poisson
 from sklearn.metrics import cohen_kappa_score
 
 import pdeval
@@ -145,6 +146,25 @@ def test_the_limits_allow_for_a_slip_that_won_the_vote(audit):
     assert value < high == 1
     assert audit.sweep(sheets)["precision_high"][0.5] == 1
     assert audit.estimate(answer(sheet, wrong=links[:1]), 0.5).loc["precision", "high"] < 1
+
+
+def test_the_allowance_is_three_times_the_square_of_the_overturned_share():
+    """Of 200 reviewed links, 60 are first called false. Rechecks overturn all but 8 of those."""
+    audit = Audit([(2 * at, 2 * at + 1, 0.9) for at in range(200)])
+    first = audit.sheet(200)
+    wrong = first["tuple_a"][:60]
+    sheets = until_done(
+        audit,
+        [first.assign(correct=~first["tuple_a"].isin(wrong))],
+        lambda again: again.assign(correct=~again["tuple_a"].isin(wrong[:8])),
+    )
+    # The allowance counts one more overturned answer than was seen.
+    rate = 3 * (53 / 200) ** 2
+    assert audit.estimate(sheets, 0.5).loc["fp"].tolist() == [
+        8,
+        0,
+        8 + poisson.ppf(0.975, 8 * rate),
+    ]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -132,3 +132,17 @@ def test_a_recheck_of_format_4():
     sheets = [stored("3_audit"), stored("4_recheck")]
     assert audit.agreement(sheets).loc["all", ["n", "agreement"]].tolist() == [3.0, 0.0]
     assert_close(audit.estimate(sheets, 0.8)["value"][:2], [0.986479, 0.81396], 1e-6)
+
+
+def test_records_that_were_drawn_by_risk_in_format_4():
+    audit = pdeval.Audit("data/predictions.csv", records="data/records.csv")
+    sheet = stored("4_risk")
+    wanted = {
+        "precision": [0.98331, 0.58497, 0.998424],
+        "recall": [0.860323, 0.642371, 0.93372],
+        "bcubed_recall": [0.938178, 0.837671, 0.969624],
+        "n_clusters": [617.741851, 572.504002, 674.74856],
+    }
+    assert_close(audit.estimate(sheet, 0.95).loc[list(wanted)], list(wanted.values()), 1e-6)
+    alone = audit.aggregate(sheet, 0.95, lambda entities: entities.size() == 1)
+    assert_close(alone, [[454, 381.516072, 297.525649, 466.136259]], 1e-6)
