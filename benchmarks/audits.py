@@ -55,7 +55,7 @@ class Case:
         for sides in (["tuple_a", "tuple_b"], ["tuple_b", "tuple_a"]):
             index = true.set_index(sides).index
             candidate |= index.isin(scored.set_index(["tuple_a", "tuple_b"]).index)
-        for result in (self.closure(0.5), *self.options.get("results", ())):
+        for result in (self.closure(self.audit.threshold), *self.options.get("results", ())):
             candidate |= Case(None, result.set_index("tuple_id")["cluster_id"]).is_true(true)
         cuts = np.append(np.unique(self.pairs["prob"]), np.inf)
         table = pdeval.threshold_sweep(self.pairs, self.entity, thresholds=cuts)
@@ -135,7 +135,7 @@ def best_threshold(audit, sheet):
 def coverage(case, n, repeats):
     """Audit a case many times, at fixed thresholds and at the one that each sample chooses."""
     holds, widths, errors, losses = [], [], [], []
-    truth, best_f1 = case.truth_at(THRESHOLDS), case.truth.loc[0.5:, "candidate_f1"].max()
+    truth, best_f1 = case.truth_at(THRESHOLDS), case.truth.loc[case.audit.threshold :, "candidate_f1"].max()
     for seed in range(repeats):
         sheet = case.review(n, seed)
         cuts = [*THRESHOLDS, best_threshold(case.audit, sheet)]
@@ -144,7 +144,8 @@ def coverage(case, n, repeats):
             limits(case.audit.sweep(sheet, thresholds=cuts)),
             case.truth_at(cuts),
         )
-        holds.append((low - 1e-9 <= true) & (true <= high + 1e-9))
+        # A threshold that links every candidate has no interval for candidate recall.
+        holds.append(~((true < low - 1e-9) | (true > high + 1e-9)))
         widths.append((high - low)[0, 2])
         errors.append((value - true)[0, 2])
         losses.append(best_f1 - true[-1, 2])

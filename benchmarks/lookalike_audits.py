@@ -42,19 +42,21 @@ class Job:
     def audit(self):
         return pdeval.Audit(self.case.pairs, records=self.records, **self.options)
 
-    def review(self, seed, **aim):
+    def review(self, seed, n=300, **aim):
         # The fields are left off, as nobody reads these sheets.
         plan = self.audit._plan
         focus = plan._in_focus(aim["focus"]) if "focus" in aim else None
         found = plan.lookalikes(aim.get("lookalikes", 1.0))
-        sheet = plan.sampler.sheet(300, seed, found, focus, aim.get("by"))
+        n_likely = plan.tree.merges_at(plan.likely_threshold)
+        sheet = plan.sampler.sheet(n, seed, found, focus, aim.get("by"), n_likely)
         return sheet.assign(correct=self.case.is_true(sheet))
 
     @cached_property
     def sweep(self):
         cuts = np.append(np.unique(self.case.pairs["prob"]), np.inf)
         entity = self.case.entity
-        table = pdeval.threshold_sweep(self.case.pairs, entity, thresholds=cuts, **self.options)
+        options = {name: value for name, value in self.options.items() if name != "threshold"}
+        table = pdeval.threshold_sweep(self.case.pairs, entity, thresholds=cuts, **options)
         true = pdeval.from_labels(entity).dedup.pairs()[["tuple_a", "tuple_b"]]
         if self.audit.link_only:
             true = true[true.map(lambda id: id.split("-__-")[0]).nunique(axis=1) > 1]
@@ -71,7 +73,7 @@ class Job:
         entity = self.case.entity[plan.job.tuple_ids.to_pylist()].to_numpy()
         scored, found = plan.candidates.listed, plan.lookalikes(1.0)
         apart = scored.merge == len(plan.tree.level)
-        own = self.at(0.5)["tp"] + scored.joined_by(entity)[apart].sum()
+        own = self.at(plan.threshold)["tp"] + scored.joined_by(entity)[apart].sum()
         return own, (entity[found.a] == entity[found.b]).sum()
 
     def targets(self, threshold):

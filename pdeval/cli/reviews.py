@@ -26,8 +26,9 @@ from pdeval.report import wording
 from pdeval.report.page import TITLE, check_path
 from pdeval.review import of_result
 from pdeval.review.audit import Audit
-from pdeval.review.audit_plan import THRESHOLD, drawn_with
+from pdeval.review.audit_plan import drawn_with
 from pdeval.review.caveats import NOT_DRY
+from pdeval.review.threshold_range import EVEN_ODDS
 from pdeval.sampling import difference, estimates
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets, read_any_sheets, read_sheets
@@ -146,7 +147,7 @@ def _worklist(job: Audit, filled: Sheets, known: Sheets, options: Namespace) -> 
             threshold = float(job.sweep(filled)["candidate_f1"].idxmax())
         which = ", the best by candidate_f1"
     elif threshold is None:
-        threshold = THRESHOLD if options.threshold is None else options.threshold
+        threshold = EVEN_ODDS if options.threshold is None else options.threshold
         which = ", the audit's own. For another, pass --at"
     sheet = job.worklist(options.worklist, threshold, known=known)
     read = {"Reviewed sheets": filled, "Known answers": known}

@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -36,8 +36,8 @@ from pdeval.review.worklist import worklist
 from pdeval.sampling import permanent
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import Level, check_choice
-from pdeval.sheets.known import fill_in
-from pdeval.sheets.reading import read_sheets
+from pdeval.sheets.known import fill_in, read_known
+from pdeval.sheets.reading import Sheets, read_sheets
 
 
 class Audit:
@@ -57,8 +57,9 @@ class Audit:
     results : list, optional
         Other clusterings that are to be judged, such as another model's.
     threshold : float, optional
-        The lowest threshold of interest: by default 0.5. Scores that are not probabilities need
-        their own.
+        The lowest threshold of interest. By default the audit goes down from 0.5 towards `floor`,
+        for as long as the clusters hold at most 1.5 times as many pairs as the matcher scored.
+        Scores that are not probabilities have no default.
     floor : float, None or "auto", default "auto"
         Pairs scored below it are not reviewed. "auto" is 0.01 for probabilities, and else none.
     records : pandas.DataFrame, optional
@@ -74,6 +75,8 @@ class Audit:
     ----------
     n_candidates : int
         Without the look-alikes.
+    threshold : float
+        The lowest threshold for which new sheets are drawn.
     link_only : bool
     roles : dict
         For the pairs and the records, their number of rows and the column in each role.
@@ -122,7 +125,7 @@ class Audit:
         }
         self._given |= {} if floor == "auto" else {"floor": floor}
         self._plan = Plan(job, [read_clustering(one, job) for one in results], **self._given)
-        self.roles = job.roles
+        self.roles, self.threshold = job.roles, self._plan.threshold
         self._latest = Review(self._plan, read_sheets([]))
         self.n_candidates, self.link_only = (
             self._plan.candidates.count,
@@ -156,15 +159,16 @@ class Audit:
             same pairs again.
         known : pandas.DataFrame or list of them, optional
             Earlier sheets of any kind, finished or not, or any labelled pairs. Their answers are
-            filled in.
+            filled in. A sheet that was drawn from these same pairs also supplies the audit's
+            `threshold`, so that the two sheets can be read together.
         unit : {"pairs", "records"}, default "pairs"
             A drawn record gets a row to tick for each of its candidates and look-alikes, and one in
             which the reviewer may list further ``duplicates``. This needs ``records``.
         lookalikes : float, default 1
             How deep to search the fields of ``records`` for pairs that are alike, and that the
-            matcher passed over: so many times the pairs that it scored at the audit's threshold or
-            above. They get a third of a sheet of pairs. 0 searches for none. On a sheet of records,
-            any other number lists each drawn record's nearest.
+            matcher passed over: so many times the pairs that it scored 0.5 or more. They get a
+            third of a sheet of pairs. 0 searches for none. On a sheet of records, any other number
+            lists each drawn record's nearest.
         focus : float, pandas.DataFrame or pandas.Series, optional
             A threshold or a clustering, whose links are to get half of the pairs. Records are
             drawn by the risk that it is wrong about them, which suits `aggregate`.
@@ -188,7 +192,9 @@ class Audit:
         ['yes', None]
         """
         check_choice("unit", unit, ("pairs", "records"))
-        plan, draw = self._plan, (check_labels(n), permanent.as_seed(rng), _depth(lookalikes))
+        draw = check_labels(n), permanent.as_seed(rng), _depth(lookalikes)
+        earlier = None if known is None else read_known(known, self._plan.job)
+        plan = self._plan if earlier is None else self._plan_beside(earlier)
         unfit = {"source": source} if unit == "pairs" else {"by": by}
         for name in (name for name, value in unfit.items() if value is not None):
             rule, fix = f"{name} is not for a sheet of {unit}", "Leave it out, or change {}."
@@ -198,7 +204,7 @@ class Audit:
             sheet = plan.record_sheet(*draw, source, result)
         else:
             sheet = plan.pair_sheet(*draw, result, by)
-        return sheet if known is None else fill_in(sheet, known, plan.job)
+        return sheet if earlier is None else fill_in(sheet, earlier, plan.job)
 
     @shown("Drawing a recheck")
     def recheck(self, sheets: Table) -> pd.DataFrame:
@@ -560,15 +566,26 @@ class Audit:
 
     def _review(self, sheet: Table) -> Review:
         """Read sheets, under the options that they were drawn with, where none was given."""
-        sheets, plan = read_sheets(sheet, self._plan.job.naming), self._plan
+        sheets = read_sheets(sheet, self._plan.job.naming)
         if sheets is not self._latest.sheets:
-            drawn = {k: value for k, value in drawn_with(sheets).items() if k not in self._given}
-            options = plan.options | drawn
-            kept = (one for one in (plan, self._latest.plan) if one.options == options)
-            self._latest = Review(
-                next(kept, None) or Plan(plan.job, plan.results, **options), sheets
-            )
+            self._latest = Review(self._plan_with(drawn_with(sheets)), sheets)
         return self._latest
+
+    def _plan_with(self, noted: Mapping[str, Any]) -> Plan:
+        """Return the plan with some options of a sheet, other than those that the user gave."""
+        options = self._plan.options | {k: v for k, v in noted.items() if k not in self._given}
+        for plan in (self._plan, self._latest.plan):
+            if plan.options == options:
+                return plan
+        return Plan(self._plan.job, self._plan.results, **options)
+
+    def _plan_beside(self, earlier: Sheets) -> Plan:
+        """Return the plan that earlier sheets were drawn by, if they are of these same pairs."""
+        noted = drawn_with(Sheets([part for part in earlier.parts if part.kind == "audit"]))
+        if not noted or self._plan.options | {"threshold": noted["threshold"]} != noted:
+            return self._plan
+        plan = self._plan_with(noted)
+        return plan if plan.sampler.has_drawn(earlier) else self._plan
 
 
 def _whole(pairs: Table, naming: Naming) -> pd.DataFrame | pd.Series:

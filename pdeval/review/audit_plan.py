@@ -17,6 +17,7 @@ from pdeval.convert.pair_table import Links, PairTable
 from pdeval.convert.records import with_fields
 from pdeval.convert.results import read_other
 from pdeval.errors import DataError, DataWarning, Option, refuse_above, warn
+from pdeval.io import names
 from pdeval.linking import constraints
 from pdeval.linking.closure import closure
 from pdeval.linking.merge_tree import MergeTree
@@ -30,10 +31,13 @@ from pdeval.review.listing import in_bands, part_size
 from pdeval.review.lookalikes import Search
 from pdeval.review.record_sheets import Listed, Mates, RecordDraw, require_two_tables
 from pdeval.review.risk import risks
+from pdeval.review.threshold_range import EVEN_ODDS, lowest_sensible
 from pdeval.sheets.reading import Sheets
 from pdeval.sheets.seal import in_order, read_note
 
-THRESHOLD, FLOOR = 0.5, 0.01
+FLOOR = 0.01
+# The search for look-alikes takes at least this share of the number of scored candidates.
+_LEAST_SEARCH = 0.1
 _OPTIONS = ("threshold", "floor", "one_to_one", "link_only")
 Floor = float | Literal["auto"] | None
 
@@ -62,7 +66,7 @@ class Plan:
         if threshold is None and pairs.n_rows and not pairs.has_probabilities:
             raise DataError(
                 f"The scores run from {pairs.score.min():g} to {pairs.score.max():g}, so they are "
-                "no probabilities, and the default threshold of 0.5 means nothing",
+                "no probabilities, and have no default range of thresholds",
                 "Set {} to the lowest one that you would consider. Set {} too, or most of the "
                 "review may go to pairs that are plainly false; for match weights, -6.6 suits.",
                 [Option("threshold"), Option("floor")],
@@ -71,24 +75,25 @@ class Plan:
             raise DataError("There are no pairs and no records", "Pass the matcher's scored pairs.")
         if floor == "auto":
             floor = FLOOR if pairs.has_probabilities else None
-        self.threshold = THRESHOLD if threshold is None else float(threshold)
         self.floor = -np.inf if floor is None else float(floor)
-        pairs.check_threshold(self.threshold)
+        if threshold is not None:
+            pairs.check_threshold(threshold)
         pairs.check_threshold(self.floor, "floor")
         self.job, self.results = (
             replace(job, marks=job.marks._replace(link_only=link_only)),
             results,
         )
+        # The links in order would take 24 more bytes a pair, so only what needs those makes them.
+        self.bare, self.bits = pairs.bare_links.finite(), constraints.source_bits(pairs, one_to_one)
+        self.source = source_of(self.job)
+        self.threshold, self.tree = self._merges_down_to(threshold)
         self.options: dict[str, Any] = {
             "threshold": self.threshold,
             "floor": self.floor,
             "one_to_one": bool(one_to_one),
             "link_only": bool(link_only),
         }
-        # The links in order would take 24 more bytes a pair, so only what needs those makes them.
-        self.bare, self.bits = pairs.bare_links.finite(), constraints.source_bits(pairs, one_to_one)
-        self.tree = MergeTree.of(self._merging(self.threshold), len(job.tuple_ids))
-        self.source, clusterings = source_of(self.job), self.clusterings(results)[1]
+        clusterings = self.clusterings(results)[1]
         self.candidates = Candidates.of(self.bare, self.floor, self.tree, clusterings, self.source)
         if self.candidates.count == 0:
             options = [Option("threshold"), Option("floor")]
@@ -105,25 +110,31 @@ class Plan:
         """The scored pairs, in order."""
         return self.job.scored.links.finite()
 
+    @property
+    def likely_threshold(self) -> float:
+        """The lowest of the audit's thresholds at which a link is more likely true than false."""
+        return max(self.threshold, EVEN_ODDS) if self.job.scored.has_probabilities else self.threshold
+
     def pair_sheet(
         self, n: int, seed: int, depth: float, focus: Result | float | None, by: Any
     ) -> pd.DataFrame:
         """Draw a sheet of pairs."""
         labels = None if focus is None else self._in_focus(focus)
-        sheet = self.sampler.sheet(n, seed, self.lookalikes(depth), labels, by)
+        likely = self.tree.merges_at(self.likely_threshold)
+        sheet = self.sampler.sheet(n, seed, self.lookalikes(depth), labels, by, likely)
         return in_order(with_fields(sheet, self.job.records))
 
     def lookalikes(self, depth: float) -> Found:
-        """Search for so many times the pairs that were scored at the threshold or above."""
+        """Search for `depth` times as many pairs as the matcher thinks likely."""
         if depth not in self._found:
-            count = int(np.ceil(depth * np.count_nonzero(self.bare.score >= self.threshold)))
+            count = int(np.ceil(depth * self._count_likely()))
             what, fix = "The search would take {} look-alikes", "Lower lookalikes."
             search, none = self._search_at(depth, count), np.zeros(0, dtype=np.int64)
             refuse_above(limits.OUTPUT_ROWS, count if search else 0, what, fix)
             a, b = search.best_pairs(count) if search and count else (none, none)
             if search and not count:
-                rule = f"No pair scores {self.threshold} or more, so no look-alike is searched for"
-                warn(DataWarning(rule, "Lower {}.", [Option("threshold")]))
+                rule = f"No pair scores {self.floor} or more, so no look-alike is searched for"
+                warn(DataWarning(rule, "Lower {}.", [Option("floor")]))
             reached = np.inf if 0 < len(a) < count else depth
             self._found[depth] = Found(a, b, reached, self.sampler.name_of(a, b))
         return self._found[depth]
@@ -178,6 +189,27 @@ class Plan:
             found.append(groups.dense_codes(labels)[0])
         return job, found
 
+    def _merges_down_to(self, threshold: float | None) -> tuple[float, MergeTree]:
+        """Settle the audit's lowest threshold, and return it with the merges from there up."""
+        if threshold is not None:
+            return float(threshold), MergeTree.of(self._merging(threshold), len(self.bits))
+        tree = MergeTree.of(self._merging(min(self.floor, EVEN_ODDS)), len(self.bits))
+        n_scored = int(np.count_nonzero(self.bare.score >= self.floor))
+        lowest = lowest_sensible(tree, self.floor, n_scored, self.source)
+        return lowest, tree.down_to(lowest)
+
+    def _count_likely(self) -> float:
+        """Count the pairs that have even odds or better. On an unknown scale, take half of all."""
+        scores, pairs = self.bare.score, self.job.scored
+        n_scored = np.count_nonzero(scores >= self.floor)
+        if pairs.has_probabilities:
+            n_likely = np.count_nonzero(scores >= EVEN_ODDS)
+        elif names.usual(pairs.column) == "match_weight":
+            n_likely = np.count_nonzero(scores >= 0)
+        else:
+            return float(n_scored / 2)
+        return float(max(n_likely, _LEAST_SEARCH * n_scored))
+
     def _in_focus(self, focus: Result | float) -> Ints:
         if isinstance(focus, float) and focus < self.threshold:
             rule = f"The focus is {focus}, and the audit's thresholds run from {self.threshold} up"
@@ -192,7 +224,7 @@ class Plan:
         require_room(len(self.bits), min(count, limits.OUTPUT_ROWS))
         across = self.job.marks._replace(link_only=self.source is not None or bool(self.bits.any()))
         source = source_of(replace(self.job, marks=across))
-        accepted = constraints.accepted(self.links, self.threshold, self.bits)
+        accepted = constraints.accepted(self.links, self.likely_threshold, self.bits)
         return search_of(
             self.job, fields, self.links, self.floor, self.candidates.clusterings, accepted, source
         )

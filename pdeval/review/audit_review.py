@@ -29,7 +29,7 @@ from pdeval.review import (
 )
 from pdeval.review.audit_design import Sample, as_one_group, halves
 from pdeval.review.audit_plan import Plan, source_of
-from pdeval.review.audit_sheets import Labelled
+from pdeval.review.audit_sheets import SPLIT, Labelled
 from pdeval.review.derivation import Derivation
 from pdeval.review.listing import patterns
 from pdeval.review.true_clusters import Searches
@@ -37,6 +37,7 @@ from pdeval.sampling.replicates import Domains, Replicates, TrueCount
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets
 from pdeval.sheets.rechecked import Poll
+from pdeval.sheets.seal import read_note
 
 _MOST_THRESHOLDS = 500
 
@@ -234,7 +235,11 @@ class Review:
         # The lowest level is that of the audit's own threshold.
         at = np.setdiff1d(np.searchsorted(levels, level[merge[merge < len(level)]]), [0])
         at = at[np.linspace(0, len(at) - 1, min(len(at), _MOST_THRESHOLDS - 1)).round().astype(int)]
-        return np.append(self.plan.threshold, shortest_thresholds(levels[at], levels[at - 1]))
+        cuts = shortest_thresholds(levels[at], levels[at - 1])
+        # The threshold at which the strata were split is the one that they measure best.
+        notes = map(read_note, self.sheets.of_pairs.seals["note"].unique())
+        splits = [float(note[SPLIT]) for note in notes if SPLIT in note]
+        return np.union1d([self.plan.threshold, *splits], cuts)
 
     def compare(self, a: Result | float, b: Result | float, level: Level) -> pd.DataFrame:
         """Estimate a's measures minus b's."""

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pdeval import progress
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Array, Floats, Ints
+from pdeval.arrays.groups import Array, Bools, Floats, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.job import Job
 from pdeval.convert.pair_table import PairTable
@@ -22,6 +22,7 @@ from pdeval.review.candidates import Candidates
 from pdeval.review.emphasis import Emphasis
 from pdeval.review.lookalike_sample import Lookalikes
 from pdeval.review.spreads import REUSE, Spreads
+from pdeval.review.threshold_range import EVEN_ODDS
 from pdeval.sampling import permanent
 from pdeval.sheets import seal
 from pdeval.sheets.reading import Sheets, filled
@@ -31,6 +32,10 @@ from pdeval.sheets.rechecked import Poll
 _FOCUS_ROOM = 0.6
 _LINK_WEIGHT = 2
 _DRAW = ["frame", "round", "rows"]
+# Pairs that only a threshold below 0.5 links weigh at most this much beside all other candidates.
+_LOW_SHARE = 0.5
+# A seal's note has this word if the strata were split at that threshold.
+SPLIT = "split"
 _FOCUS_SHARE, _LOOKALIKE_SHARE = 1 / 2, 1 / 3
 
 
@@ -66,6 +71,29 @@ def placed(job: Job, named: Ids) -> tuple[Job, Ints]:
     return job, ids.find(named, job.tuple_ids)
 
 
+def _linked_only_below(candidates: Candidates, n_likely: int, n: int) -> Bools | None:
+    """Mark the listed pairs that only a threshold below 0.5 links, if they can have own strata.
+
+    In a stratum that they share with likelier pairs, they would be credited with those pairs' rate
+    of true answers, and a low threshold would look better than it is.
+    """
+    listed = candidates.listed
+    low = (listed.merge >= n_likely) & (listed.merge < len(candidates.tree.level))
+    n_cells = np.count_nonzero(groups.run_starts(listed.cell)) + len(candidates.unlisted.sizes)
+    # Each cell may be split in two, and a focus may split it again. Every part needs a label.
+    return low if low.any() and n >= min(3 * n_cells, candidates.count) else None
+
+
+def _lightened(mass: Array, low: Bools) -> Array:
+    """Lower the masses of the `low` pairs, so that they do not take most of the labels."""
+    of_low, of_others = (mass.sum(dtype=np.int64, where=part) for part in (low, ~low))
+    if not 0 < _LOW_SHARE * of_others < of_low:
+        return mass
+    lighter = mass.copy()
+    lighter[low] = np.ceil(mass[low] * np.float32(_LOW_SHARE * of_others / of_low))
+    return lighter
+
+
 class Sampler:
     """Draws an audit's samples. `options` go into the seal, for a message about a mismatch."""
 
@@ -80,21 +108,28 @@ class Sampler:
         self._latest: dict[Any, Sample] = {}
         self.spreads = Spreads(candidates, mass, job)
 
-    def sheet(self, n: int, seed: int, found: Found, focus: Ints | None, by: Any) -> pd.DataFrame:
-        """Write a sample's pairs, shuffled, with nothing that shows their scores or their kind."""
+    def sheet(
+        self, n: int, seed: int, found: Found, focus: Ints | None, by: Any, n_likely: int
+    ) -> pd.DataFrame:
+        """Write a sample's pairs, shuffled, with nothing that shows their scores or their kind.
+
+        The first `n_likely` merges of the closure are those that the matcher thinks likely.
+        """
         candidates, mass, group, note = self._candidates, self._mass, None, self._options
         if by is not None:
             name = self.spreads.add(by)
             (candidates, mass, group), note = self.spreads.parted(name), f"{note} by={name}"
         n = min(n, candidates.count + len(found.a))
         taken = self._lookalike_rows(n, len(found.a), candidates, focus is not None)
+        low = _linked_only_below(candidates, n_likely, n - taken)
         if taken and focus is None:
             # Look-alikes measure missed links, so most of their labels come from the other unlinked
             # pairs. The links keep enough to choose a threshold by.
-            is_link = candidates.listed.merge < len(candidates.tree.level)
-            mass = np.where(is_link, mass * _LINK_WEIGHT, mass)
+            mass = np.where(candidates.listed.merge < n_likely, mass * _LINK_WEIGHT, mass)
         links = None if focus is None else candidates.listed.joined_by(focus)
-        emphasis = Emphasis(links, _FOCUS_SHARE * n / max(n - taken, _FOCUS_ROOM * n), group)
+        if low is not None:
+            mass, note = _lightened(mass, low), f"{note} {SPLIT}={EVEN_ODDS}"
+        emphasis = Emphasis(links, _FOCUS_SHARE * n / max(n - taken, _FOCUS_ROOM * n), group, low)
         sample = self._draw(PairStrata.of(candidates, mass, n - taken, emphasis), seed)
         numbers = permanent.record_numbers(self.hashes, seed)
         more = Lookalikes.draw(found.a, found.b, taken, numbers)
@@ -103,7 +138,7 @@ class Sampler:
         sizes = np.append(sample.strata.size, more.size)
         stratum = np.append(sample.stratum, len(sample.strata.size) + more.stratum)
         item, frame = np.append(np.arange(len(sample.a)), more.rank), self._frame
-        if is_carried := bool(taken) or focus is not None or by is not None:
+        if is_carried := bool(taken) or any(aim is not None for aim in (focus, by, low)):
             note += f" lookalikes={found.depth:g}"
             frame += seal.fingerprint(sizes, stratum, note) + found.name
         order = np.argsort(groups.scramble(permanent.pair_numbers(numbers, a, b)))
@@ -138,6 +173,10 @@ class Sampler:
                 [Option("n"), Option("lookalikes", 0)],
             )
         return rows
+
+    def has_drawn(self, sheets: Sheets) -> bool:
+        """Tell whether any of some sheets was drawn from these candidates."""
+        return bool(sheets.seals["frame"].str.startswith(self._frame).any())
 
     def name_of(self, a: Ints, b: Ints) -> str:
         """Name a search's pairs, so that only samples of the same ones are pooled."""

@@ -14,12 +14,14 @@ class Emphasis:
     """Of the listed candidates, `links` are to get `share` of the labels, and each `group` alike.
 
     A stratum is a run of candidates, since that is all that a sheet can carry. So links that lie
-    scattered among other pairs draw the labels to their strata, and share them with those.
+    scattered among other pairs draw the labels to their strata, and share them with those. No
+    stratum mixes the pairs that only a `low` threshold links with those of higher thresholds.
     """
 
     links: Bools | None = None
     share: float = 0.0
     group: Ints | None = None
+    low: Bools | None = None
 
     def edges(self, cell: Array) -> Ints:
         """Return the cells' bounds. A cell's links are parted off, if they come in one run."""
@@ -28,6 +30,8 @@ class Emphasis:
             for first, end in pairwise([*np.flatnonzero(starts), len(cell)]):
                 if np.count_nonzero(runs := groups.run_starts(self.links[first:end])) == 2:
                     starts[first:end] = runs
+        if self.low is not None:
+            starts |= groups.run_starts(self.low)
         return np.append(np.flatnonzero(starts), len(cell))
 
     def weigh(self, edges: Ints, mass: Array, shares: Floats) -> tuple[Array, Floats]:

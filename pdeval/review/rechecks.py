@@ -155,7 +155,9 @@ class Checks:
             question, plan = np.unique(self._ticks), self._review.plan
             a, b = self._pairs.a[question], self._pairs.b[question]
             score = np.append(plan.links.score, np.nan)[plan.links.find(a, b)]
-            level = np.append(plan.tree.level, np.nan)[plan.tree.merge_of(a, b)]
+            # Any audit may read a sheet of records, so its lowest threshold must not matter here.
+            tree = plan.tree.down_to(plan.likely_threshold)
+            level = np.append(tree.level, np.nan)[tree.merge_of(a, b)]
             cell = 2 * np.isnan(score) + np.isnan(level)
             ranks = pd.Series(np.nan_to_num(np.where(np.isnan(score), level, score))).groupby(cell)
             runs = np.round(ranks.transform("size") / _TICK_STRATUM).clip(lower=1)

@@ -16,7 +16,7 @@ from pdeval.convert.job import Job
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError, renaming_columns
 from pdeval.sheets.answers import OTHERS, Answers
-from pdeval.sheets.reading import NAME_ANSWERS, read_any_sheets
+from pdeval.sheets.reading import NAME_ANSWERS, Sheets, read_any_sheets
 from pdeval.sheets.rechecked import Poll
 from pdeval.sheets.seal import records_fingerprint
 from pdeval.sheets.searches import SEARCH, SEPARATE_IDS, settle, unnamed
@@ -24,11 +24,18 @@ from pdeval.sheets.searches import SEARCH, SEPARATE_IDS, settle, unnamed
 _WORDS = {1.0: "yes", 0.0: "no", UNSURE: "?"}
 
 
-def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
-    """Fill in a sheet of pairs, or of records with their candidates."""
+def read_known(known: Any, job: Job) -> Sheets:
+    """Read earlier answers, and check their ids."""
     with renaming_columns("In the known answers", NAME_ANSWERS):
         sheets = read_any_sheets(known, job.naming)
-        answers = sheets.answers(job)
+        sheets.answers(job)
+    return sheets
+
+
+def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
+    """Fill in a sheet of pairs, or of records with their candidates."""
+    sheets = read_known(known, job)
+    answers = sheets.answers(job)
     sides = [ids.as_ids(sheet[side], side).cast(ids.TEXT) for side in ("tuple_a", "tuple_b")]
     # The known ids keep their places, and the sheet's others follow.
     named = ids.concat(answers.named, *sides).drop_null().unique()
@@ -63,8 +70,7 @@ def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
 
 def known_pairs(known: Any, job: Job) -> PairTable:
     """Return the pairs that have a verdict, if only an unsure one."""
-    with renaming_columns("In the known answers", NAME_ANSWERS):
-        answers = read_any_sheets(known, job.naming).answers(job)
+    answers = read_known(known, job).answers(job)
     _strangers(answers, job)
     return answers.pairs()
 

@@ -254,7 +254,8 @@ class TestAudit:
         assert page.answer["False links"] == "{:.0f} ({:.0f} to {:.0f})".format(*table.loc["fp"])
         assert "Recall" not in page.answer and "blocking" in page.text and "90% conf" in page.text
         found = table.attrs["lookalikes"]
-        assert page.terms["Sample of pairs"].startswith(f"200 of {1054 + found:,} candidates")
+        candidates = self.AUDIT.n_candidates + found
+        assert page.terms["Sample of pairs"].startswith(f"200 of {candidates:,} candidates")
         assert "chosen: 0.55" in marked(drawn)
         errors = pdeval.from_pairs(PAIRS, tuples=GOLD, threshold=0.55).dedup.errors(GOLD)
         for heading, kind in (("False links", "false"), ("Missed links", "unreachable")):

@@ -29,7 +29,7 @@ def test_reviewing_every_candidate_gives_the_exact_figures(seed, listing):
     sheet = answered(job.audit.sheet(1000), job.true)
     assert sorted(listed(sheet)) == sorted(job.candidates)
     sweep = job.audit.sweep(sheet)
-    assert sweep.index[0] == 0.5 and sweep.index.is_monotonic_increasing
+    assert sweep.index[0] == job.audit.threshold and sweep.index.is_monotonic_increasing
     for threshold, row in sweep.iterrows():
         assert_close(row, np.repeat(job.figures(threshold)[:3], 3))
 
@@ -103,7 +103,7 @@ def test_a_sheet_shows_fields_and_no_scores_and_depends_on_nothing_but_the_seed(
     assert sheet.columns[:4].tolist() == ["tuple_a", "tuple_b", "first_name_a", "first_name_b"]
     assert sheet.columns[-3:].tolist() == ["town_b", "pdeval_design", "correct"]
     score = sheet.merge(example.pairs, how="left")["prob"].fillna(0)
-    assert stats.spearmanr(score, range(100)).pvalue > 0.001
+    assert abs(stats.spearmanr(score, range(100)).statistic) < 0.35
     swapped = example.pairs[::-1].set_axis(["tuple_b", "tuple_a", "prob"], axis=1)
     other = Audit(swapped.astype({"tuple_a": str}), records=example.options["records"][::-1])
     other = other.sheet(100)
@@ -206,7 +206,7 @@ def test_a_sheet_is_checked_against_the_draw(example):
     for other, message in [
         (Audit(example.pairs[1:]), "other predictions"),
         (Audit(shuffled), "other predictions"),
-        (Audit(example.pairs, threshold=0.2), "with threshold=0.5.*has threshold=0.2"),
+        (Audit(example.pairs, threshold=0.2), "with threshold=0.05.*has threshold=0.2"),
     ]:
         with pytest.raises(DataError, match=message):
             other.compare(sheet, 0.5, 0.9)
@@ -220,7 +220,7 @@ def test_scores_on_another_scale(example):
     with pytest.raises(DataError, match=r"no probabilities.*threshold="):
         Audit(weights, prob="w")
     audit = Audit(weights, prob="w", threshold=0)
-    assert audit.n_candidates == Audit(example.pairs, floor=0).n_candidates
+    assert audit.n_candidates == Audit(example.pairs, threshold=0.5, floor=0).n_candidates
     sheet = audit.sheet(5000)
     sheet["correct"] = example.is_true(sheet)
     assert_close(
@@ -366,7 +366,7 @@ def test_bad_audits(example):
         (lambda: example.audit.sheet(1), "each need a label"),
         (lambda: example.audit.estimate(sheet, 5), "scale"),
         (lambda: example.audit.estimate(sheet, labels([0, 0], ["a", "b"])), "shares no id"),
-        (lambda: example.audit.sweep(sheet, thresholds=[0.1]), "lower threshold="),
+        (lambda: example.audit.sweep(sheet, thresholds=[0.02]), "lower threshold="),
     ]:
         with pytest.raises(DataError, match=message):
             call()

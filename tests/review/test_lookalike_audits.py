@@ -118,9 +118,10 @@ def test_reading_needs_no_search_and_no_records(audit, pairs, records, true, mon
         assert "What blocking lost" in other.report(sheet, 0.9).html
 
 
-def test_without_lookalikes_the_sheet_is_that_of_format_2(audit, pairs):
+def test_without_lookalikes_or_low_thresholds_the_sheet_is_that_of_format_2(pairs, records):
+    audit = Audit(pairs, records=records, threshold=0.5)
     sheet = audit.sheet(50, lookalikes=0)["pdeval_design"]
-    assert sheet.equals(Audit(pairs).sheet(50)["pdeval_design"])
+    assert sheet.equals(Audit(pairs, threshold=0.5).sheet(50)["pdeval_design"])
     assert sheet[0].startswith("pdeval2:") and audit.sheet(50).iloc[0, -2].startswith("pdeval3:")
 
 
@@ -131,7 +132,7 @@ def test_a_damaged_sheet_is_refused(audit, pairs, records, true):
             audit.estimate(kept, 0.5)
     with pytest.raises(DataError, match="other predictions"):
         Audit(pairs[1:], records=records).estimate(sheet, 0.5)
-    with pytest.raises(DataError, match=r"drawn with threshold=0\.5 "):
+    with pytest.raises(DataError, match=r"drawn with threshold=0\.04 "):
         Audit(pairs, records=records, threshold=0.7).estimate(sheet, 0.9)
 
 
@@ -160,8 +161,8 @@ def test_a_search_that_found_every_pair_has_run_dry():
     audit = Audit([(1, 2, 0.9)], records=records)
     table = audit.estimate(audit.sheet(9, lookalikes=9).assign(correct=1), 0.5)
     assert table.attrs["ran_dry"] and table.loc["lost", "value"] == 2
-    with pytest.warns(UserWarning, match="Lower threshold"):
-        Audit([(1, 2, 0.3)], records=records).sheet(9)
+    with pytest.warns(UserWarning, match="Lower floor"):
+        Audit([(1, 2, 0.3)], records=records, threshold=0.2, floor=0.4).sheet(9)
 
 
 def test_a_narrow_focus_is_not_lost_beside_a_larger_first_round(lopsided):
@@ -204,7 +205,7 @@ def width(table):
 def test_a_focus_gets_half_of_the_labels(lopsided, as_clusters):
     pairs, _, true = lopsided
     focus = pdeval.from_pairs(pairs, threshold=0.99) if as_clusters else 0.99
-    first = answered(Audit(pairs).sheet(200), true)
+    first = answered(Audit(pairs, threshold=0.5).sheet(200), true)
     second = Audit(pairs).sheet(200, focus=focus, known=first)
     assert len(set(listed(second)) & links(pairs, 0.99)) in range(98, 103)
     assert second["correct"].notna().sum() > 80
@@ -245,7 +246,7 @@ def test_by_spreads_the_labels_evenly(lopsided):
     [
         ({"lookalikes": -1}, "from 0 up"),
         ({"lookalikes": 1e9}, "Lower lookalikes"),
-        ({"focus": 0.1}, "lower threshold"),
+        ({"focus": 0.02}, "lower threshold"),
         ({"source": "a"}, "not for a sheet of pairs"),
         ({"by": "town", "unit": "records"}, "not for a sheet of records"),
         ({"by": "unknown"}, "no column"),

@@ -118,7 +118,8 @@ def test_a_reviewers_share_bears_the_name_and_so_does_an_answer_that_is_overrule
 
 def test_a_stored_file_opens_in_python_and_on_the_page(review):
     audit = example()[0]
-    assert_close(audit.estimate(STORED, 0.8), audit.estimate(truthfully(audit.sheet(12)), 0.8))
-    clerk = review(audit.sheet(12))
+    sheet = pdeval.Audit("data/predictions.csv", records=example()[2], threshold=0.5).sheet(12)
+    assert_close(audit.estimate(STORED, 0.8), audit.estimate(truthfully(sheet), 0.8))
+    clerk = review(sheet)
     clerk.load(STORED)
     assert json.loads(clerk.save().read_text()) == json.loads(STORED.read_text())
