@@ -135,7 +135,10 @@ def best_threshold(audit, sheet):
 def coverage(case, n, repeats):
     """Audit a case many times, at fixed thresholds and at the one that each sample chooses."""
     holds, widths, errors, losses = [], [], [], []
-    truth, best_f1 = case.truth_at(THRESHOLDS), case.truth.loc[case.audit.threshold :, "candidate_f1"].max()
+    truth, best_f1 = (
+        case.truth_at(THRESHOLDS),
+        case.truth.loc[case.audit.threshold :, "candidate_f1"].max(),
+    )
     for seed in range(repeats):
         sheet = case.review(n, seed)
         cuts = [*THRESHOLDS, best_threshold(case.audit, sheet)]

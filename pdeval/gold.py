@@ -1,7 +1,7 @@
 """A gold standard in any form, read for a job and joined to its result."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from pdeval.convert.pairs import as_table, find_sides, is_pairs, read_pairs
 from pdeval.convert.placeholders import refuse_no_partner
 from pdeval.convert.records import require_records
 from pdeval.convert.results import read_result
-from pdeval.convert.scores import require_sure
+from pdeval.convert.scores import names_unsure_words, require_sure
 from pdeval.convert.sides import refuse_two_tables
 from pdeval.errors import DataError, Option, renaming_columns, within
 from pdeval.io import names
@@ -28,6 +28,8 @@ from pdeval.model.marks import Marks
 from pdeval.model.result import Result
 from pdeval.model.scope import LabelledPairs, Scope, require_sources
 from pdeval.model.unmatched import FROM_PAIRS, IdJoin, Missing, check_missing
+from pdeval.sheets.conflicts import refuse_conflicts
+from pdeval.sheets.files import AnswerFile, AnswerFiles, are_several, open_files
 from pdeval.sheets.reading import filled, read_sheets
 
 NAME_GOLD = (
@@ -69,29 +71,41 @@ def join_table(job: Job, gold: Table, missing: Missing) -> Joined:
     return join(job, read_unnamed(gold, job, missing == "singleton"), missing)
 
 
-def read_unnamed(gold: Table, job: Job | None, plain_is_whole: bool) -> Truth:
+def open_gold(gold: Any) -> Any:
+    """Read several files, or a folder of them, as `AnswerFiles`, and anything else as one table."""
+    return open_files(gold) if are_several(gold) else as_frame(gold)
+
+
+def as_one_table(gold: Any) -> Any:
+    """Return what `open_gold` gave, with several files end to end."""
+    return gold.stacked if isinstance(gold, AnswerFiles) else gold
+
+
+def read_unnamed(gold: Any, job: Job | None, plain_is_whole: bool) -> Truth:
     """Read a gold standard as `read_gold` does, with errors that offer no keyword."""
-    table = as_frame(gold)
+    gold = open_gold(gold)
+    table = as_one_table(gold)
     with renaming_columns(IN_GOLD, NAME_GOLD):
         if not is_pairs(table, UNNAMED if job is None else job.naming.shared_with(table)):
-            return read_gold(table, job)
+            return read_gold(gold, job)
         assert job is not None
-        table = as_table(table, job.naming, third="match")
-        has_answers = bool(known_columns(table, names.ANSWER))
-        return read_gold(table, job, UNNAMED, None if has_answers else plain_is_whole)
+        has_answers = bool(known_columns(as_table(table, job.naming, third="match"), names.ANSWER))
+        return read_gold(gold, job, UNNAMED, None if has_answers else plain_is_whole)
 
 
 @progress.shown("Reading the gold standard")
 def read_gold(
-    table: Table, job: Job | None, own: Naming = UNNAMED, is_whole: bool | None = None
+    gold: Any, job: Job | None, own: Naming = UNNAMED, is_whole: bool | None = None
 ) -> Truth:
     """Read clusters or pairs, under the job's names for columns and the table's `own`.
 
     `is_whole` says whether pairs list every match. If they do not, they are labelled pairs, and
     unless that is taken for granted, by None, a non-match must show it.
     """
+    table = as_one_table(gold)
     naming = own if job is None else own.over(job.naming.shared_with(table))
     if not is_pairs(table, naming):
+        _refuse_rival_files(gold)
         # Pairs of one source leave it to the gold standard whether there are others.
         is_open = job is None or (job.result is None and job.scored.only_source and not job.records)
         truth = read_result(
@@ -105,7 +119,11 @@ def read_gold(
         return Truth(truth if job is None or job.result else _in_order_of(job.tuple_ids, truth))
     assert job is not None
     table = as_table(table, naming, third="match")
-    pairs = _read_pairs(table, job, naming)
+    if naming.prob or (naming.prob is None and known_columns(table, names.ANSWER)):
+        pairs = _voted_pairs(gold, job, naming, bool(is_whole))
+    else:
+        _refuse_rival_files(gold)
+        pairs = _listed_pairs(table, job, naming)
     assert pairs.score is not None
     if not len(pairs.a):
         raise DataError("There are no labelled pairs", "Give each a row.")
@@ -173,10 +191,40 @@ def join(job: Job, truth: Truth, missing: Missing) -> Joined:
     return replace(joined, scope=replace(joined.scope, source=source))
 
 
-def _read_pairs(table: pd.DataFrame, job: Job, naming: Naming) -> PairTable:
-    """Read pairs with a score of 1 or 0 each."""
-    if naming.prob or (naming.prob is None and known_columns(table, names.ANSWER)):
-        return require_sure(filled(read_sheets(table, own=naming).answers(job)).pairs())
+def _refuse_rival_files(gold: Any) -> None:
+    """Refuse files without answers that overlap. Only answers can be put to a vote."""
+    if not isinstance(gold, AnswerFiles) or len(gold.files) < 2:
+        return
+    table = gold.stacked
+    keys = known_columns(table, (*names.IDENTIFIERS, *names.SOURCE, *names.SIDED_SOURCES))
+    number = np.repeat(np.arange(len(gold.files)), [len(file.table) for file in gold.files])
+    n_files = pd.Series(number).groupby([table[key] for key in keys or table]).nunique()
+    if (n_files > 1).any():
+        raise DataError(
+            f"Several of {', '.join(file.name for file in gold.files)} have rows for the same "
+            "records, and there is no column of answers on which a majority could decide",
+            "Merge them into one gold standard. Several reviewers' files are put to a vote if each "
+            "lists pairs, with yes or no in a column called match.",
+        )
+
+
+def _voted_pairs(gold: Any, job: Job, naming: Naming, is_whole: bool) -> PairTable:
+    """Read answered pairs, each with the majority's verdict of 1 or 0."""
+    files = gold if isinstance(gold, AnswerFiles) else AnswerFiles([AnswerFile("", gold)])
+    answers = filled(read_sheets(files, own=naming).answers(job))
+    pairs = answers.pairs()
+    # A list of all true pairs has no place for doubt: a pair that it lacks is false.
+    if names_unsure_words(naming.prob) and not is_whole:
+        sure = answers.sure_pairs()
+        skipped = {"unsure pairs left out": pairs.n_rows - sure.n_rows}
+        return replace(sure, roles={**sure.roles, **skipped})
+    if is_whole:
+        refuse_conflicts(answers)
+    return require_sure(pairs)
+
+
+def _listed_pairs(table: pd.DataFrame, job: Job, naming: Naming) -> PairTable:
+    """Read pairs that have no column of answers. Each gets a score of 1 or 0."""
     pairs = job.spell(read_pairs(table, find_sides(table, naming, job.tuple_ids)))
     if pairs.score is None:
         pairs = replace(pairs, score=np.ones(len(pairs.a)))

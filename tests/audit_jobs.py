@@ -50,7 +50,9 @@ class Job:
         )
         self.true = pairs_of(self.gold)
         self.candidates = self.counted({(a, b) for a, b, score in self.pairs if score >= 0.01})
-        self.candidates = self.candidates.union(*map(self.proposed, [self.audit.threshold, *self.results]))
+        self.candidates = self.candidates.union(
+            *map(self.proposed, [self.audit.threshold, *self.results])
+        )
 
     def counted(self, pairs):
         return {(a, b) for a, b in pairs if not self.link_only or a[0] != b[0]}

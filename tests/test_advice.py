@@ -85,9 +85,9 @@ COMMANDS = [
     case("not known by name.*--gold-prob none", "--missing singleton", "{0}",
          g="id1,id2,why / 1,2,typo / 4,5,moved"),
     case("Answers in 'v'.*v=YES,NO", "--prob v", "--prob v=L,N", r="id1,id2,v / 1,2,L / 4,5,N"),
-    case("as in v=YES,NO, with /", "--prob v=L,N", "--prob v=L,N/P",
+    case("as in v=YES,NO,UNSURE.*Put /", "--prob v=L,N", "--prob v=L,N/P",
          r="id1,id2,v / 1,2,L / 4,5,P"),
-    case("one comma", "--prob v=L,N,P", "--prob v=L,N/P", r="id1,id2,v / 1,2,L / 4,5,P"),
+    case("must have a comma", "--prob v=L,N,P,Q", "--prob v=L,N/P", r="id1,id2,v / 1,2,L / 4,5,P"),
     edit("needs a score in", "id1,id2,prob / 1,2,1 / 4,5,", "id1,id2,prob / 1,2,1 / 4,5,0"),
     edit("needs an answer in", "id1,id2,match / 1,2,y / 4,5,", "id1,id2,match / 1,2,y / 4,5,no"),
     edit("Decide them", "id1,id2,match / 1,2,y / 4,5,?", "id1,id2,match / 1,2,y / 4,5,no"),
@@ -220,7 +220,10 @@ def test_on_the_command_line(
         r"--one-table|--sources \w+ \w+(?=[.,])|--[a-z-]+[ =](?:'[^']*'|(?!and |or |if )[-\w]+)",
         message,
     )
-    code, out, message = run(mended, f"{flags} {then.format(*spelled)}")
+    # A flag that the advice names takes the place of its earlier value.
+    advised = then.format(*spelled)
+    kept = [one for one in re.split(" (?=--)", flags) if one.split(" ")[0] not in advised.split()]
+    code, out, message = run(mended, f"{' '.join(kept)} {advised}")
     assert code == 0, message
     assert pd.DataFrame(json.loads(out)).iloc[0, :2].tolist() == pytest.approx(want)
 
@@ -372,13 +375,15 @@ CALLS = [
     mend("were added or edited", estimated, pd.concat([PAIRS, PAIRS[:1].assign(pdeval_design="")]),
          PAIRS, [0.5]),
     mend("Keep one", estimated, PAIRS.assign(**{"Pdeval design": ""}), PAIRS, [0.5]),
-    mend("pass those as a list", estimated, pd.concat([PAIRS, PAIRS.assign(correct="no")]),
-         [PAIRS, PAIRS.assign(correct="no"), PAIRS.assign(correct="yes")], [0.5]),
+    mend("name those in a column reviewed_by", estimated,
+         pd.concat([PAIRS, PAIRS.assign(correct="no")]),
+         pd.concat([PAIRS.assign(reviewed_by="ann"), PAIRS.assign(correct="no", reviewed_by="bo"),
+                    PAIRS.assign(correct="yes", reviewed_by="cy")]), [0.5]),
     mend("Decide what its duplicates are", recall_of,
          pd.concat([RECORDS, RECORDS.assign(duplicates="none")]), pd.concat([RECORDS] * 2), [0.5]),
     mend("every draw from 1 up", recall_of, BARE[BARE["draw"] != 2], BARE, [0.5]),
-    mend("must have its pdeval_design", recall_of, BARE.assign(tuple_b=2), RECORDS, [0.5]),
-    mend("as in y-__-2", linked_recall, "2", "y-__-2", [0.5]),
+    mend("must have its pdeval_design", recall_of, BARE.assign(tuple_b=2, correct=1), RECORDS, [0.5]),
+    mend("as in x-__-2 or y-__-2", linked_recall, "2", "y-__-2", [0.5]),
     mend("known answers share no id", known, [("01", "02", 1)], [(1, 2, 1), (1, 3, 0)],
          ["yes", "no"]),
     mend("records that are gone", known, [(1, 2, 1), (1, 3, 0), (1, 9, 0)], [(1, 2, 1), (1, 3, 0)],

@@ -10,9 +10,9 @@ from pdeval.accessor.semantics import Semantics
 from pdeval.analysis.scorer import InMemory, Scorer
 from pdeval.convert.pairs import is_pairs
 from pdeval.distributed import jobs, scores
-from pdeval.gold import join, read_unnamed
+from pdeval.gold import as_one_table, join, open_gold, read_unnamed
 from pdeval.io.files import FilePath
-from pdeval.io.tables import Table, as_frame
+from pdeval.io.tables import Table
 from pdeval.model.unmatched import Missing
 
 DaskFrame = Any
@@ -38,8 +38,9 @@ class DaskDedupAccessor(Semantics):
         self._frame = frame
 
     def _scorer(self, gold: Table, missing: Missing, link_only: bool | None) -> Scorer:
-        if is_pairs(gold := as_frame(gold)):
-            job, described = scores.job_of_pairs(self._frame, gold, link_only)
+        gold = open_gold(gold)
+        if is_pairs(table := as_one_table(gold)):
+            job, described = scores.job_of_pairs(self._frame, table, link_only)
             truth = read_unnamed(gold, job, missing == "singleton")
             if truth.matches is None:
                 return InMemory(job, join(job, truth, missing), described["sampled_factors"])

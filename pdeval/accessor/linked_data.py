@@ -53,9 +53,10 @@ class LinkedData:
         gold : pandas.DataFrame or pandas.Series, optional
             The true clusters, as for `evaluate`.
         per : str, optional
-            The figure that all are divided by in each world, for means and shares. Worlds in which
-            it is 0 are left out, and a ratio with no world left is NaN. One that can change its
-            sign is refused.
+            The figure that all are divided by in each world, for means and shares. As in pandas,
+            an entity whose value is missing is left out of that column's divisor too. Worlds in
+            which a divisor is 0 are left out, and a ratio with no world left is NaN. A divisor
+            that can change its sign is refused.
         eps : float, default 0
             A cluster is certain if the worlds that lack it have at most this probability.
         id : optional

@@ -17,7 +17,7 @@ from pdeval.convert.naming import Key, Naming
 from pdeval.convert.records import with_fields
 from pdeval.convert.results import read_other
 from pdeval.convert.subgroups import Subgroups, as_subgroups
-from pdeval.gold import join, join_table, prepare, read_unnamed
+from pdeval.gold import join, join_table, open_gold, prepare, read_unnamed
 from pdeval.io import origin
 from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
@@ -41,6 +41,7 @@ from pdeval.sampling.designs import Allocation
 from pdeval.sampling.results import Level
 from pdeval.scoring import by_world
 from pdeval.scoring.measures import Measures
+from pdeval.sheets.conflicts import refuse_conflicts
 from pdeval.sheets.reading import read_decisions
 
 
@@ -293,7 +294,9 @@ class DedupAccessor(Semantics, LinkedData):
         [1, 5, 7]
         """
         job = self._job()
-        sure = read_decisions(decisions, job).sure_pairs()
+        answers = read_decisions(decisions, job)
+        refuse_conflicts(answers)
+        sure = answers.sure_pairs()
         a, b = worlds.locate(job.clusters, sure.named)[[sure.a, sure.b]]
         return worlds.condition(job.clusters, a, b, np.asarray(sure.score == 1)).to_frame()
 
@@ -596,10 +599,11 @@ class DedupAccessor(Semantics, LinkedData):
         given = {"Scored pairs": pairs, "Gold standard": gold, "Records": records}
         inputs = {"Result": f"built from {made['pairs']}" if made else origin.describe(self._frame)}
         inputs |= origin.describe_inputs(given)
-        job, gold = self._job(link_only, records, id, pairs, prob), as_frame(gold)
+        job, gold = self._job(link_only, records, id, pairs, prob), open_gold(gold)
         job = job if figures is None else aggregates.over_all_records(job, missing)
         truth = read_unnamed(gold, job, missing == "singleton")
-        inputs = wording.with_readings(inputs, {**job.roles, "Gold standard": truth.gold.roles})
+        roles = {**job.roles, "Gold standard": truth.gold.roles}
+        inputs = wording.with_readings(inputs, roles, hide_records)
         both = made, truth.made(job) or origin.recall(gold)
         joined, layout = join(job, truth, missing), Layout(title, by, hide_records)
         report = against_gold.report(job, joined, both, inputs, layout, measures, eps, figures, per)

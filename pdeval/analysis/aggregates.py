@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pdeval.analysis.figures import FigureFunction, Figures, divisor
+from pdeval.analysis.figures import FigureFunction, Figures
 from pdeval.arrays import ids
+from pdeval.arrays.groups import Floats
 from pdeval.convert.job import Job
 from pdeval.errors import DataError, Option
 from pdeval.model import marginals
@@ -52,7 +53,7 @@ def aggregate(
             )
         marks = job.marks._replace(all_records=joined.has_all_records)
         job = replace(job.with_result(joined.result), marks=marks)
-    figures, result = Figures(function, job), job.clusters
+    figures, result = Figures(function, job, per), job.clusters
     first, _, against = marginals.distinct_clusters(result)
     is_first = first == np.arange(result.n_clusters)
     cluster_entity, count = (np.cumsum(is_first) - 1)[first], np.count_nonzero(is_first)
@@ -63,7 +64,23 @@ def aggregate(
         entity = np.append(entity, count + joined.tuple_gold)
         member = np.append(member, np.arange(result.n_tuples))
     found = figures.of(entity, member)
-    values, at = found.to_numpy().T, None if per is None else divisor(per, found.columns)
-    sums = world_sums(result, values.take(cluster_entity, axis=1), against <= slack, at, per)
-    table = pd.DataFrame(sums, found.columns.rename("figure"), [*SEMANTICS, "error"])
-    return table if joined is None else table.assign(true=quotients(values[:, count:], at))
+    parts = np.split(found.to_numpy().T, 1 if per is None else 2)
+    named = pd.Index(found.columns[: len(parts[0])].tolist(), name="figure", tupleize_cols=False)
+    of_clusters = [part.take(cluster_entity, axis=1) for part in parts]
+    divisors = [] if per is None else _describe_divisors(per, named, *parts)
+    sums = world_sums(result, against <= slack, divisors, *of_clusters)
+    table = pd.DataFrame(sums, named, [*SEMANTICS, "error"])
+    if joined is None:
+        return table
+    return table.assign(true=quotients(*(part[:, count:] for part in parts)))
+
+
+def _describe_divisors(
+    per: Hashable, named: pd.Index, values: Floats, divisors: Floats
+) -> list[str]:
+    """Say what each figure is divided by, for a message."""
+    is_whole = (divisors == values[named.tolist().index(per)]).all(axis=1)
+    return [
+        repr(per) if whole else f"{per!r}, where {name!r} is not missing,"
+        for name, whole in zip(named, is_whole, strict=True)
+    ]

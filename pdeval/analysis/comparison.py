@@ -8,8 +8,8 @@ from pdeval.convert.job import read_job
 from pdeval.convert.results import read_other
 from pdeval.convert.subgroups import stack
 from pdeval.errors import DataError
-from pdeval.gold import join_table
-from pdeval.io.tables import Table, as_frame
+from pdeval.gold import join_table, open_gold
+from pdeval.io.tables import Table
 from pdeval.model.marginals import warn_of_sample
 from pdeval.model.unmatched import Missing
 from pdeval.scoring.measures import Measures
@@ -50,7 +50,7 @@ def compare_results(
     """
     if not isinstance(results, Mapping) or not results:
         raise ValueError("results must be a dict from a name to a result, with at least one.")
-    gold, tables = as_frame(gold), {}
+    gold, tables = open_gold(gold), {}
     for name, result in results.items():
         try:
             job = read_job(result=read_other(result), link_only=link_only)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,25 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", 
 _PROBED = 200
 
 
-class Figures:
-    """A function of entities, bound to the records of a job."""
+@dataclass(frozen=True)
+class Divisor:
+    """The name of the column by whose sum a figure is divided."""
 
-    def __init__(self, function: FigureFunction, job: Job) -> None:
+    figure: Hashable
+
+
+class Figures:
+    """A function of entities, bound to the records of a job.
+
+    If the figures are to be divided by the one called `per`, each gets a divisor of its own: that
+    figure, for the entities whose value is not missing. The divisors follow as further columns.
+    """
+
+    def __init__(self, function: FigureFunction, job: Job, per: Hashable = None) -> None:
         if function is not None and not callable(function):
             raise _wrong(f"figures must be a function, not {type(function).__name__}")
         job.require_all_records("A sum over the entities needs")
-        self._function, self._probed = function, 1
+        self._function, self._per, self._probed = function, per, 1
         self._names: pd.Index | None = None
         if function is None:
             return
@@ -54,6 +66,16 @@ class Figures:
         Entities are numbered from 0 with no gap, and may share members: places among the records.
         Every call gives the columns of the first.
         """
+        values = self._with_missing(entity, member)
+        is_missing = values.isna().to_numpy()
+        values = values.fillna(0.0) if is_missing.any() else values
+        if self._per is None:
+            return values
+        divisors = values.iloc[:, [_place_of(self._per, values.columns)]].to_numpy() * ~is_missing
+        named = values.columns.append(pd.Index([*map(Divisor, values.columns)], dtype=object))
+        return pd.DataFrame(np.hstack([values.to_numpy(), divisors]), columns=named)
+
+    def _with_missing(self, entity: Ints, member: Ints) -> pd.DataFrame:
         count = int(entity.max(initial=-1)) + 1
         if self._function is None:
             return pd.DataFrame({COUNT: np.ones(count)})
@@ -91,7 +113,7 @@ class Figures:
 
     def _require_independent(self, values: pd.DataFrame, size: Ints, row: Ints) -> None:
         """Compute a few entities again without the others."""
-        whole, start = values.to_numpy(), groups.offsets(size)
+        whole, start = values.fillna(0.0).to_numpy(), groups.offsets(size)
         for some in _probes(whole):
             try:
                 with warnings.catch_warnings():
@@ -100,7 +122,7 @@ class Figures:
             except Exception:
                 # It needs a column of a cross table, say, that these few entities do not fill.
                 continue
-            found = again.reindex(columns=values.columns, fill_value=0.0).to_numpy()
+            found = again.reindex(columns=values.columns, fill_value=0.0).fillna(0.0).to_numpy()
             noise = 1e-12 * np.abs(whole[some]).max(axis=0)
             if (differs := ~np.isclose(found, whole[some], 1e-9, noise).all(axis=0)).any():
                 raise _wrong(
@@ -111,7 +133,7 @@ class Figures:
                 )
 
 
-def divisor(per: Hashable, names: pd.Index) -> int:
+def _place_of(per: Hashable, names: pd.Index) -> int:
     """Return the place of the figure that the others are divided by."""
     if not isinstance(per, Hashable) or per not in names.tolist():
         rule = f"No figure is called {per!r}: there are {names.tolist()}"
@@ -190,11 +212,9 @@ def _numbers(name: Hashable, column: pd.Series) -> Floats:
             )
         column = column.where(column.notna(), np.nan)
     values = column.to_numpy(dtype=float, na_value=np.nan)
-    if np.isfinite(values).all():
-        return values
     if infinite := np.isinf(values).sum():
         raise _wrong(
             f"Figures must be finite, and {name!r} is infinite for {infinite:,} of the entities",
             "Look for a division by 0, and make those values missing with where.",
         )
-    return np.where(np.isnan(values), 0.0, values)
+    return np.asarray(values)

@@ -17,7 +17,7 @@ from pdeval.convert.job import Job, read_job
 from pdeval.convert.naming import Key, Naming, Sources
 from pdeval.convert.pair_table import Links, PairTable
 from pdeval.errors import DataWarning, Option, warn
-from pdeval.gold import Truth, as_two_tables, join, read_unnamed
+from pdeval.gold import Truth, as_one_table, as_two_tables, join, open_gold, read_unnamed
 from pdeval.io.tables import Table, head_of, opened
 from pdeval.linking import constraints
 from pdeval.linking.merge_tree import MergeTree
@@ -27,6 +27,7 @@ from pdeval.model.unmatched import Missing
 from pdeval.progress import shown
 from pdeval.scoring.formula import Shape
 from pdeval.scoring.tables import mark
+from pdeval.sheets.files import are_several
 
 _DROPPED = -1
 
@@ -93,9 +94,9 @@ def threshold_sweep(
     0.6          1.00         0.67
     0.9          0.33         0.33
     """
-    pairs, gold = opened(pairs), opened(gold)
+    pairs, gold = opened(pairs), open_gold(gold) if are_several(gold) else opened(gold)
     naming = Naming.of(id, left=left, right=right, prob=prob, sources=sources)
-    naming = as_two_tables(naming, head_of(pairs), head_of(gold), tuples)
+    naming = as_two_tables(naming, head_of(pairs), head_of(as_one_table(gold)), tuples)
     job = read_job(pairs, tuples, naming, link_only=link_only, fields=False, in_order=one_to_one)
     ready = Sweep.of_job(job, read_unnamed(gold, job, True), missing, one_to_one)
     del job

@@ -69,7 +69,7 @@ def report(options: Namespace) -> None:
     joined, both = join(job, truth, options.missing), (made, truth.made(job))
     note("Scoring and drawing", len(joined.given.row_cluster))
     inputs = origin.describe_inputs(files_of(options, loaded.roles))
-    inputs = wording.with_readings(inputs, loaded.roles)
+    inputs = wording.with_readings(inputs, loaded.roles, options.hide_records)
     layout = Layout(options.title or TITLE, options.by, options.hide_records)
     page = against_gold.report(job, joined, both, inputs, layout, options.measures, options.eps)
     page.save(options.output)

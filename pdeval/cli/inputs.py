@@ -16,7 +16,7 @@ from pdeval.convert.naming import Naming
 from pdeval.convert.pairs import is_pairs
 from pdeval.convert.results import read_result
 from pdeval.errors import COLUMN_OPTIONS, DataError, Option, within
-from pdeval.gold import Truth, as_two_tables, read_gold
+from pdeval.gold import Truth, as_one_table, as_two_tables, read_gold
 from pdeval.io import origin
 from pdeval.io.files import reading
 from pdeval.io.table_file import TableFile
@@ -26,6 +26,7 @@ from pdeval.model import identical
 from pdeval.model.encode import encode
 from pdeval.model.result import Roles
 from pdeval.report import wording
+from pdeval.sheets.files import AnswerFiles, are_several, open_files
 from pdeval.sheets.reading import Sheets, read_any_sheets
 
 _MANY_ROWS = 50_000
@@ -105,8 +106,8 @@ def load(options: Namespace, as_pairs: bool = False, fields: bool = True) -> Loa
     `fields` says whether the command uses more of the records than their ids.
     """
     file, records, naming = TableFile(options.result), records_of(options), naming_of(options)
-    gold = TableFile(options.gold) if "gold" in options else None
-    head, gold_head = file.head, head_of(gold)
+    gold = open_gold_files(options) if "gold" in options else None
+    head, gold_head = file.head, head_of(as_one_table(gold))
     if not as_pairs and not is_pairs(head, naming):
         job = _about_clusters(table := file.read(), options, naming)
         return Loaded(job, origin.recall(table), load_gold(as_frame(gold), options, job))
@@ -158,11 +159,20 @@ def refuse_unused(options: Namespace, content: str, *flags: str, what: str = "ot
         raise DataError(rule, "Leave out {}.", [Option(flag)])
 
 
-def load_gold(table: pd.DataFrame | None, options: Namespace, job: Job | None) -> Truth | None:
+def open_gold_files(options: Namespace) -> TableFile | AnswerFiles:
+    """Open the gold standard, which may be the files of several reviewers."""
+    if len(options.gold) > 1 or are_several(options.gold[0]):
+        return open_files(options.gold)
+    return TableFile(options.gold[0])
+
+
+def load_gold(
+    table: pd.DataFrame | AnswerFiles | None, options: Namespace, job: Job | None
+) -> Truth | None:
     """Read the gold standard's table, if the command has one."""
     if table is None:
         return None
-    with reading(options.gold), _gold_flags():
+    with within(", ".join(options.gold)), _gold_flags():
         return read_gold(table, job, gold_naming(options), options.missing == "singleton")
 
 

@@ -21,6 +21,7 @@ from pdeval.cli.inputs import (
     load,
     load_gold,
     naming_of,
+    open_gold_files,
     records_of,
     refuse_unused,
 )
@@ -38,10 +39,10 @@ from pdeval.distributed.linking import Rules, link_parts
 from pdeval.distributed.pairs import read_parts
 from pdeval.distributed.scan import scan_table
 from pdeval.errors import DataError, require, within
-from pdeval.gold import as_two_tables, join
+from pdeval.gold import as_one_table, as_two_tables, join
 from pdeval.io import names, parquet
 from pdeval.io.files import reading
-from pdeval.io.tables import is_parquet, read_table
+from pdeval.io.tables import as_frame, is_parquet
 from pdeval.model import marginals
 from pdeval.model.columns import format_columns
 from pdeval.model.gold import Joined
@@ -51,6 +52,7 @@ from pdeval.progress import shown
 from pdeval.report import wording
 from pdeval.scoring import tables
 from pdeval.scoring.measures import Choice, choice_for
+from pdeval.sheets.files import are_several
 from pdeval.sheets.reading import read_any_sheets
 
 Scored = tuple[pd.DataFrame, pd.Series, Choice, list[str], dict[str, Roles]]
@@ -58,11 +60,11 @@ Scored = tuple[pd.DataFrame, pd.Series, Choice, list[str], dict[str, Roles]]
 
 def needs_dask(options: Namespace) -> bool:
     """Tell whether Dask was asked for, or the Parquet input is too large without it."""
-    paths = [Path(path).expanduser() for path in (options.result, options.gold)]
+    paths = [Path(path).expanduser() for path in (options.result, *options.gold)]
     if options.dask or options.scheduler:
         return True
     rows = 0
-    for path in filter(is_parquet, paths):
+    for path in (path for path in paths if is_parquet(path) and not are_several(path)):
         with reading(path):
             dataset = parquet.open_dataset(path)
             if any(names.usual(name) in names.LEFT for name in dataset.schema.names):
@@ -101,19 +103,20 @@ def _score(options: Namespace) -> Scored:
         return _in_parts(_long_format(joined.given), truth.gold, options, closed, loaded.roles)
 
     own = gold_naming(options)
-    gold = _labels(scan_table(options.gold), options.gold, roles["Gold standard"], own, naming)
+    gold = _labels(_scan_gold(options), options.gold[0], roles["Gold standard"], own, naming)
     # The labels of the long format hold only within a factor, so they are converted in memory.
     if gold is not None and not is_long(gold._meta):
         return _in_parts(result, gold, options, [], roles)
-    table = read_table(options.gold)
+    files = as_frame(open_gold_files(options))
+    table = as_one_table(files)
     if not is_pairs(table, own.over(naming.shared_with(table))):
-        truth = load_gold(table, options, None)
+        truth = load_gold(files, options, None)
         assert truth is not None
         return _in_parts(
             result, truth.gold, options, [], roles | {"Gold standard": truth.gold.roles}
         )
     job, described = scores.job_of_pairs(result, table, options.link_only, naming, own)
-    truth = load_gold(table, options, job)
+    truth = load_gold(files, options, job)
     assert truth is not None
     closed, roles["Gold standard"] = wording.closures({}, truth.made(job)), truth.gold.roles
     if truth.matches is None:
@@ -125,8 +128,9 @@ def _score_pairs(frame: Any, options: Namespace) -> Scored:
     """Build the result of a Dask frame of pairs, and score it."""
     naming, own, records = naming_of(options), gold_naming(options), records_of(options)
     rules = Rules(**given(options, *(flag for flag in LINKING if flag != "decisions")))
-    scanned = scan_table(options.gold)
-    table = read_table(options.gold) if scanned is None else None
+    scanned = _scan_gold(options)
+    files = as_frame(open_gold_files(options)) if scanned is None else None
+    table = as_one_table(files)
     with reading(options.result):
         refuse_unused(options, "holds pairs", "cluster", "burn_in")
         naming = as_two_tables(
@@ -135,7 +139,7 @@ def _score_pairs(frame: Any, options: Namespace) -> Scored:
         parts = read_parts(frame, records, naming, options.link_only, rules)
     job, truth = parts.excerpt, None
     roles: dict[str, Any] = {**job.roles, "Gold standard": {}}
-    gold = _labels(scanned, options.gold, roles["Gold standard"], own, naming, job)
+    gold = _labels(scanned, options.gold[0], roles["Gold standard"], own, naming, job)
     if gold is not None and not is_long(gold._meta):
         named = (
             ids.as_ids(gold["tuple_id"].head(1, npartitions=-1), "tuple_id")
@@ -143,9 +147,10 @@ def _score_pairs(frame: Any, options: Namespace) -> Scored:
             else job.tuple_ids
         )
     else:
-        table = read_table(options.gold) if table is None else table
+        files = as_frame(open_gold_files(options)) if files is None else files
+        table = as_one_table(files)
         is_of_pairs = is_pairs(table, own.over(naming.shared_with(table)))
-        truth = load_gold(table, options, parts.around([table])[0] if is_of_pairs else job)
+        truth = load_gold(files, options, parts.around([table])[0] if is_of_pairs else job)
         assert truth is not None
         gold, named, roles["Gold standard"] = truth.gold, truth.named, truth.gold.roles
     source = None if job.beside(named) is job else job.scored.only_source
@@ -160,6 +165,12 @@ def _score_pairs(frame: Any, options: Namespace) -> Scored:
         job, described = scores.job_of_pairs(result, table, job.marks.link_only, naming, own)
         return _in_memory(join(job, truth, options.missing), described, options, closed, roles)
     return _in_parts(result, gold, options, closed, roles, records is not None)
+
+
+def _scan_gold(options: Namespace) -> Any:
+    """Scan the gold standard, or return None if it must be read whole."""
+    is_one_table = len(options.gold) == 1 and not are_several(options.gold[0])
+    return scan_table(options.gold[0]) if is_one_table else None
 
 
 def _in_memory(

@@ -1,19 +1,23 @@
 """The subcommands and their flags."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
+from typing import Any
 
 from pdeval.cli import commands, reviews
+from pdeval.cli.flags import StrictParser
+from pdeval.sheets.files import SignedPath
 from pdeval.version import __version__
 
 _RESULT = "the long format, cluster labels, scored pairs or posterior draws, as a file"
 _PREDICTIONS = "scored pairs; CSV, JSON, xlsx or Parquet"
 _RECORDS_ID = "the id column of every table, if its name is not known; pairs add _l and _r"
+_FILES_OF_ANSWERS: dict[str, Any] = {"nargs": "+", "action": "extend", "type": SignedPath.parse}
 
 
 def build_parser() -> ArgumentParser:
     """Build the parser."""
-    parser = ArgumentParser(
+    parser = StrictParser(
         "pdeval",
         description="Find out how good duplicate detection or record linkage is.",
         epilog="with a gold standard:\n"
@@ -49,7 +53,12 @@ def build_parser() -> ArgumentParser:
     for sub in (evaluate, report):
         _add_scoring(sub)
     sweep.add_argument(
-        "--thresholds", type=float, nargs="+", metavar="T", help="default: every score"
+        "--thresholds",
+        type=float,
+        nargs="+",
+        action="extend",
+        metavar="T",
+        help="default: every score",
     )
     sweep.add_argument("--id", metavar="COLUMN", help=_RECORDS_ID)
     sweep.add_argument(
@@ -84,7 +93,11 @@ def build_parser() -> ArgumentParser:
     sample.add_argument("--seed", type=int, help="draw the same sample each time")
 
     estimate.add_argument(
-        "sheet", nargs="+", metavar="SHEET", help="filled sheets, or whole true clusters"
+        "sheet",
+        nargs="+",
+        type=SignedPath.parse,
+        metavar="SHEET",
+        help="filled sheets, a folder of them, or whole true clusters",
     )
     estimate.add_argument("--result", help="the result; needed unless SHEET holds pairs")
     estimate.add_argument("--design", choices=["size", "uniform"], help="how clusters were drawn")
@@ -133,7 +146,7 @@ def _add_audit(parser: ArgumentParser) -> None:
         help="a page, as .html, or a workbook (default: review.xlsx); with --answers, a report",
     )
     add("--unit", choices=["pairs", "records"], help="records measure recall and need --records")
-    add("--known", nargs="+", action="extend", metavar="SHEET", help="earlier answers to reuse")
+    add("--known", metavar="SHEET", help="earlier answers to reuse", **_FILES_OF_ANSWERS)
     add(
         "--lookalikes",
         type=float,
@@ -151,10 +164,9 @@ def _add_audit(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("to read filled sheets").add_argument
     add(
         "--answers",
-        nargs="+",
-        action="extend",
         metavar="SHEET",
-        help="of pairs or records, and rechecks",
+        help="filled sheets and rechecks, or a folder of them; NAME=FILE names a file's reviewer",
+        **_FILES_OF_ANSWERS,
     )
     add(
         "--recheck",
@@ -172,7 +184,11 @@ def _add_audit(parser: ArgumentParser) -> None:
     add = parser.add_argument_group(
         "for all; filled sheets know the options of their draw"
     ).add_argument
-    add("--threshold", type=float, help="the lowest threshold of interest (default: 0.5)")
+    add(
+        "--threshold",
+        type=float,
+        help="the lowest threshold of interest (default: the lowest at which clusters stay small)",
+    )
     add("--floor", type=float, help="review no pair that scores below this (default: 0.01)")
     add("--id", metavar="COLUMN", help=_RECORDS_ID)
     _add_pair_columns(add)
@@ -188,7 +204,11 @@ def _add_report(parser: ArgumentParser) -> None:
         help="subgroups, from --records; may be repeated. An audit's sheet is spread over them",
     )
     add("--title", help="its heading")
-    add("--hide-records", action="store_true", help="leave out every id and field of a record")
+    add(
+        "--hide-records",
+        action="store_true",
+        help="leave out the example records, and the reviewers' names",
+    )
 
 
 def _add_scoring(parser: ArgumentParser) -> None:
@@ -196,6 +216,7 @@ def _add_scoring(parser: ArgumentParser) -> None:
     add(
         "--measures",
         type=lambda text: text.replace(",", " ").split(),
+        action="extend",
         metavar="A,B",
         help="names, or all",
     )
@@ -204,7 +225,14 @@ def _add_scoring(parser: ArgumentParser) -> None:
 
 def _add_gold(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--gold", required=True, help="cluster labels, labelled pairs, or every true pair")
+    add(
+        "--gold",
+        required=True,
+        action="append",
+        type=SignedPath.parse,
+        help="cluster labels, labelled pairs, or every true pair; for the majority of several "
+        "reviewers' labelled pairs, repeat it or give a folder",
+    )
     add(
         "--missing",
         choices=["raise", "singleton", "drop"],
@@ -240,10 +268,9 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--threshold", type=float, help="score the closure of the pairs at or above this")
     add(
         "--decisions",
-        nargs="+",
-        action="extend",
         metavar="FILE",
         help="answers that the result must obey: a worklist, other sheets or labelled pairs",
+        **_FILES_OF_ANSWERS,
     )
     add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0.01 0.99")
     add("--unscored", type=float, help="probability of a pair without a score (default: 0.4)")
@@ -257,7 +284,8 @@ def _add_pair_columns(add: Callable[..., object]) -> None:
         "--prob",
         type=_column_or_none,
         metavar="COLUMN",
-        help="the score column; none if every pair is a match; COLUMN=YES,NO for answers in words",
+        help="the score column; -COLUMN if lower is likelier, as in --prob=-distance; none if "
+        "every pair is a match; COLUMN=YES,NO[,UNSURE] for answers in your own words",
     )
     add(
         "--sources",
@@ -278,8 +306,16 @@ def _add_pair_columns(add: Callable[..., object]) -> None:
 def _add_link_only(add: Callable[..., object]) -> None:
     add(
         "--link-only",
-        action=BooleanOptionalAction,
+        action="store_const",
+        const=True,
         help="count only pairs that cross sources (default: if all scored pairs do)",
+    )
+    add(
+        "--no-link-only",
+        dest="link_only",
+        action="store_const",
+        const=False,
+        help="count the pairs within a source too",
     )
 
 

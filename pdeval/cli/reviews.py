@@ -40,6 +40,7 @@ _PAGES = (".html", ".htm")
 _ONLY_IDS = "The sheet shows only ids. With --records it shows their fields"
 _TICK = "Fill the column 'correct' with yes, no or ?"
 _LIST = "'duplicates' with the ids of each record's{} duplicates (; between them), none or ?"
+_RANGE = "The audit considers the thresholds from {} up."
 _LOWEST = (
     "That is the lowest threshold of this audit, so a lower one may be better still. To see, draw "
     "a sheet with a lower --threshold, and with --known to reuse these answers."
@@ -61,7 +62,7 @@ def audit(options: Namespace) -> None:
     """Draw an audit's sheet, or print the best threshold and its figures from filled ones."""
     (_check_flags if options.worklist is None else _check_worklist_flags)(options)
     pairs, naming = Path(options.result), naming_of(options)
-    sheets = read_sheets(options.answers or [], naming)
+    sheets = (read_any_sheets if options.recheck else read_sheets)(options.answers or [], naming)
     known = read_any_sheets(options.known or [], naming)
     flags = ("threshold", "floor", "one_to_one", "link_only", "left", "right", "prob", "sources")
     arguments = drawn_with(sheets) | given(options, *flags)
@@ -134,6 +135,7 @@ def _draw_audit(job: Audit, known: Sheets, options: Namespace) -> None:
     sheet = job.sheet(n, rng=options.seed or 0, known=known, by=by, **aim)
     _write(sheet, options, "pdeval audit again, with the same files and --answers")
     say_how_read(options, {**job.roles, "Reviewed sheets": known.roles})
+    print(_RANGE.format(drawn_with(read_any_sheets(sheet)).get("threshold", job.threshold)))
     if known:
         print(f"{sheet['correct'].notna().sum():,} answers were known, and are filled in.")
     if options.records is None:
@@ -144,11 +146,12 @@ def _worklist(job: Audit, filled: Sheets, known: Sheets, options: Namespace) -> 
     threshold, which = options.at, ""
     if options.answers:
         with within(", ".join(options.answers)):
-            threshold = float(job.sweep(filled)["candidate_f1"].idxmax())
-        which = ", the best by candidate_f1"
+            sweep = job.sweep(filled)
+        threshold = float(sweep["candidate_f1"].idxmax())
+        which = ", the best by candidate_f1" + " (provisional)" * sweep.attrs["provisional"]
     elif threshold is None:
         threshold = EVEN_ODDS if options.threshold is None else options.threshold
-        which = ", the audit's own. For another, pass --at"
+        which = ". For another, pass --at"
     sheet = job.worklist(options.worklist, threshold, known=known)
     read = {"Reviewed sheets": filled, "Known answers": known}
     say_how_read(options, job.roles | {name: one.roles for name, one in read.items() if one})
@@ -175,11 +178,16 @@ def _recheck(job: Audit, filled: Sheets, options: Namespace) -> None:
     with within(", ".join(options.answers)):
         sheet = job.recheck(filled)
     say_how_read(options, {**job.roles, "Reviewed sheets": filled.roles})
+    if sheet.empty and not (filled.of_pairs or filled.of_records):
+        print(
+            "Nothing is left to recheck. To apply the answers, pass the same files as --decisions."
+        )
+        return
     if sheet.empty:
         print("Nothing is left to recheck. For the figures, run this again without --recheck.")
         return
     if options.output is None:
-        were_pages = any(Path(path).suffix.lower() == ".json" for path in options.answers)
+        were_pages = any(name.lower().endswith(".json") for name in filled.files)
         number = len({part.seals["round"].iloc[0] for part in filled.rechecks.parts}) + 1
         options.output = f"recheck-{number}.{'html' if were_pages else 'xlsx'}"
     _write(sheet, options, "this again, with those answers added to --answers")
@@ -192,12 +200,17 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
     with within(", ".join(options.answers)):
         if threshold is None:
             f1 = job.sweep(filled)["candidate_f1"]
-            threshold, is_lowest = float(f1.idxmax()), f1.argmax() == 0
+            threshold = float(f1.idxmax())
+            is_lowest = f1.argmax() == 0 and threshold > job.floor
         table = job.estimate(filled, threshold, confidence_level=level)
         agreement = job.agreement(filled, confidence_level=level)
     which = "The best threshold, by candidate_f1, is" if options.at is None else "At threshold"
     heading = f"{which} {threshold}. Its figures, with {100 * level:g}% intervals:"
-    notes = ["Only pairs that cross sources count."] if job.link_only else []
+    caveats = table.attrs["caveats"]
+    if table.attrs["provisional"]:
+        heading = f"{caveats.pop(0)}\n{heading}"
+    notes = [_RANGE.format(job.threshold)] if options.at is None else []
+    notes += ["Only pairs that cross sources count."] if job.link_only else []
     notes += [_LOWEST] if is_lowest else []
     if "candidate_recall" in table.index and table.loc["candidate_recall"].hasnans:
         notes.append(_NOT_MEASURED)
@@ -216,12 +229,16 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
             "hide_records": options.hide_records,
         }
         page = job.report(filled, threshold, confidence_level=level, **layout)
-        inputs = wording.with_readings(describe_inputs(files_of(options, roles)), roles)
+        inputs = wording.with_readings(
+            describe_inputs(files_of(options, roles)), roles, options.hide_records
+        )
         replace(page, inputs=inputs).save(options.output)
         notes.append(f"Wrote {options.output}")
     say_how_read(options, roles)
-    facts = {"agreement": as_dict(agreement)} if agreement["n"].any() else {}
-    print_table(table, options, heading, notes, threshold=threshold, **facts)
+    facts: dict[str, object] = {"agreement": as_dict(agreement)} if agreement["n"].any() else {}
+    if table.attrs["provisional"]:
+        facts = {"provisional": True, **facts}
+    print_table(table, options, heading, notes, **facts, threshold=threshold)
 
 
 def _checked(agreement: pd.DataFrame) -> list[str]:

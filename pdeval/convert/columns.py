@@ -180,9 +180,10 @@ def verdicts(column: pd.Series, blank_ok: bool = False) -> Floats:
     if len(unknown := text[np.isnan(answers) & ~blank]):
         raise DataError(
             f"Answers in {column.name!r} must be 1/0, yes/no, y/n, true/false, unsure or ?",
-            "Correct these cells. Where a call names the column, your own words for yes and no may "
-            f"follow its name, as in {str(column.name).partition('=')[0]}=YES,NO, with / between "
-            "several that mean the same.",
+            "Correct these cells. Where a call names the column, your own words may follow its "
+            f"name, as in {str(column.name).partition('=')[0]}=YES,NO,UNSURE. A word for a skipped "
+            "question belongs in the third place, which may be left out. Put / between several "
+            "words that mean the same.",
             noun="row",
             offenders=unknown.unique(),
             count=len(unknown),

@@ -28,8 +28,6 @@ _LIKE_A_CONFIDENCE = re.compile(r"confiden|certain")
 _SIDE = re.compile(r"(?i)^(?:left|right|[lr]table|[lr])[\W_]|[\W_](?:left|right|[abxylr])$|[12]$")
 # Splink's account of its comparisons, and a saved index.
 _BYSTANDER = re.compile(r"(gamma|bf|tf|mw)_|match_key$|Unnamed: 0$")
-# A review sheet's notes and reviewers say nothing of a match, even if they read "no" or 1.
-_REMARKS = (names.NOTE, names.REVIEWER)
 # Yes, no, and a word or two for doubt.
 _MOST_WORDS = 4
 _Rows = TypeVar("_Rows", pd.DataFrame, pd.Series)
@@ -56,7 +54,8 @@ def read_scores(
         plain, column=column, roles={**plain.roles, "answer" if labelled else "score": column}
     )
     if labelled and np.isnan(cells.parse_numbers(values)).any():
-        return require_sure(replace(plain, score=columns.verdicts(values)))
+        answered = replace(plain, score=columns.verdicts(values), labelled=True)
+        return answered if names_unsure_words(given) else require_sure(answered)
     score = cells.numbers(values)
     if (blank := np.isnan(score)).any():
         rule = f"Every pair needs a score in {column!r}"
@@ -84,17 +83,20 @@ def bystanders(others: pd.DataFrame) -> list[Hashable]:
 
 
 def with_words(table: pd.DataFrame, given: Hashable) -> pd.DataFrame:
-    """Read a column that was named with its words, as in judgement=same,different."""
+    """Read a column that was named with its words, as in judgement=same,different,skipped."""
     if not isinstance(given, str) or "=" not in given or given in table:
         return table
     name, _, words = given.partition("=")
     column = optional_column(table, (), "prob", name)
-    if words.count(",") != 1:
-        rule = f"{given!r} must have one comma, between the words for yes and those for no"
-        raise DataError(rule, "Put / between several that mean the same, as in L,N/P.")
+    if words.count(",") not in (1, 2):
+        raise DataError(
+            f"{given!r} must have a comma between the word for yes and the word for no",
+            "A word for unsure may follow after another comma, as in accept,reject,ignore. Put / "
+            "between several words that mean the same.",
+        )
     answers = {
         word.strip(): answer
-        for own, answer in zip(words.lower().split(","), ["yes", "no"], strict=True)
+        for own, answer in zip(words.lower().split(","), ["yes", "no", "?"], strict=False)
         for word in (own, *own.split("/"))
     }
     text = cell_text(table[column]).str.lower()
@@ -103,10 +105,16 @@ def with_words(table: pd.DataFrame, given: Hashable) -> pd.DataFrame:
     return table.drop(columns=column).assign(**{given: text})
 
 
+def names_unsure_words(given: Hashable) -> bool:
+    """Tell whether a column was named with words for unsure, beside those for yes and no."""
+    return isinstance(given, str) and given.partition("=")[2].count(",") == 2
+
+
 def require_sure(table: PairTable) -> PairTable:
     """Return answered pairs as labelled ones, if none is unsure."""
     if (unsure := np.asarray(table.score == UNSURE)).any():
-        rule, fix = "Labelled pairs must be sure", "Decide them: the hard cases count too."
+        rule = "Labelled pairs must be sure, and these are unsure or have a tied vote"
+        fix = "Decide them: the hard cases count too."
         raise DataError(rule, fix, noun="pair", offenders=table.spell(unsure))
     return replace(table, labelled=True)
 
@@ -140,7 +148,7 @@ def refuse_rivals(answers: pd.Series, others: pd.DataFrame, of_scores: bool) -> 
 
 def _refuse_unknown_scores(others: pd.DataFrame) -> None:
     """Refuse to link every pair when some column may say which of them are matches."""
-    others = others.drop(columns=known_columns(others, (*names.CLUSTER, *_REMARKS)))
+    others = others.drop(columns=known_columns(others, (*names.CLUSTER, *names.REMARKS)))
     suspects, single = [], _single(others)
     for name, values in _some(others).items():
         given, word = values.dropna(), names.letters(name)
@@ -160,7 +168,8 @@ def _refuse_unknown_scores(others: pd.DataFrame) -> None:
         raise DataError(
             f"The pairs have columns of numbers or answers that are not known by name: {suspects}",
             "If one is the probability or label, name it with {}. If every pair is a match, pass "
-            "{}. Words for yes and no that pdeval does not know follow the name, as in {}.",
+            "{}. Words for yes and no that pdeval does not know follow the name, as in {}. A word "
+            "for a skipped question may follow those, after another comma.",
             [Option("prob"), Option("prob", False), Option("prob", f"{suspects[0]}=YES,NO")],
         )
 
@@ -223,7 +232,8 @@ def _single(table: pd.DataFrame) -> pd.DataFrame:
         for name, two in zip(own, paired, strict=True)
     ]
     kept = table.loc[:, keep]
-    return kept.drop(columns=known_columns(kept, (*names.DESIGN, *_REMARKS)))
+    # A review sheet's notes and reviewers say nothing of a match, even if they read "no" or 1.
+    return kept.drop(columns=known_columns(kept, (*names.DESIGN, *names.REMARKS)))
 
 
 def _verdicts(values: pd.Series) -> Floats:

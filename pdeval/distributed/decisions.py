@@ -12,6 +12,7 @@ from pdeval.arrays.ids import Ids
 from pdeval.convert.pair_table import Links
 from pdeval.distributed.job_parts import JobParts
 from pdeval.errors import renaming_columns
+from pdeval.sheets.conflicts import refuse_conflicts
 from pdeval.sheets.reading import NAME_ANSWERS, read_any_sheets, read_decisions
 
 
@@ -28,16 +29,19 @@ class Decided:
     added: Ids
 
     @classmethod
-    def of(cls, decisions: Any, parts: JobParts) -> "Decided":
+    def of(cls, decisions: Any, parts: JobParts, one_to_one: bool) -> "Decided":
         """Read them for a job of just the records that any of their cells could name."""
         with renaming_columns("In the decisions", NAME_ANSWERS):
             sheets = read_any_sheets(decisions, parts.excerpt.naming)
         job, codes = parts.around([one.table for one in sheets.parts])
-        answers = read_decisions(sheets, job).sure_pairs()
+        answers = read_decisions(sheets, job)
+        # Where only the pairs' sides show the sources, each partition checks its own answers.
+        sources = ids.sources(answers.named) if one_to_one else None
+        refuse_conflicts(answers, None if sources is None else sources[0] + 1)
         everyone = job.adding(answers.named, "decisions").tuple_ids
         added = everyone[len(codes) :]
         codes = np.append(codes, parts.coded.starts[-1] + np.arange(len(added)))
-        return cls(everyone, codes, answers.among(everyone).links, added)
+        return cls(everyone, codes, answers.sure_pairs().among(everyone).links, added)
 
     @property
     def ends(self) -> tuple[Ints, Ints]:

@@ -110,7 +110,7 @@ def link_parts(
     """Build a job's result as a Dask frame, and say how. Its ids may be put behind a `source`."""
     coded, excerpt, engine = job.coded, job.excerpt, job.coded.engine
     table, marks = excerpt.scored, excerpt.marks
-    decided = None if decisions is None else Decided.of(decisions, job)
+    decided = None if decisions is None else Decided.of(decisions, job, rules.one_to_one)
     _raise_in_turn(coded.conflicts, "A pair may have only one")
     if rules.one_to_one and coded.sources is None:
         _refuse_both_sides(Some.among([facts.on_both for facts in coded.of_ids]))

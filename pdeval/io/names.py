@@ -18,6 +18,7 @@ PAIRS = (
 )
 LEFT, RIGHT = zip(*PAIRS, strict=True)
 SOURCE_LEFT, SOURCE_RIGHT = "source_dataset_l", "source_dataset_r"
+SIDED_SOURCES = (SOURCE_LEFT, SOURCE_RIGHT)
 PROBABILITY = ("match_probability", "prob", "probability")
 OF_SPLINK = ("match_probability", "match_weight")
 VERDICT = ("clerical_match_score", "match", "is_match", "correct")
@@ -36,9 +37,11 @@ NUMBERS = (*PROBABILITY, "match_weight", "log_prob", "confidence")
 SEAL = "pdeval_design"
 DESIGN = ("stratum", "stratum_size", "population_size", SEAL)
 ANSWERS = ("correct", "duplicates")
-# What a written sheet may have beside them: who was to answer, and that reviewer's remark.
-REVIEWER, NOTE = "reviewed_by", "review_note"
-_SHEET = (*DESIGN, *ANSWERS, REVIEWER, NOTE, *CORRESPONDENCE)
+# What a written sheet may have beside them: who was to answer, that reviewer's remark, and the time
+# at which a page saved the file.
+REVIEWER, NOTE, SAVED = "reviewed_by", "review_note", "saved_at"
+REMARKS = (REVIEWER, NOTE, SAVED)
+_SHEET = (*DESIGN, *ANSWERS, *REMARKS, *CORRESPONDENCE)
 _SSSOM = ("subject_id", "predicate_id", "object_id", "predicate_modifier")
 
 

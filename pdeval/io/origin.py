@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,12 @@ def describe(source: Any) -> str:
                 read.done += len(chunk)
     name = os.fsencode(path.absolute().name).decode(errors="backslashreplace")
     return f"{name} (SHA-256 {digest.hexdigest()[:16]}...)"
+
+
+def without_names(described: str) -> str:
+    """Keep only the checksums of what `describe` said of some files."""
+    checksums = re.findall(r"\((SHA-256 \w+\.\.\.)\)", described)
+    return "; ".join(f"a file ({checksum})" for checksum in checksums) or described
 
 
 def _is_input(value: object) -> bool:

@@ -91,7 +91,7 @@ def as_frame(table: Any) -> Any:
         return opened(table).read()
     if are_tables(table):
         return pd.concat(map(as_frame, table))
-    if _is_plain_table(table):
+    if is_plain_table(table):
         return pd.DataFrame(table)
     if isinstance(table, np.ndarray) and (named := table.dtype.names):
         fields = [table[name] for name in named]
@@ -117,7 +117,7 @@ def as_frame(table: Any) -> Any:
     return table
 
 
-def _is_plain_table(table: Any) -> bool:
+def is_plain_table(table: Any) -> bool:
     """Tell a list of rows as dicts, or a dict of columns, by a key that names ids."""
     is_rows = isinstance(table, list) and bool(table) and isinstance(table[0], Mapping)
     first = table[0] if is_rows else table
@@ -136,7 +136,7 @@ def are_tables(values: Any) -> bool:
 
 def as_frames(tables: Any) -> list[Any]:
     """Read one or several tables, in a list or a dict, and keep them apart."""
-    if isinstance(tables, Mapping) and not _is_plain_table(tables):
+    if isinstance(tables, Mapping) and not is_plain_table(tables):
         tables = tables.values()
     elif not isinstance(tables, list | tuple | Iterator | ValuesView):
         tables = [tables]

@@ -23,7 +23,8 @@ from pdeval.linking.link_model import worlds_of
 from pdeval.model.result import Result, label_frame
 from pdeval.model.scope import Scope
 from pdeval.progress import shown, track
-from pdeval.sheets.reading import read_decisions
+from pdeval.sheets.conflicts import refuse_conflicts
+from pdeval.sheets.reading import SET_ASIDE, read_decisions
 
 BAND, UNSCORED, MAX_WORLDS = (0.01, 0.99), 0.4, 1000
 
@@ -136,12 +137,14 @@ def link(
     _check_options(band, unscored, max_worlds)
     made = {"score": job.scored.column, "threshold": threshold, "one_to_one": one_to_one or None}
     if decisions is not None:
-        answers = read_decisions(decisions, job).sure_pairs()
+        answers = read_decisions(decisions, job)
         job = job.adding(answers.named, "decisions", in_order=True)
-        reviewed = answers.among(job.tuple_ids).links
+        bits = constraints.source_bits(job.scored, one_to_one)
+        refuse_conflicts(answers, bits[ids.find(answers.named, job.tuple_ids)])
+        reviewed = answers.sure_pairs().among(job.tuple_ids).links
         decided = job.tuple_ids.take(np.append(reviewed.a, reviewed.b))
         job = replace(job, marks=job.marks.deciding(decided))
-        made["decisions"] = len(reviewed.a)
+        made |= {"decisions": len(reviewed.a), "set_aside": answers.roles.get(SET_ASIDE)}
     table, tuple_ids, source = job.scored, job.tuple_ids, job.source
     if not len(tuple_ids):
         raise DataError("There are no pairs and no tuples", "Pass the records' ids as tuples=.")

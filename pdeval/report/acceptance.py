@@ -9,6 +9,8 @@ from pdeval.io import names
 from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
 
+_NO_OPTIONS = ("pairs", "tuples", "threshold", "closure_added", "set_aside")
+
 
 @dataclass(frozen=True)
 class Acceptance:
@@ -55,8 +57,6 @@ class Acceptance:
         elif self.is_inferred:
             said += ", worked out from the scores: it gives exactly these clusters"
         others = {**made, "one_to_one": "True"} if self.one_to_one else made
-        shown = (
-            name for name in others if name not in ("pairs", "tuples", "threshold", "closure_added")
-        )
+        shown = (name for name in others if name not in _NO_OPTIONS)
         options = ", ".join(f"{name}={others[name]}" for name in shown)
         return {"Threshold": said} | ({"Options": options} if options else {})

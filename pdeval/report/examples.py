@@ -41,7 +41,7 @@ def errors_section(
 ) -> Section:
     """Show the worst false and missed links. `totals` count those that are known, `among` where."""
     if layout.hide_records:
-        text = "This copy leaves out the examples, so that it holds no id or field of any record."
+        text = "This copy leaves out the examples, so that it shows no single record."
         return Section("The worst errors", [Text(text)])
     blocks: list[Block] = []
     records = _named_in(worst, records)

@@ -16,6 +16,7 @@ def figures_section(table: pd.DataFrame, per: Hashable = None, level: float = 0.
     text = "Wrong and missed links bend the figures that are worked out from the linked data."
     if per is not None:
         text += f' Each is a sum over the entities, divided by the sum of "{shortened(str(per))}".'
+        text += " An entity whose value is missing is left out of both sums."
         table = table[[name != per for name in table.index]] if len(table) > 1 else table
     if "true" in table:
         text += " The true figure is what the gold standard's entities give."

@@ -42,6 +42,7 @@ class Report:
     sections: Sequence[Section]
     inputs: Mapping[str, str]
     method: Mapping[str, str]
+    notice: str = ""
     date: datetime.date = field(default_factory=datetime.date.today)
 
     @property
@@ -77,7 +78,8 @@ class Report:
             f"{figure.name:{left}}  {value:>{right}}{gap}{figure.meaning}"
             for figure, value in zip(self.figures, values, strict=True)
         ]
-        return "\n".join([textwrap.fill(self.subject, 100), "", *rows])
+        notice = [self.notice, ""] if self.notice else []
+        return "\n".join([*notice, textwrap.fill(self.subject, 100), "", *rows])
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style and the notebook's apart.

@@ -163,7 +163,8 @@ def _pooled(
         remark = (
             f" The last row pools the smallest subgroups: {(~named).sum():,} of {len(sizes):,}."
         )
-    return pd.Series(number[group], ids.to_series(world.tuple_ids)), names, remark
+    by_id = pd.Index(ids.to_series(world.tuple_ids), name="tuple_id")
+    return pd.Series(number[group], by_id), names, remark
 
 
 def sizes_section(world: Result, true_sizes: Ints | None, is_whole: bool) -> Section:

@@ -6,11 +6,14 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from pdeval.io import origin
 from pdeval.model.result import Roles
 from pdeval.model.scope import ALL_PAIRS
 from pdeval.scoring.measures import COUNTS
+from pdeval.sheets.reading import SET_ASIDE
 
 _SHOWN_CHARACTERS = 200
+_OF_REVIEWERS = ("Reviewed sheets", "Known answers", "Decisions", "Gold standard")
 MISSING = {
     "drop": "Only the records that both the result and the gold standard have are scored.",
     "singleton": "A record that one side leaves out counts there as having no duplicate.",
@@ -93,13 +96,24 @@ def reading(roles: Roles) -> str:
     return "; ".join([count(int(str(roles["rows"])), "row"), *said])
 
 
-def with_readings(inputs: Mapping[str, str], roles: Mapping[str, Roles]) -> dict[str, str]:
-    """Add to the description of each input how it was read."""
+def with_readings(
+    inputs: Mapping[str, str], roles: Mapping[str, Roles], hide_records: bool
+) -> dict[str, str]:
+    """Add to the description of each input how it was read.
+
+    Files of answers are often named after their reviewers, so `hide_records` keeps only their
+    checksums.
+    """
     found: dict[str, str] = {}
     for name, text in inputs.items():
+        own = dict(roles.get(name, {}))
+        if hide_records and name in _OF_REVIEWERS:
+            text = origin.without_names(text)
+            if isinstance(older := own.get(SET_ASIDE), list):
+                own[SET_ASIDE] = count(len(older), "file")
         found[name] = text
-        if roles.get(name):
-            found[f"{name}, as read"] = reading(roles[name])
+        if own:
+            found[f"{name}, as read"] = reading(own)
     return found
 
 
@@ -131,6 +145,8 @@ def spell_scores(scores: pd.DataFrame) -> pd.DataFrame:
         # An estimated count has no decimals to speak of.
         text.loc[counts] = scores.loc[counts].round().map(_spell)
     text.loc[counts] = text.loc[counts].map(lambda count: count.removesuffix(".0000"))
+    if "low" in scores:
+        text.loc[scores["low"].isna() & scores["high"].notna(), "low"] = "at most"
     if "error" in scores:
         text["error"] = scores["error"].map("{:.2g}".format)
     return text

@@ -31,13 +31,12 @@ from pdeval.review.audit_findings import AuditFindings
 from pdeval.review.audit_plan import Floor, Plan, drawn_with, read_clustering
 from pdeval.review.audit_review import Review
 from pdeval.review.derivation import Derivation, Derive
-from pdeval.review.rechecks import Checks
 from pdeval.review.worklist import worklist
 from pdeval.sampling import permanent
 from pdeval.sampling.intervals import check_labels
 from pdeval.sampling.results import Level, check_choice
 from pdeval.sheets.known import fill_in, read_known
-from pdeval.sheets.reading import Sheets, read_sheets
+from pdeval.sheets.reading import Sheets, read_any_sheets, read_sheets
 
 
 class Audit:
@@ -75,8 +74,8 @@ class Audit:
     ----------
     n_candidates : int
         Without the look-alikes.
-    threshold : float
-        The lowest threshold for which new sheets are drawn.
+    threshold, floor : float
+        The lowest threshold, and the lowest score, for which new sheets are drawn.
     link_only : bool
     roles : dict
         For the pairs and the records, their number of rows and the column in each role.
@@ -125,7 +124,7 @@ class Audit:
         }
         self._given |= {} if floor == "auto" else {"floor": floor}
         self._plan = Plan(job, [read_clustering(one, job) for one in results], **self._given)
-        self.roles, self.threshold = job.roles, self._plan.threshold
+        self.roles, self.threshold, self.floor = job.roles, self._plan.threshold, self._plan.floor
         self._latest = Review(self._plan, read_sheets([]))
         self.n_candidates, self.link_only = (
             self._plan.candidates.count,
@@ -210,14 +209,16 @@ class Audit:
     def recheck(self, sheets: Table) -> pd.DataFrame:
         """Draw the pairs to ask about again, so that wrong answers are outvoted.
 
-        Those are each answer that goes against the majority of its stratum, each ? or tie, ticks
-        that contradict each other, and a random twentieth of all. None is asked more than three
-        times. Pass the filled recheck on with the other sheets, and repeat until it is empty.
+        Those are each answer that goes against the majority of its stratum, each ? or tie, answers
+        that cannot all be true, and a random twentieth of all. None is asked more than three times.
+        Pass the filled recheck on with the other sheets, and repeat until it is empty. Until then,
+        all figures are marked as provisional.
 
         Parameters
         ----------
         sheets : pandas.DataFrame or list of them
-            All filled sheets so far: of pairs, of records, and earlier rechecks.
+            All filled sheets so far: of pairs, of records, worklists, and earlier rechecks. Of a
+            worklist, only ties, ? and answers that cannot all be true are asked again.
 
         Returns
         -------
@@ -233,8 +234,8 @@ class Audit:
         >>> [len(sheet) for sheet in sheets], float(audit.estimate(sheets, 0.5)["value"]["fp"])
         ([100, 6, 1], 0.0)
         """
-        review = self._review(sheets)
-        return Checks(review).sheet(review.records)
+        review = self._review_of(read_any_sheets(sheets, self._plan.job.naming))
+        return review.checks.sheet(review.records)
 
     @shown("Comparing reviewers")
     def agreement(self, sheets: Table, *, confidence_level: float = 0.95) -> pd.DataFrame:
@@ -252,11 +253,11 @@ class Audit:
         Returns
         -------
         pandas.DataFrame
-            The row "all", and one for each reviewer against the others, unless a page was written
-            without their name. ``n`` counts the pairs, and ``agreement`` is the share with equal
-            answers. ``kappa`` is Cohen's. ``error_rate`` is the share of wrong answers that would
-            explain the rest, if all err alike and independently. Those two have their ``_low`` and
-            ``_high``.
+            The row "all", and one for each named reviewer against the others. ``n`` counts the
+            pairs, and ``agreement`` is the share with equal answers. ``kappa`` is Conger's, which
+            for two reviewers is Cohen's. ``error_rate`` is the share of wrong answers that would
+            explain the disagreements, if all reviewers err alike and independently. Both have
+            their ``_low`` and ``_high``.
 
         Examples
         --------
@@ -270,7 +271,7 @@ class Audit:
         ann       4       0.75    0.5
         bo        4       0.75    0.5
         """
-        checks = Checks(self._review(sheets))
+        checks = self._review(sheets).checks
         table = agreement(checks.repeats(), Level(confidence_level))
         table.attrs |= {"caveats": check_wording.of_checks(checks, table), "due": len(checks.due)}
         return table
@@ -292,7 +293,8 @@ class Audit:
             This audit's filled sheet of pairs. A list may hold its parts, further sheets, sheets of
             records, and rechecks.
         result : float, pandas.DataFrame or pandas.Series
-            A threshold, or any clustering. Records that it leaves out are alone. Its pairs that
+            A threshold, or any clustering. Records that it leaves out are alone, and the table
+            says how many those are. Its pairs that
             are no candidates count as unsure answers: name it in ``results`` to have them sampled.
             It is refused if most are such, or if it was corrected with this sheet's answers.
         by : pandas.Series or str, optional
@@ -308,13 +310,16 @@ class Audit:
             false pairs, ``tp`` and ``fp``. ``candidate_recall`` is NaN if no miss could show, or no
             true pair did. Look-alikes add ``lost``, the true pairs among them; ``attrs["ran_dry"]``
             is then false if a deeper search would find more. A sheet of records adds ``recall``,
-            ``f1``, B-cubed, and ``n_clusters``: the number of true entities.
+            ``f1``, B-cubed, and ``n_clusters``: the number of true entities. Where ``low`` is NaN
+            beside a value, the figure is at most ``high``: the sheet's lists missed many
+            duplicates. ``attrs["provisional"]`` is true until the rechecks are done, and
+            ``attrs["caveats"]`` has what a reader must know, in sentences.
 
         Examples
         --------
         >>> audit = pdeval.Audit([(1, 2, 0.9), (3, 4, 0.2)])
         >>> audit.estimate(audit.sheet(2).assign(correct="yes"), 0.5).head(2)
-                          value  low  high
+        provisional       value  low  high
         measure
         precision           1.0  1.0   1.0
         candidate_recall    0.5  0.5   0.5
@@ -346,7 +351,8 @@ class Audit:
             From the audit's records, as a pandas groupby with a group for each entity, to a table
             with a row for each group. Its columns are summed. By default, entities are counted.
         per : str, optional
-            The column by whose sum all are divided, for means and shares.
+            The column by whose sum all are divided, for means and shares. An entity whose value
+            is missing is left out of that figure's divisor too.
         derive : callable, optional
             From a Series of the undivided sums to a dict of further figures, such as a
             regression's slope. It must be smooth, and so must not round.
@@ -420,7 +426,8 @@ class Audit:
             As for `sweep`.
         a, b : float, pandas.DataFrame or pandas.Series
             As ``result`` for `estimate`. Clusterings that were named in ``results`` are told apart
-            best, since their differences are then sampled on purpose.
+            best, since their differences are then sampled on purpose. If one was made from fewer
+            records, only the records that both have are compared.
         confidence_level : float, default 0.95
 
         Returns
@@ -497,7 +504,7 @@ class Audit:
         >>> audit = pdeval.Audit([(2 * at, 2 * at + 1, 0.9) for at in range(100)])
         >>> sheet = audit.sheet(100).assign(correct=["yes", "no"] * 50)
         >>> round(float(audit.calibrate(sheet)["prob"].mean()), 2)
-        0.55
+        0.5
         """
         prob = self._review(sheet).probabilities()
         if isinstance(pairs := self._pairs, Path):
@@ -558,15 +565,19 @@ class Audit:
         if any(option is not None for option in (figures, per, derive)):
             table = review.aggregate(result, figures, Derivation(per, derive), found.level)
             own.append(figures_section(table, per, confidence_level))
-        inputs = with_readings(inputs, {**self.roles, "Reviewed sheets": review.sheets.roles})
+        roles = {**self.roles, "Reviewed sheets": review.sheets.roles}
+        inputs = with_readings(inputs, roles, hide_records)
         report = audit_report.report(found, inputs, Layout(title, by, hide_records), own)
         if path is not None:
             report.save(path)
         return report
 
     def _review(self, sheet: Table) -> Review:
-        """Read sheets, under the options that they were drawn with, where none was given."""
-        sheets = read_sheets(sheet, self._plan.job.naming)
+        """Read sheets from which figures are to come."""
+        return self._review_of(read_sheets(sheet, self._plan.job.naming))
+
+    def _review_of(self, sheets: Sheets) -> Review:
+        """Take sheets under the options that they were drawn with, where none was given."""
         if sheets is not self._latest.sheets:
             self._latest = Review(self._plan_with(drawn_with(sheets)), sheets)
         return self._latest

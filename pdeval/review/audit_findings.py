@@ -74,7 +74,7 @@ class AuditFindings:
             missed[1:] = np.where(np.isnan(missed[1:]), [0, np.inf], missed[1:])
         false = links * (1 - precision[[0, 2, 1]])
         counts = links, false, missed, unlinked, unseen
-        checks = Checks(review)
+        checks = review.checks
         checked = checks, agreement(checks.repeats(), level)
         return cls(review, level, job, result, world, source, table, *counts, sweep, *checked)
 

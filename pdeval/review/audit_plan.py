@@ -11,7 +11,7 @@ import pandas as pd
 
 from pdeval import limits, progress
 from pdeval.arrays import groups, ids, threads
-from pdeval.arrays.groups import Array, Floats, Ints
+from pdeval.arrays.groups import Array, Bools, Floats, Ints
 from pdeval.convert.job import Job
 from pdeval.convert.pair_table import Links, PairTable
 from pdeval.convert.records import with_fields
@@ -113,7 +113,9 @@ class Plan:
     @property
     def likely_threshold(self) -> float:
         """The lowest of the audit's thresholds at which a link is more likely true than false."""
-        return max(self.threshold, EVEN_ODDS) if self.job.scored.has_probabilities else self.threshold
+        return (
+            max(self.threshold, EVEN_ODDS) if self.job.scored.has_probabilities else self.threshold
+        )
 
     def pair_sheet(
         self, n: int, seed: int, depth: float, focus: Result | float | None, by: Any
@@ -152,17 +154,40 @@ class Plan:
         risk = None if focus is None else self.risks(focus, depth)
         search = self._search_at(depth)
         sample = RecordDraw(job.tuple_ids, n, seed, note, source, risk, self.sampler.hashes)
-        is_drawn, listed = np.zeros(len(job.tuple_ids), dtype=bool), candidates.listed
-        is_drawn[sample.drawn] = True
-        near = listed.touching(is_drawn)
-        near = near[~np.isnan(listed.scores(near))]
-        partners = sample.partners(*listed.ends(near), listed.scores(near))
+        partners = sample.partners(*self._scored_near(sample.drawn))
+        alike = [] if search is None else [search.nearest(sample.drawn)]
         lists: list[Listed | Mates] = [partners, *map(sample.mates, candidates.clusterings)]
         if isinstance(focus, Result):
             lists.append(sample.mates(self._in_focus(focus)))
-        if search is not None:
-            lists.append(search.nearest(sample.drawn))
-        return sample.candidate_sheet(lists, job.records, with_lookalikes=search is not None)
+        if self.source is not None and source is None and not self.bits.any():
+            lists.append(self._of_own_source(sample.drawn, [partners, *map(_nearest, alike)]))
+        return sample.candidate_sheet([*lists, *alike], job.records, with_lookalikes=bool(alike))
+
+    def _scored_near(self, records: Ints) -> tuple[Ints, Ints, Floats]:
+        """Return the two records and the score of each scored candidate that has one of these."""
+        is_wanted, listed = np.zeros(len(self.bits), dtype=bool), self.candidates.listed
+        is_wanted[records] = True
+        near = listed.touching(is_wanted)
+        near = near[~np.isnan(listed.scores(near))]
+        return *listed.ends(near), listed.scores(near)
+
+    def _of_own_source(self, drawn: Ints, lists: list[Listed]) -> Listed:
+        """List the records of a drawn one's own source whose best partner is on its lists.
+
+        In a link job no pair within a source is scored. But one person may have several visits,
+        and a drawn visit must see the others, or it would count as an entity of its own.
+        """
+        assert self.source is not None
+        draw, partner = map(np.concatenate, zip(*lists, strict=True))
+        a, b, _ = self._scored_near(partner)
+        a, b, score = self._scored_near(np.append(a, b))
+        scored = pd.DataFrame(
+            {"record": np.append(a, b), "partner": np.append(b, a), "score": np.tile(score, 2)}
+        )
+        best = scored[scored["score"] == scored.groupby("record")["score"].transform("max")]
+        found = pd.DataFrame({"draw": draw, "partner": partner}).merge(best)
+        found = found[self.source[found["record"]] == self.source[drawn[found["draw"]]]]
+        return found["draw"].to_numpy(), found["record"].to_numpy()
 
     def risks(self, focus: Result | float, depth: float) -> Floats:
         """Weigh the records by how likely, and how far, a clustering is wrong about each."""
@@ -188,6 +213,12 @@ class Plan:
                 labels[: len(self.bits)] = self._closure(result)
             found.append(groups.dense_codes(labels)[0])
         return job, found
+
+    def closure_among(self, threshold: float, is_kept: Bools) -> Ints:
+        """Return the clusters that a threshold would give on some of the records alone."""
+        links = self.links.take(is_kept[self.links.a] & is_kept[self.links.b])
+        links = constraints.accepted(links, threshold, self.bits)
+        return groups.components(links.a, links.b, len(is_kept))
 
     def _merges_down_to(self, threshold: float | None) -> tuple[float, MergeTree]:
         """Settle the audit's lowest threshold, and return it with the merges from there up."""
@@ -280,6 +311,12 @@ class Plan:
         return mass
 
 
+def _nearest(alike: Listed) -> Listed:
+    """Keep each drawn record's first look-alike."""
+    first = np.unique(alike[0], return_index=True)[1]
+    return alike[0][first], alike[1][first]
+
+
 def drawn_with(sheets: Sheets) -> dict[str, Any]:
     """Return the options that an audit's sheet notes of its draw."""
     notes = [
@@ -299,6 +336,19 @@ def source_of(job: Job) -> Ints | None:
     source = constraints.sources_of(job.scored)
     # A record of unknown source gets one of its own, so that its pairs all count.
     return np.where(source < 0, source.max() + 1 + np.arange(len(source)), source)
+
+
+def run_on(result: Result | float, job: Job) -> Bools:
+    """Mark the job's records that a result was made from.
+
+    A result that lists records without a duplicate is taken to list all its records. One that was
+    built from pairs alone, or that has only its duplicates, says nothing of the others.
+    """
+    everyone = np.ones(len(job.tuple_ids), dtype=bool)
+    if not isinstance(result, Result) or result.marks.lacks_unpaired:
+        return everyone
+    lists_all = result.marks.all_records or (result.cluster_size == 1).any()
+    return ids.find(job.tuple_ids, result.tuple_ids) >= 0 if lists_all else everyone
 
 
 def read_clustering(result: Any, job: Job) -> Result | float:

@@ -63,7 +63,7 @@ def report(
     further = [
         (name, f"{_with_limits(table.loc[name], percent)}: {text}")
         for name, text in _FURTHER.items()
-        if name in table.index and (name == "candidate_f1" or not table.loc[name].hasnans)
+        if name in table.index and (name == "candidate_f1" or not np.isnan(table["value"][name]))
     ]
     parts.append(Section("Further measures, for specialists", [Terms(further)]))
 
@@ -78,7 +78,8 @@ def report(
         "confidence."
     )
     figures, limits, method = _figures(found), _limits(found), _method(found)
-    return Report(layout.title, subject, figures, limits, parts, inputs, method)
+    notice = caveats.provisional(len(found.checks.due)) if review.is_provisional else ""
+    return Report(layout.title, subject, figures, limits, parts, inputs, method, notice)
 
 
 def _are_all_paired(job: Job) -> bool:
@@ -89,6 +90,8 @@ def _are_all_paired(job: Job) -> bool:
 
 def _figures(found: AuditFindings) -> list[Figure]:
     def figure(name: str, row: Floats, spell: Callable[[float], str], meaning: str) -> Figure:
+        if _is_upper_bound(row):
+            return Figure(name, _with_limits(row, spell), meaning)
         value, low, high = map(spell, row)
         return Figure(name, value, meaning, f"{low} to {high}")
 
@@ -103,6 +106,8 @@ def _figures(found: AuditFindings) -> list[Figure]:
         lacking = figure(
             "Missed links", missed, count, "pairs of the same entity that were not linked"
         )
+        if found.review.gives_upper_bounds:
+            lacking = Figure(lacking.name, f"at least {count(missed[1])}", lacking.meaning)
     else:
         meaning = "the share of the true pairs that were linked, among those that could be reviewed"
         recall = figure("Candidate recall", rows["candidate_recall"], percent, meaning)
@@ -120,7 +125,7 @@ def _figures(found: AuditFindings) -> list[Figure]:
     if not found.job.marks.lacks_unpaired:
         linked = count(found.world.n_clusters)
         entities.append(Figure("Entities", linked, "as linked: one for each cluster"))
-    if COUNT in found.table.index and not rows[COUNT].hasnans:
+    if COUNT in found.table.index and not np.isnan(rows[COUNT, "value"]):
         entities.append(figure("True entities", rows[COUNT], count, "corrected by the review"))
     return [
         precision if found.links else Figure("Precision", "n/a", "there is no link"),
@@ -134,7 +139,7 @@ def _figures(found: AuditFindings) -> list[Figure]:
 def _limits(found: AuditFindings) -> list[str]:
     review, plan, limits = found.review, found.review.plan, []
     if review.has_records:
-        limits += caveats.of_records(review.searches)
+        limits += caveats.of_records(review.searches, review.gives_upper_bounds)
     else:
         lowest = score(float(max(plan.floor, plan.bare.score.min())))
         scored = f"the pairs that scored {lowest} or more, or that lie in one cluster"
@@ -155,6 +160,8 @@ def _limits(found: AuditFindings) -> list[str]:
     if review.n_lookalikes and not review.ran_dry:
         limits.append(caveats.NOT_DRY.format(f"lookalikes={2 * review.read.depth:g}", "known="))
     limits.append(check_wording.of_mistakes(found.checks))
+    if n_lacking := found.table.attrs.get("left_out"):
+        limits.append(caveats.counted_as_alone(n_lacking))
     if review.has_pairs and (unsure := int((review.answers == UNSURE).sum())):
         limits.append(
             f"The review could not decide {count(unsure, 'pair')}. Those count half in each "
@@ -202,9 +209,14 @@ def _quality(found: AuditFindings, by: pd.Series) -> dict[str, list[str]]:
     return columns
 
 
-def _with_limits(row: pd.Series, spell: Callable[[float], str], gap: str = " ") -> str:
+def _with_limits(row: Floats, spell: Callable[[float], str], gap: str = " ") -> str:
     value, low, high = map(spell, row)
-    return f"{value}{gap}({low} to {high})"
+    return f"at most {high}" if _is_upper_bound(row) else f"{value}{gap}({low} to {high})"
+
+
+def _is_upper_bound(row: Floats) -> bool:
+    _, low, high = row
+    return bool(np.isnan(low) and not np.isnan(high))
 
 
 def _errors(found: AuditFindings, layout: Layout) -> Section:
@@ -270,9 +282,9 @@ def _checks(found: AuditFindings, layout: Layout) -> Section:
     ]
     if rows:
         text = (
-            "Kappa is 1 if reviewers always agree, and 0 if they do no better than by chance. The "
-            "last column is the share of single answers that would be wrong, before any vote, if "
-            "all reviewers erred alike and independently."
+            "Conger's kappa is 1 if reviewers always agree, and 0 if they do no better than by "
+            "chance. The last column is the share of single answers that would be wrong, before "
+            "any vote, if all reviewers erred alike and independently."
         )
         columns = ["Reviewer", "Pairs asked twice", "Same answer", "Kappa", "Wrong answers"]
         blocks += [Grid(columns, rows), Text(text)]
@@ -284,6 +296,7 @@ def _method(found: AuditFindings) -> dict[str, str]:
     options = f"score={found.job.scored.column} {review.plan}"
     method = {
         "Threshold": "none given" if found.threshold is None else f"{found.threshold}",
+        "Thresholds considered": f"from {review.plan.threshold} up",
         "Audit options": options.replace("threshold", "lowest threshold"),
         "Pairs counted": Scope(found.source).describe(),
     }

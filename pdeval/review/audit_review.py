@@ -1,6 +1,7 @@
 """An audit's filled sheets, read once, and the figures that they give."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from pdeval import limits
 from pdeval.analysis.figures import FigureFunction, Figures
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.convert.columns import UNSURE
 from pdeval.convert.job import Job
 from pdeval.convert.records import Records
@@ -19,6 +20,7 @@ from pdeval.convert.subgroups import as_subgroups, read_subgroups, stack
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.linking.merge_tree import shortest_thresholds
 from pdeval.model.result import Result
+from pdeval.report.wording import count
 from pdeval.review import (
     caveats,
     cluster_estimates,
@@ -26,13 +28,16 @@ from pdeval.review import (
     pair_estimates,
     recalibration,
     record_estimates,
+    unlisted_duplicates,
 )
 from pdeval.review.audit_design import Sample, as_one_group, halves
-from pdeval.review.audit_plan import Plan, source_of
+from pdeval.review.audit_plan import Plan, run_on, source_of
 from pdeval.review.audit_sheets import SPLIT, Labelled
 from pdeval.review.derivation import Derivation
 from pdeval.review.listing import patterns
+from pdeval.review.rechecks import Checks
 from pdeval.review.true_clusters import Searches
+from pdeval.review.unchecked_errors import allowing_for_errors
 from pdeval.sampling.replicates import Domains, Replicates, TrueCount
 from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets
@@ -48,7 +53,7 @@ class Review:
     def __init__(self, plan: Plan, sheets: Sheets) -> None:
         self.plan, self.sheets, self.poll = plan, sheets, Poll(sheets, plan.job)
         self.has_records = bool(sheets.of_records)
-        self.has_pairs = bool(sheets.of_pairs) or not self.has_records
+        self.has_pairs = bool(sheets.of_pairs) or not (self.has_records or sheets.worklists)
 
     @cached_property
     def read(self) -> Labelled:
@@ -63,7 +68,8 @@ class Review:
     @cached_property
     def records(self) -> Records:
         """The audit's records, or else the fields that the reviewers saw."""
-        return self.plan.job.records or _records_on(self.sheets.of_pairs.table)
+        sheets = self.sheets.of_pairs or self.sheets.worklists
+        return self.plan.job.records or _records_on(sheets.table)
 
     @property
     def labelled(self) -> tuple[Sample, Floats]:
@@ -98,20 +104,28 @@ class Review:
         return self.plan.clusterings(results, self.read.job if self.has_pairs else None)
 
     def lost(
-        self, level: Level, group: Ints | None = None, results: Sequence[Ints] = ()
+        self,
+        level: Level,
+        group: Ints | None = None,
+        results: Sequence[Ints] = (),
+        among: Bools | None = None,
     ) -> list[TrueCount]:
-        """Count each subgroup's true look-alikes that no result joins; [] if there are none."""
+        """Count each subgroup's true look-alikes that no result joins; [] if there are none.
+
+        With `among`, only the pairs of those records count.
+        """
         if not self.n_lookalikes:
             return []
 
         def share(a: Ints, b: Ints) -> Floats:
             apart = 1.0 * (patterns(results, a, b) == 0)[:, None]
+            apart *= 1 if among is None else (among[a] & among[b])[:, None]
             return apart if group is None else apart * halves(group, a, b)
 
         drawn, answer = self.read.lookalikes, self.read.lookalike_answer
-        count = drawn.true_count(answer, share(drawn.a, drawn.b), level.tail, self.poll.slip_rate)
+        true = drawn.true_count(answer, share(drawn.a, drawn.b), level.tail, self.poll.slip_rate)
         # Those of a shallower search stand for no others here, but they are lost all the same.
-        return [count.at_least(TrueCount.known(share(*self.read.confirmed).sum(axis=0)))]
+        return [true.at_least(TrueCount.known(share(*self.read.confirmed).sum(axis=0)))]
 
     def missed(
         self,
@@ -120,17 +134,66 @@ class Review:
         results: Sequence[Ints],
         outside: Floats,
         group: Ints | None = None,
+        among: Bools | None = None,
     ) -> list[TrueCount]:
         """Take from `lost` what some results join, with their links `outside` the candidates."""
         if not lost or not outside.any():
             return lost
         # A result that was mended with these answers has the drawn pairs, but not their like.
-        return [self.lost(level, group, results)[0].at_least(lost[0], less=outside)]
+        return [self.lost(level, group, results, among)[0].at_least(lost[0], less=outside)]
+
+    @cached_property
+    def checks(self) -> Checks:
+        """The votes on each pair, and the pairs that are due for a recheck."""
+        # Reading the sheets refuses any that are not whole, or not this audit's.
+        job = self.read.job if self.has_pairs else self.plan.job
+        self.poll.require_finished()
+        return Checks(self.plan, self.poll, job, self._as_answered if self.has_records else None)
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether some answers have yet to be rechecked."""
+        return not self.checks.due.empty
 
     @cached_property
     def searches(self) -> Searches:
         """The drawn records, and what was found for each."""
+        searches = self._as_answered
+        if self.is_provisional:
+            searches = allowing_for_errors(searches, self.plan.bits)
+        return unlisted_duplicates.completed(searches)
+
+    @cached_property
+    def gives_upper_bounds(self) -> bool:
+        """Whether a sheet of records missed so many duplicates that recall has no lower limit."""
+        return self.has_records and unlisted_duplicates.are_lists_short(self.searches)
+
+    @cached_property
+    def _as_answered(self) -> Searches:
         return Searches.of(self.poll, self.plan.job)
+
+    def _with_caveats(
+        self, table: pd.DataFrame, n_left_out: int = 0, more: str = ""
+    ) -> pd.DataFrame:
+        """Note what a reader must know: in sentences, and in a few words in the table's corner."""
+        notes, corner = [], []
+        if self.is_provisional:
+            notes.append(caveats.provisional(len(self.checks.due)))
+            corner.append("provisional")
+        if self.gives_upper_bounds and "difference" not in table:
+            table = unlisted_duplicates.as_upper_bounds(table)
+            corner.append("at most, where low is NaN")
+        if n_left_out:
+            notes.append(more)
+            corner.append(f"{count(n_left_out, 'record')} left out")
+            table.attrs["left_out"] = n_left_out
+        if self.sheets.set_aside:
+            notes.append(caveats.set_aside(self.sheets.set_aside))
+        if self.has_records:
+            notes += caveats.of_records(self.searches, self.gives_upper_bounds)
+        table.columns.name = "; ".join(corner) or None
+        table.attrs |= {"provisional": self.is_provisional, "caveats": notes}
+        return table
 
     def replicates(self, level: Level) -> Replicates:
         """Return the sample of pairs, ready for intervals at a level."""
@@ -166,7 +229,7 @@ class Review:
             missed = self.missed(lost, level, [labels], inside.outside, group)
             found = pair_estimates.estimate(replicates, inside, candidates, missed)
             if lost:
-                found["lost"] = replicates.interval(lambda count: count, lost)
+                found["lost"] = replicates.interval(lambda true: true, lost)
             rows = np.stack(list(found.values()))
             tables = [
                 pd.DataFrame(rows[..., at], list(found), table.columns)
@@ -177,8 +240,8 @@ class Review:
             more = record_estimates.by_subgroup(self.searches, labels, source, level, group)
             tables = [*map(_combined, tables, more)]
         table = tables[0].rename_axis("measure") if keys is None else stack(tables, keys)
-        if self.has_records:
-            table.attrs["caveats"] = caveats.of_records(self.searches)
+        n_lacking = int(np.count_nonzero(~run_on(result, job)))
+        table = self._with_caveats(table, n_lacking, caveats.counted_as_alone(n_lacking))
         if self.n_lookalikes:
             table.attrs |= {
                 "lookalikes": self.n_lookalikes,
@@ -199,12 +262,12 @@ class Review:
             )
         self._refuse_mended_records(result)
         job, [labels] = self.plan.clusterings([result])
-        values = Figures(figures, job).of
+        values = Figures(figures, job, derived.per).of
         table = record_estimates.aggregate(
             self.searches, labels, values, figures is None, derived, level
         )
-        table.attrs["caveats"] = caveats.of_records(self.searches)
-        return table
+        n_lacking = int(np.count_nonzero(~run_on(result, job)))
+        return self._with_caveats(table, n_lacking, caveats.counted_as_alone(n_lacking))
 
     def sweep(self, thresholds: ArrayLike | None, level: Level) -> pd.DataFrame:
         """Estimate the quality of thresholds from the plan's own up."""
@@ -224,9 +287,10 @@ class Review:
             parts.append(np.concatenate([found[name] for name in pair_estimates.MEASURES]).T)
         columns = [name + end for name in pair_estimates.MEASURES for end in ("", "_low", "_high")]
         table = pd.DataFrame(np.concatenate(parts), pd.Index(cuts, name="threshold"), columns)
-        if not self.has_records:
-            return table
-        return record_estimates.sweep(table, self.searches, self.plan.tree, self.plan.source, level)
+        if self.has_records:
+            tree, source = self.plan.tree, self.plan.source
+            table = record_estimates.sweep(table, self.searches, tree, source, level)
+        return self._with_caveats(table)
 
     def thresholds(self) -> Floats:
         """Return the levels of the labelled pairs, each written with as few digits as will do."""
@@ -242,27 +306,42 @@ class Review:
         return np.union1d([self.plan.threshold, *splits], cuts)
 
     def compare(self, a: Result | float, b: Result | float, level: Level) -> pd.DataFrame:
-        """Estimate a's measures minus b's."""
+        """Estimate a's measures minus b's, on the records that both results were made from."""
         sample = self.labelled[0]
         job, [first, second] = self.clusterings([a, b])
         source, whole = source_of(job), as_one_group(first)
-        own = self.inside(a, first, job), self.inside(b, second, job)
-        shared = sample.within([first, second], source, whole)
-        missed = self.missed(
-            self.lost(level), level, [first, second], own[0].outside + own[1].outside
-        )
-        replicates, every = self.replicates(level), sample.everything()
-        table = pair_estimates.compare(replicates, *own, shared, every, missed)
-        if not self.has_records:
-            return table
-        self._refuse_mended_records(a, b)
-        precisions = [
-            pair_estimates.precision(replicates, replicates.true_count(one), one.total)[:, 0]
-            for one in own
-        ]
-        return record_estimates.compare(
-            table, self.searches, first, second, source, level, precisions
-        )
+        own = [self.inside(a, first, job), self.inside(b, second, job)]
+        every, is_shared = sample.everything(), run_on(a, job) & run_on(b, job)
+        if not is_shared.all():
+            first, second = self._among(is_shared, a, first), self._among(is_shared, b, second)
+            own = [sample.within([labels], source, whole) for labels in (first, second)]
+            together = np.where(is_shared, is_shared.argmax(), np.arange(len(is_shared)))
+            every = replace(sample.within([together], source, whole), outside=np.zeros(1))
+        both = sample.within([first, second], source, whole)
+        lost, outside = self.lost(level, among=is_shared), own[0].outside + own[1].outside
+        missed = self.missed(lost, level, [first, second], outside, among=is_shared)
+        replicates = self.replicates(level)
+        table = pair_estimates.compare(replicates, own[0], own[1], both, every, missed)
+        if self.has_records:
+            self._refuse_mended_records(a, b)
+            precisions = [
+                pair_estimates.precision(replicates, replicates.true_count(one), one.total)[:, 0]
+                for one in own
+            ]
+            searches = self.searches.among(is_shared)
+            table = record_estimates.compare(
+                table, searches, first, second, source, level, precisions
+            )
+        n_left_out = int(np.count_nonzero(~is_shared))
+        return self._with_caveats(table, n_left_out, caveats.not_compared(n_left_out))
+
+    def _among(self, is_kept: Bools, result: Result | float, labels: Ints) -> Ints:
+        """Return a result's clusters among some records, with each of the others alone."""
+        if isinstance(result, float):
+            # A record that is left out must not join two others, or take the partner of one.
+            return self.plan.closure_among(result, is_kept)
+        apart = len(labels) + np.arange(len(labels))
+        return groups.dense_codes(np.where(is_kept, labels, apart))[0]
 
     def probabilities(self) -> Floats:
         """Refit the score in each row of the job's pairs to the answers."""

@@ -81,7 +81,7 @@ def _linked_only_below(candidates: Candidates, n_likely: int, n: int) -> Bools |
     low = (listed.merge >= n_likely) & (listed.merge < len(candidates.tree.level))
     n_cells = np.count_nonzero(groups.run_starts(listed.cell)) + len(candidates.unlisted.sizes)
     # Each cell may be split in two, and a focus may split it again. Every part needs a label.
-    return low if low.any() and n >= min(3 * n_cells, candidates.count) else None
+    return low if low.any() and n >= min(3 * int(n_cells), candidates.count) else None
 
 
 def _lightened(mass: Array, low: Bools) -> Array:

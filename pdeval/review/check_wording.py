@@ -6,7 +6,7 @@ import pandas as pd
 from pdeval.convert.columns import UNSURE
 from pdeval.report.wording import count, percent
 from pdeval.review.rechecks import Checks
-from pdeval.sheets.answers import is_recheck
+from pdeval.sheets.votes import is_recheck
 
 
 def of_mistakes(checks: Checks) -> str:
@@ -18,8 +18,8 @@ def of_mistakes(checks: Checks) -> str:
         return f"{how} Mistakes that all reviewers share stay unseen."
     state = "not all rechecked yet" if is_recheck(checks.counted).any() else "not rechecked"
     return (
-        "The ranges allow for the luck of the draw, but not for mistakes in the review. Its "
-        f"answers are taken to be right, and were {state}: a recheck would ask about "
+        "The ranges allow for the luck of the draw, and for mistakes in the review only where "
+        f"answers contradict each other. The answers were {state}: a recheck would ask about "
         f"{count(len(checks.due), 'pair')}."
     )
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeval.analysis.figures import divisor
 from pdeval.arrays.groups import Floats
 from pdeval.errors import DataError
 
@@ -18,7 +17,10 @@ _STEP = 1e-7
 
 @dataclass(frozen=True)
 class Derivation:
-    """The sums, divided by the one called `per` if there is any, and then what `derive` gives."""
+    """The sums, each divided by its own divisor if there is a `per`, and what `derive` gives.
+
+    With `per`, the second half of the sums are the divisors, as `Figures` gives them.
+    """
 
     per: Hashable = None
     derive: Derive = None
@@ -26,7 +28,11 @@ class Derivation:
     def of(self, sums: pd.Series) -> pd.Series:
         """Return all figures. One that is not finite is NaN."""
         with np.errstate(all="ignore"):
-            own = sums if self.per is None else sums / sums.iloc[divisor(self.per, sums.index)]
+            own = sums
+            if self.per is not None:
+                sums, divisors = sums.iloc[: len(sums) // 2], sums.to_numpy()[len(sums) // 2 :]
+                sums.index = pd.Index(sums.index.tolist(), tupleize_cols=False)
+                own = sums / divisors
             if self.derive is not None:
                 own = pd.concat([own, _numbers(self.derive(sums.copy()), sums.index)])
         return own.where(np.isfinite(own))

@@ -21,9 +21,10 @@ from pdeval.model.most_probable import most_probable_world
 from pdeval.model.result import Result
 from pdeval.model.scope import Scope
 from pdeval.model.worlds import Seed, locate
-from pdeval.review import fairness, record_estimates, true_clusters
+from pdeval.review import caveats, fairness, record_estimates, true_clusters, unlisted_duplicates
 from pdeval.review.cluster_estimates import COLUMNS, estimate_scores
 from pdeval.review.record_sheets import RecordDraw
+from pdeval.review.unchecked_errors import allowing_for_errors
 from pdeval.sampling import permanent
 from pdeval.sampling.designs import ONE_STRATUM, Allocation, as_sheet, draw
 from pdeval.sampling.estimates import estimate
@@ -110,7 +111,12 @@ def estimate_result(job: Job, labelled: Table, design: str | None, level: Level)
     if sheets.of_records:
         searches = true_clusters.Searches.of(Poll(sheets, job), job)
         fairness.refuse_mended_records(world, searches)
+        searches = searches if sheets.rechecks else allowing_for_errors(searches)
+        searches = unlisted_duplicates.completed(searches)
         table = record_estimates.estimate(searches, world.row_cluster, job.source, level)
+        if unlisted_duplicates.are_lists_short(searches):
+            table = unlisted_duplicates.as_upper_bounds(table)
+            table.attrs["caveats"] = [caveats.AT_MOST]
     else:
         job.require_all_records("A sample of true clusters stands for")
         table = sheets.table if sheets else as_frame(labelled)

@@ -7,6 +7,9 @@ kept above 0, so the order of the scores is kept.
 
 A few hundred labels cannot improve on a matcher that is already right. So the fit is mixed with the
 matcher's own probabilities, in the share that does best on labels that the fit has not seen.
+
+No such curve can follow a sudden step in the share of true pairs. So the result is mixed once more,
+with an isotonic regression, as far as unseen labels clearly favour that.
 """
 
 from collections.abc import Callable, Hashable
@@ -22,7 +25,13 @@ from pdeval.convert.pair_table import PairTable
 from pdeval.io import names
 
 Curve = Callable[[Floats], Floats]
+# From some scores, and the scores, answers and weights of the labelled pairs, to probabilities.
+Fit = Callable[[Floats, Floats, Floats, Floats], Floats]
 _FOLDS = 10
+# The steps must beat the curve by this many standard errors to count at all.
+_CLEAR_GAIN = 2.5
+# A little of the curve always stays, so that different scores keep different probabilities.
+_MOST_STEPS = 0.99
 # A matcher's 0 or 1 is a rounded score, and beyond these log odds floats cannot tell it apart.
 _LOG_ODDS = 36.0
 # Stands for an infinite score, and can still be squared.
@@ -36,7 +45,9 @@ def refit(pairs: PairTable, floor: float, *labels: Floats) -> Floats:
     """Return each pair's probability, given the labelled ones' scores, answers and weights."""
     assert pairs.score is not None
     fit = _recalibrate if pairs.has_probabilities else _from_scores
-    prob, below = fit(pairs.score.clip(min=floor), *labels), pairs.score < floor
+    score, below = pairs.score.clip(min=floor), pairs.score < floor
+    share = _share_of_steps(fit, *labels)
+    prob = share * _isotonic(score, *labels) + (1 - share) * fit(score, *labels)
     # No label lies below the floor. There a probability keeps its ratio to the floor, and any
     # other score falls with its rank.
     if pairs.has_probabilities:
@@ -60,19 +71,53 @@ def with_probabilities(
     return table
 
 
+def _isotonic(score: Floats, labelled: Floats, answer: Floats, weight: Floats) -> Floats:
+    """Return the share of true pairs at each score, from the best rising fit to the labels."""
+    steps, step = np.unique(labelled.clip(-_HUGE, _HUGE), return_inverse=True)
+    mass = np.bincount(step, weight)
+    shares = scipy.optimize.isotonic_regression(
+        np.bincount(step, weight * answer) / mass, weights=mass
+    )
+    return np.interp(score, steps, shares.x)
+
+
+def _share_of_steps(fit: Fit, labelled: Floats, answer: Floats, weight: Floats) -> float:
+    """Decide how much of the isotonic regression to mix into a smooth fit."""
+    # For the pairs that were reviewed, the shares among the labels are the truth.
+    reviewed = len(weight) / weight.sum()
+    if len(weight) < _FOLDS or reviewed >= _MOST_STEPS:
+        return float(min(reviewed, _MOST_STEPS))
+    curve, steps = (_on_unseen(one, labelled, answer, weight) for one in (fit, _isotonic))
+    gain = weight * (steps - curve) * (answer - curve)
+    noise = _CLEAR_GAIN * np.sqrt(len(gain)) * gain.std()
+    share = 0.0
+    if gain.sum() > noise:
+        least_squares = gain.sum() / (weight @ (steps - curve) ** 2)
+        share = least_squares * (1 - (noise / gain.sum()) ** 2)
+    return float(np.clip(share, reviewed**2, _MOST_STEPS))
+
+
+def _on_unseen(fit: Fit, labelled: Floats, answer: Floats, weight: Floats) -> Floats:
+    """Predict each label from the other folds."""
+    fold, unseen = np.arange(len(answer)) % _FOLDS, np.empty(len(answer))
+    for at in np.unique(fold):
+        seen = fold != at
+        unseen[~seen] = fit(labelled[~seen], labelled[seen], answer[seen], weight[seen])
+    return unseen
+
+
+def _logistic(prob: Floats, labelled: Floats, answer: Floats, weight: Floats) -> Floats:
+    return _fit(_terms(labelled), answer, weight)(_terms(prob))
+
+
 def _recalibrate(prob: Floats, labelled: Floats, answer: Floats, weight: Floats) -> Floats:
     """Refit probabilities, given those of the labelled pairs."""
-    fold = np.arange(len(answer)) % _FOLDS
-    unseen = np.empty(len(answer))
-    for at in np.unique(fold):
-        curve = _fit(_terms(labelled[fold != at]), answer[fold != at], weight[fold != at])
-        unseen[fold == at] = curve(_terms(labelled[fold == at]))
-    change = unseen - labelled
+    change = _on_unseen(_logistic, labelled, answer, weight) - labelled
     # Least squares would give the share gain.sum() / spread. Taking off a standard error keeps
     # the matcher's own probabilities unless the labels clearly speak against them.
     gain, spread = weight * change * (answer - labelled), max(weight @ change**2, 1e-12)
     share = np.clip((gain.sum() - np.sqrt(len(gain)) * gain.std()) / spread, 0, 1)
-    return share * _fit(_terms(labelled), answer, weight)(_terms(prob)) + (1 - share) * prob
+    return share * _logistic(prob, labelled, answer, weight) + (1 - share) * prob
 
 
 def _from_scores(score: Floats, labelled: Floats, answer: Floats, weight: Floats) -> Floats:

@@ -3,9 +3,11 @@
 Slips do their harm where nearly all true answers are alike. Among 100 sure links with one false,
 five slips make the false links seem six. But there a slip goes against the majority of its stratum,
 and so can be singled out and put to a vote. A slip that agrees with the majority stays, and takes
-from the minority only the share that the reviewers get wrong.
+from the minority only the share that the reviewers get wrong. Answers that cannot all be true
+are asked again too.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,15 +16,19 @@ import pandas as pd
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.convert.columns import UNSURE
+from pdeval.convert.job import Job
 from pdeval.convert.pair_table import Links
 from pdeval.convert.records import Records, with_fields
-from pdeval.review.audit_review import Review
+from pdeval.review.audit_plan import Plan
 from pdeval.review.audit_sheets import placed
+from pdeval.review.true_clusters import Searches
 from pdeval.sampling import permanent
 from pdeval.sheets import rechecked, seal
-from pdeval.sheets.answers import is_recheck, majority, own_answers
+from pdeval.sheets.conflicts import in_conflict
 from pdeval.sheets.reading import Sheets
+from pdeval.sheets.rechecked import Poll
 from pdeval.sheets.searches import PASSED_OVER, TYPED
+from pdeval.sheets.votes import all_votes, is_recheck, majority, token
 
 MOST_ASKS = 3
 _ONE_IN = 20
@@ -35,11 +41,8 @@ _SEED = 2**40
 class Checks:
     """The answers on an audit's sheets, with each pair as a *question* that may be asked again."""
 
-    def __init__(self, review: Review) -> None:
-        self._review, poll = review, review.poll
-        # Reading the sheets refuses any that are not whole, or not this audit's.
-        job = review.read.job if review.has_pairs else review.plan.job
-        self._searches = review.searches if review.has_records else None
+    def __init__(self, plan: Plan, poll: Poll, job: Job, searches: Searches | None) -> None:
+        self._plan, self._sheets, self._searches = plan, poll.sheets, searches
         self._job, place = placed(job, poll.answers.named)
         self._named, self._place = poll.answers.named, place
         question, *ends = poll.questions
@@ -72,8 +75,9 @@ class Checks:
         sure = self.counted["question"][self.counted["answer"] != UNSURE]
         has_one_vote = np.bincount(sure, minlength=len(self.verdict)) == 1
         at_random = self._at_random() & (self.asks == 1)
-        wanted = (self.verdict == UNSURE) | (self._against_majority() & has_one_vote) | at_random
-        wanted &= self.asks < MOST_ASKS
+        is_doubted = self._against_majority() | self._in_conflict()
+        wanted = (self.verdict == UNSURE) | (is_doubted & has_one_vote) | at_random
+        wanted &= self._asked_by(~is_recheck(self._said)) & (self.asks < MOST_ASKS)
         a, b = self._pairs.a[wanted], self._pairs.b[wanted]
         if self._searches is not None:
             more = np.sort(self._searches.suspects(wanted[self._ticks]), axis=0)
@@ -91,14 +95,19 @@ class Checks:
         pair = permanent.pair_numbers(self._hashes, a, b)
         # The same pairs make another round each time that they are asked.
         pair = groups.scramble(pair + np.append(self.asks, 0)[question].astype(np.uint64))
-        due, said = self.due.iloc[np.argsort(pair)], self._said[self._said["answer"].notna()]
-        said = said[(said["reviewer"] != "") & said["question"].isin(question)]
-        said = said.drop_duplicates(["question", "reviewer", "round"])
-        earlier = said.groupby("question")["reviewer"].agg(sorted).to_dict()
+        due = self.due.iloc[np.argsort(pair)]
+        votes = self._votes[self._votes["question"].isin(question)]
+        votes = votes[votes["signature"] != token("")]
+        votes = votes.drop_duplicates(["question", "signature", "sheet"])
+        earlier = votes.groupby("question")["signature"].agg(sorted).to_dict()
+        is_sampled = np.append(self._asked_by(self._is_of_a_sample), True)[due["question"]]
+        stratum = np.where(
+            is_sampled, due["at_random"] * rechecked.AT_RANDOM, rechecked.OF_A_WORKLIST
+        )
         pairs = ids.name_pairs(self._job.tuple_ids, due["a"].to_numpy(), due["b"].to_numpy())
         sheet = rechecked.as_recheck(
             pairs.to_frame(index=False, name=["tuple_a", "tuple_b"]),
-            due["at_random"].to_numpy(),
+            stratum,
             [earlier.get(one, []) for one in due["question"]],
             seal.fingerprint(np.sort(pair)),
         )
@@ -110,24 +119,53 @@ class Checks:
         Those are a recheck's random pairs, and all pairs of a sheet that several filled in whole.
         """
         # Only the pairs that a search passed over stand on no row.
-        own = own_answers(self._said[self._said["turn"] < PASSED_OVER])
-        drawn = own[~is_recheck(own)]
-        listed = drawn[drawn["turn"] < TYPED]
+        votes = self._votes[self._votes["turn"] < PASSED_OVER]
+        drawn = votes[~is_recheck(votes)]
+        listed = drawn[(drawn["turn"] < TYPED) & ~drawn["is_carried"]]
+        listed = listed[~listed["round"].str.startswith(seal.WORKLIST)]
         filled = listed.groupby(["round", "reviewer"])["turn"].transform("size")
         rows = listed.drop_duplicates(["round", "question", "turn"])["round"].value_counts()
         whole = listed[filled == listed["round"].map(rows)]
         copies = whole.merge(whole, on=["question", "round", "turn"])
         found = [copies[copies["reviewer_x"] < copies["reviewer_y"]]]
-        if sheets := self._review.sheets.rechecks:
+        if sheets := self._sheets.rechecks:
             chosen = sheets.ballots[["round"]].assign(question=self._questions_on(sheets))
             chosen = chosen[sheets.seals["stratum"] == rechecked.AT_RANDOM].drop_duplicates()
-            found.append(drawn.drop_duplicates("question").merge(own.merge(chosen), on="question"))
+            found.append(
+                drawn.drop_duplicates("question").merge(votes.merge(chosen), on="question")
+            )
         both = pd.concat(found)[["question", "reviewer_x", "reviewer_y", "answer_x", "answer_y"]]
         return both[(both["answer_x"] != UNSURE) & (both["answer_y"] != UNSURE)]
 
+    @cached_property
+    def _votes(self) -> pd.DataFrame:
+        """Each reviewer's votes, with the same answer on several draws kept each time."""
+        return all_votes(self._said)
+
+    @cached_property
+    def _is_of_a_sample(self) -> pd.Series:
+        """Marks the answers that are neither of a recheck nor of a worklist."""
+        return ~is_recheck(self._said) & ~self._said["round"].str.startswith(seal.WORKLIST)
+
+    def _asked_by(self, rows: pd.Series) -> Bools:
+        """Mark the questions that some of the rows answer."""
+        answered = self._said["question"][rows & self._said["answer"].notna()]
+        return np.bincount(answered, minlength=len(self.verdict)) > 0
+
+    def _in_conflict(self) -> Bools:
+        """Mark the verdicts that cannot all be true."""
+        bits = np.pad(self._plan.bits, (0, len(self._job.tuple_ids) - len(self._plan.bits)))
+        verdict = self.verdict.copy()
+        if self._searches is not None:
+            # One wrong yes contradicts hundreds of noes on a sheet of records. `suspects` deals
+            # with those, and asks about far fewer.
+            is_tick = self._said["round"].isin(self._sheets.of_records.ballots["round"])
+            verdict[self._asked_by(is_tick) & (verdict == 0)] = UNSURE
+        return in_conflict(replace(self._pairs, score=verdict), bits)
+
     def _at_random(self) -> Bools:
         """Mark a twentieth of each draw's pairs, whatever their answers."""
-        drawn = self._said[~is_recheck(self._said) & (self._said["turn"] < PASSED_OVER)]
+        drawn = self._said[self._is_of_a_sample & (self._said["turn"] < PASSED_OVER)]
         drawn = drawn[["question", "round"]].drop_duplicates()
         ends = np.append(self._pairs.a, self._pairs.b)
         numbers = permanent.record_numbers(self._hashes[ends], _SEED)
@@ -148,11 +186,11 @@ class Checks:
     def _strata(self) -> list[tuple[Ints, Ints]]:
         """Return questions and their strata, for the sheets of pairs and for those of records."""
         found = []
-        if sheets := self._review.sheets.of_pairs:
+        if sheets := self._sheets.of_pairs:
             stratum = sheets.seals.groupby(["frame", "round", "rows", "stratum"]).ngroup()
             found.append(groups.count_pairs(self._questions_on(sheets), stratum.to_numpy())[:2])
         if self._searches is not None:
-            question, plan = np.unique(self._ticks), self._review.plan
+            question, plan = np.unique(self._ticks), self._plan
             a, b = self._pairs.a[question], self._pairs.b[question]
             score = np.append(plan.links.score, np.nan)[plan.links.find(a, b)]
             # Any audit may read a sheet of records, so its lowest threshold must not matter here.
@@ -173,6 +211,6 @@ class Checks:
         return self._pairs.find(self._searches.record[draw], member)
 
     def _questions_on(self, sheets: Sheets) -> Ints:
-        answers = sheets.answers(self._review.plan.job)
+        answers = sheets.answers(self._plan.job)
         place = self._place[ids.find(answers.named, self._named)]
         return self._pairs.find(*place[answers.rows[["a", "b"]].to_numpy().T])

@@ -13,7 +13,7 @@ from pdeval.convert.columns import UNSURE
 from pdeval.errors import DataError, Option
 from pdeval.linking.merge_tree import MergeTree
 from pdeval.progress import track
-from pdeval.review import cluster_estimates, tick_estimates
+from pdeval.review import cluster_estimates, tick_estimates, unlisted_duplicates
 from pdeval.review.cluster_estimates import ratio_of, widest
 from pdeval.review.corrections import Correction, Entities, Values
 from pdeval.review.derivation import Derivation
@@ -45,10 +45,11 @@ def by_subgroup(
         return cluster_estimates.estimate_scores(clustering, found, level, source, inside, proposed)
 
     subgroups = (group == at for at in track(range(group.max() + 1), "Estimating subgroups"))
-    return [
-        _allowing_slips(partial(scores, inside), searches, clustering, level, inside)
+    tables = [
+        _with_allowances(partial(scores, inside), searches, clustering, level, inside)
         for inside in subgroups
     ]
+    return [table.clip(lower=0) for table in tables]
 
 
 def aggregate(
@@ -67,6 +68,16 @@ def aggregate(
             "Draw a sheet from all records, and reuse these answers with {}.",
             [Option("known")],
         )
+    are_bounds = unlisted_duplicates.are_lists_short(searches)
+    if are_bounds and not (is_count and derived == Derivation()):
+        raise DataError(
+            "The answers show that the lists on the sheet missed many duplicates, so figures from "
+            "the listed records alone would be wrong by an unknown amount",
+            "Have the reviewer search the data for each drawn record, and write the ids of its "
+            "further duplicates in 'duplicates', or none.",
+            noun="record",
+            offenders=searches.tuple_ids.take(searches.record[np.isnan(searches.rest)]),
+        )
     correction = Correction(clustering, figures)
     linked = derived.of(correction.linked).rename_axis("figure")
 
@@ -75,11 +86,11 @@ def aggregate(
         rows = [correction.estimate(found, one.strata, derived, level.tail) for found in readings]
         return pd.DataFrame(widest(np.array(rows)), linked.index, cluster_estimates.COLUMNS)
 
-    table = _allowing_slips(corrected, searches, clustering, level)
+    table = _with_allowances(corrected, searches, clustering, level)
     if is_count and derived.per is None:
         table.iloc[0] = table.iloc[0].clip(1, len(clustering))
     table.insert(0, "linked", linked)
-    return table
+    return unlisted_duplicates.as_upper_bounds(table) if are_bounds else table
 
 
 def _entities(searches: Searches, clustering: Ints, need_names: bool) -> list[Entities]:
@@ -108,15 +119,18 @@ def _entities(searches: Searches, clustering: Ints, need_names: bool) -> list[En
     return readings
 
 
-def _allowing_slips(
+def _with_allowances(
     estimate: Callable[[Searches], pd.DataFrame],
     searches: Searches,
     clustering: Ints,
     level: Level,
     subgroup: Bools | None = None,
 ) -> pd.DataFrame:
-    """Widen the limits of an estimate to take in those that it would have without slips."""
+    """Widen the limits of an estimate for unlisted duplicates, and for reviewers' errors."""
     table = estimate(searches)
+    if (unaided := unlisted_duplicates.without_lookalikes(searches)) is not None:
+        values = table["value"].to_numpy(), estimate(unaided)["value"].to_numpy()
+        table[["low", "high"]] += unlisted_duplicates.allowance(*values)
     if (mended := _without_slips(searches, clustering, level, subgroup)) is None:
         return table
     other = estimate(mended)
@@ -202,6 +216,9 @@ def _f1(precision: Floats, recall: Floats) -> Floats:
 
 def _recall(searches: Searches, clustering: Ints, source: Ints | None, level: Level) -> Floats:
     row = _plain_recall(searches, clustering, source, level)
+    if (unaided := unlisted_duplicates.without_lookalikes(searches)) is not None:
+        value = _plain_recall(unaided, clustering, source, level)[0]
+        row[1:] = (row[1:] + unlisted_duplicates.allowance(row[0], value)).clip(0, 1)
     if (mended := _without_slips(searches, clustering, level)) is not None:
         row[2] = np.fmax(row[2], _plain_recall(mended, clustering, source, level)[2])
     return row

@@ -4,6 +4,7 @@ In the seal, a drawn record is a stratum. Its last row has the number of all rec
 In format 3, the rows that were picked at random from a list that was too long have the length of
 that list, and the other rows 0. The note of a draw from one source has that name in hexadecimal.
 Format 4 is for a draw by risk: each row's note names the strata, its record's, and that one's size.
+On a sheet with look-alikes, each row's note says whether the row is one.
 """
 
 from collections.abc import Iterable
@@ -22,8 +23,8 @@ from pdeval.review.corrections import Strata
 from pdeval.review.risk import strata_by_risk
 from pdeval.sampling import permanent
 from pdeval.sampling.designs import apportion
-from pdeval.sheets.seal import fingerprint, in_order, records_fingerprint, seal
-from pdeval.sheets.searches import OPTIONAL_SEARCH
+from pdeval.sheets.seal import extend_notes, fingerprint, in_order, records_fingerprint, seal
+from pdeval.sheets.searches import LOOKALIKE, OPTIONAL_SEARCH
 
 RISK = "risk"
 # A record in a runaway cluster has thousands of candidates, which nobody would tick.
@@ -117,7 +118,8 @@ class RecordDraw:
         `candidates` come likeliest first. `with_lookalikes` says that the last list is of those,
         and makes the search for further duplicates optional.
         """
-        rows = self._sampled(list(candidates)) if with_lookalikes else self._first(candidates)
+        candidates = list(candidates)
+        rows = self._sampled(candidates) if with_lookalikes else self._first(candidates)
         cut = np.bincount(rows["draw"], rows["cut"], len(self.drawn)) > 0
         # The row for the search stands for the record itself. The others are shuffled, so that
         # their order does not give the scores away.
@@ -137,7 +139,14 @@ class RecordDraw:
         sheet = sheet.assign(
             question=np.where(search, more, "the same?"), correct=None, duplicates=None
         )
-        return in_order(self._sealed(sheet, "candidates", draw, size, with_lookalikes))
+        sheet = self._sealed(sheet, "candidates", draw, size, with_lookalikes)
+        if with_lookalikes:
+            alike = self._rows(candidates[-1:], self._numbers, self._numbers[self.drawn], 0)
+            is_alike = np.isin(
+                draw << 32 | other, alike["draw"].to_numpy() << 32 | alike["other"].to_numpy()
+            )
+            sheet = extend_notes(sheet, [f"{LOOKALIKE}={mark:d}" for mark in is_alike.tolist()])
+        return in_order(sheet)
 
     def _first(self, candidates: Iterable[Listed | Mates]) -> pd.DataFrame:
         """Keep each record's first candidates. The search has to find the others."""

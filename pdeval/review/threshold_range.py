@@ -1,9 +1,9 @@
 """The lowest threshold that an audit considers by default.
 
-The best threshold often lies below 0.5, so an audit should reach down to it. But at some point false
-links chain clusters together, and the closure then holds far more pairs than the matcher scored.
-Nearly all of those pairs are false, and labels that are spent on them are wasted. The audit stops
-before that point.
+The best threshold often lies below 0.5, so an audit should reach down to it. But at some point,
+false links chain clusters together, and the closure then holds far more pairs than the matcher
+scored. Nearly all of those pairs are false, and labels that are spent on them are wasted. The audit
+stops before that point.
 """
 
 import numpy as np

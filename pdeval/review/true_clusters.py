@@ -66,9 +66,10 @@ class Searches:
     """The records that were drawn, and the verdict on each of their candidates.
 
     `verdicts` has the columns draw, member, answer and weight: the number of candidates that one
-    stands for. `rest` is the verdict on all other records, or NaN if those were not searched.
-    `source` names the table that was drawn from, if not all were. `slip_rate` is the chance that
-    a verdict is wrong.
+    stands for. Its column lookalike is 1 for a row that only the search for look-alikes listed, 0
+    for another, and NaN if the sheet does not say. `rest` is the verdict on all other records, or
+    NaN if those were not searched. `source` names the table that was drawn from, if not all were.
+    `slip_rate` is the chance that a verdict is wrong.
     """
 
     tuple_ids: Ids
@@ -116,7 +117,9 @@ class Searches:
         place = locate(job.clusters, named, SEPARATE_IDS)
         found = poll.overrule(named, found)
         found = _weighted(found[found["b"] != OTHERS], rows, rest)
-        verdicts = found[["answer", "weight"]].assign(
+        kinds = rows.groupby(["a", "b"], as_index=False)["lookalike"].min()
+        found = found.merge(kinds, how="left")
+        verdicts = found[["answer", "weight", "lookalike"]].assign(
             draw=rest.index.get_indexer(found["a"]), member=place[found["b"]]
         )
         record = place[rest.index]
@@ -168,10 +171,8 @@ class Searches:
     @cached_property
     def _contradictions(self) -> tuple[Ints, Ints, sparse.csr_matrix, sparse.csr_matrix]:
         """Two draws for each, their shared duplicates, and those of one that the other denies."""
-        draw, member, answer = self._with_own
-        yes, no, perhaps = (
-            self._marking(draw, member, keep) for keep in (answer == 1, answer == 0, answer > 0)
-        )
+        yes, no = self.marking(1), self.marking(0)
+        perhaps = yes + self.marking(UNSURE)
         one, other = (yes @ yes.T).nonzero()
         denied, granted = (np.ravel((yes @ said.T)[one, other]) for said in (no, perhaps))
         passed_over = (self.rest[other] == 0) & (granted < np.diff(yes.indptr)[one])
@@ -179,6 +180,18 @@ class Searches:
         one, other, own = one[torn], other[torn], yes[one[torn]]
         unnamed = (own - own.multiply(perhaps[other])).multiply(passed_over[torn, None])
         return one, other, own.multiply(yes[other]), own.multiply(no[other]).maximum(unnamed)
+
+    def marking(self, answer: float | None) -> sparse.csr_matrix:
+        """Mark each draw's (row's) records that have this verdict, or any. Its own has a yes."""
+        draw, member, verdict = self._with_own
+        return self._marking(draw, member, (verdict == answer) | (answer is None))
+
+    def among(self, is_kept: Bools) -> "Searches":
+        """Keep the verdicts between some records, as if the others did not exist."""
+        verdicts, is_drawn = self.verdicts, is_kept[self.record]
+        verdicts = verdicts[is_drawn[verdicts["draw"]] & is_kept[verdicts["member"]]]
+        rest = np.where(~is_drawn & (self.rest == UNSURE), 0, self.rest)
+        return replace(self, verdicts=verdicts, rest=rest)
 
     def _marking(self, draw: Ints, member: Ints, keep: Bools) -> sparse.csr_matrix:
         shape = len(self.record), len(self.tuple_ids)

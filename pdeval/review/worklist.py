@@ -25,7 +25,8 @@ from pdeval.model.result import Result
 from pdeval.review.audit_plan import Plan, source_of
 from pdeval.review.worth import Questions
 from pdeval.sheets import seal
-from pdeval.sheets.known import known_pairs
+from pdeval.sheets.conflicts import refuse_conflicts
+from pdeval.sheets.known import known_answers
 
 # Below any score, and yet no sure "no".
 _UNSCORED = np.finfo(float).min
@@ -48,7 +49,7 @@ def rank(plan: Plan, result: Result | float, known: Table | None) -> tuple[Job, 
 
     The result is taken as the known answers would leave it.
     """
-    answers = known_pairs([] if known is None else known, plan.job)
+    answers = known_answers([] if known is None else known, plan.job)
     job = plan.job.adding(answers.named, "known answers", in_order=True)
     labels = None
     if isinstance(result, Result):
@@ -59,11 +60,12 @@ def rank(plan: Plan, result: Result | float, known: Table | None) -> tuple[Job, 
     bits = constraints.source_bits(job.scored, plan.options["one_to_one"])
     if labels is not None:
         links = _spanning(links, labels, source)
-    said = answers.among(job.tuple_ids).links
+    said = answers.pairs().among(job.tuple_ids).links
     if len((sure := said.take(said.score != UNSURE)).a):
         links = constraints.overrule(links, replace(sure, score=logit(sure.score)))
     with within("In the known answers"):
-        forced = constraints.forced_groups(links, bits, job.tuple_ids)
+        refuse_conflicts(answers, bits[ids.find(answers.named, job.tuple_ids)])
+    forced = constraints.forced_groups(links, bits, job.tuple_ids)
 
     settled = np.isinf(links.score)
     if isinstance(result, Result):

@@ -12,8 +12,8 @@ from pdeval.errors import DataError, Option
 from pdeval.io import cells
 from pdeval.sampling.results import StratumCounts
 from pdeval.sheets import seal, unsealed
-from pdeval.sheets.answers import vote
 from pdeval.sheets.reading import Sheets, require_answered
+from pdeval.sheets.votes import vote
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 A sum over a world's clusters adds up over factors, so it is a total like those of the measures.
 """
 
-from collections.abc import Hashable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,46 +22,56 @@ _CANCELLED = 1e-6
 
 
 def world_sums(
-    result: Result, values: Floats, certain: Bools, per: int | None, name: Hashable
+    result: Result,
+    certain: Bools,
+    names: Sequence[str],
+    values: Floats,
+    divisors: Floats | None = None,
 ) -> Floats:
     """Return the `SEMANTICS` and the error of each row of `values`, whose columns are clusters.
 
-    The sums are divided by that of the row `per`, which the user knows by its `name`.
+    Each sum is divided by that of the same row of `divisors`, which messages call by its name.
     """
     starts = groups.offsets(result.world_clusters)[:-1]
-    by_world = np.add.reduceat(values, starts, axis=1)
-    sign = 1 if per is None else _sign_of_divisor(result, values[per], by_world[per], name)
-    totals = {str(at): sign * row for at, row in enumerate(by_world)}
+    totals = {str(at): row for at, row in enumerate(np.add.reduceat(values, starts, axis=1))}
+    formulas = [Formula(Shape.QUOTIENT, Sum({total: 1}), 1) for total in totals]
+    signs: dict[str, int] = {}
+    rows = [] if divisors is None else list(divisors)
+    for at, row in enumerate(rows):
+        # Most figures have no missing value, and so share one divisor.
+        first = next(other for other in range(at + 1) if np.array_equal(rows[other], row))
+        if (key := f"divisor {first}") not in signs:
+            by_world = np.add.reduceat(row, starts)
+            signs[key] = _sign_of_divisor(result, row, by_world, names[at])
+            totals[key] = signs[key] * by_world
+        totals[str(at)] = signs[key] * totals[str(at)]
+        formulas[at] = Formula(Shape.QUOTIENT, Sum({str(at): 1}), Sum({key: 1}))
     tally = Tally.fold(result.world_factor, result.world_prob, totals)
-    row = semantics_of(TallyAndEdges(tally, None))
-    y = 1 if per is None else Sum({str(per): 1})
-    sure = quotients(values.compress(certain, axis=1), per)
-    rows = [
-        row(Formula(Shape.QUOTIENT, Sum({total: 1}), y), one)
-        for total, one in zip(totals, sure, strict=True)
-    ]
+    semantics = semantics_of(TallyAndEdges(tally, None))
+    sure = quotients(values[:, certain], None if divisors is None else divisors[:, certain])
     # Adding 0 turns -0 into 0.
-    return np.array(rows) + 0.0
+    return np.array([*map(semantics, formulas, sure)]) + 0.0
 
 
-def quotients(values: Floats, per: int | None) -> Floats:
-    """Sum each row of one clustering's values, and divide by the row `per`; by 0 that gives NaN."""
+def quotients(values: Floats, divisors: Floats | None = None) -> Floats:
+    """Sum each row of one clustering's values, and divide by its divisor; by 0 that gives NaN."""
     sums = values.sum(axis=1)
-    if per is None:
+    if divisors is None:
         return sums
+    below = divisors.sum(axis=1)
     # What is left of 0.1 + 0.2 - 0.3 is 0.
-    is_zero = abs(sums[per]) <= 1e-14 * np.abs(values[per]).sum()
-    return np.full(len(sums), np.nan) if is_zero else sums / sums[per]
+    is_zero = np.abs(below) <= 1e-14 * np.abs(divisors).sum(axis=1)
+    return sums / np.where(is_zero, np.nan, below)
 
 
-def _sign_of_divisor(result: Result, values: Floats, by_world: Floats, name: Hashable) -> int:
+def _sign_of_divisor(result: Result, values: Floats, by_world: Floats, name: str) -> int:
     """Refuse a divisor that crosses 0, and warn of one that may be 0."""
     starts = groups.offsets(result.factor_worlds)[:-1]
     if values.min(initial=0) >= 0 or values.max() <= 0:
         zero = np.add.reduceat(result.world_prob * (by_world == 0), starts).prod()
         if zero > _NEGLIGIBLE and by_world.any():
             warn(
-                f"With probability {zero:.2g} the sum of {name!r} is 0, and there is no ratio. "
+                f"With probability {zero:.2g} the sum of {name} is 0, and there is no ratio. "
                 "min, expected and max are those of the other worlds."
             )
         return 1 if values.min(initial=0) >= 0 else -1
@@ -69,7 +79,7 @@ def _sign_of_divisor(result: Result, values: Floats, by_world: Floats, name: Has
     terms = np.maximum.reduceat(np.bincount(result.cluster_world, np.abs(values)), starts).sum()
     if max(low, -high) <= _CANCELLED * terms:
         raise DataError(
-            f"The values of {name!r} can cancel out: their sum lies between {low:.6g} and "
+            f"The values of {name} can cancel out: their sum lies between {low:.6g} and "
             f"{high:.6g}, and near 0 a ratio has no bounds",
             "Name a figure that keeps its sign, such as a count, with {}, or leave that out to get "
             "the sums.",

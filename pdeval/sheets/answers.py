@@ -1,16 +1,6 @@
-"""The one table of answers, and the one rule for when they disagree.
+"""The one table of answers. `votes` has the rule for when they disagree."""
 
-The majority decides, and a tie is unsure. A "?" is no vote. Nor is anything that may be a copy:
-
-- a table whose answers all stand in another of the same round, unless two names gave just those;
-- a second file under one name. Where the two differ, that reviewer counts as unsure;
-- the same answer on another draw, or in an unfinished file, since `known=` may have passed it on.
-
-One table that contradicts itself is a mistake, and is refused.
-"""
-
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,23 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import groups, ids
-from pdeval.arrays.groups import Floats, Ints
+from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.columns import UNSURE
-from pdeval.convert.pair_table import PairTable
-from pdeval.errors import DataError
+from pdeval.convert.pair_table import PairTable, pair_keys
 from pdeval.model.result import Roles
+from pdeval.sheets.votes import ORIGIN, vote
 
 # In the place of `b`: every record that the search for `a` did not name.
 OTHERS = -1
-RECHECK = "recheck"
-# Where an answer comes from. `table` counts the tables that the user passed, `reviewer` is a name
-# or "", and `round` names one draw of a sheet: it starts with RECHECK for those, and is "" if
-# there is no seal. A sheet of records may ask about a pair in several places, which `turn` counts.
-ORIGIN = ["table", "reviewer", "round", "turn"]
-_VOTER = ["round", "reviewer", "table"]
-Voter = tuple[str, str, int]
-Namer = Callable[[Ints], dict[str, Any]]
+_SHOWN_ROWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +25,13 @@ class Answers:
     """`rows` has the columns a, b and answer, and those of ORIGIN.
 
     `a` and `b` are places among the ids `named`. An answer is 1, 0, UNSURE, or NaN for a blank.
+    `files` has the name of each table.
     """
 
     named: Ids
     rows: pd.DataFrame
     roles: Roles = field(default_factory=dict)
+    files: Sequence[str] = ()
 
     @classmethod
     def none(cls) -> "Answers":
@@ -88,90 +73,18 @@ class Answers:
             return {"noun": "record", "offenders": self.named.take(a[b == OTHERS])}
         return {"noun": "pair", "offenders": ids.name_pairs(self.named, a, b)}
 
-
-def vote(question: Ints, ballots: pd.DataFrame, name: Namer) -> Floats:
-    """Return each question's verdict, from rows with an answer and its ORIGIN."""
-    answer = ballots["answer"].to_numpy()
-    is_vote = (answer == 0) | (answer == 1)
-    verdict = np.full(question.max(initial=-1) + 1, np.nan)
-    verdict[question[answer == UNSURE]] = UNSURE
-    verdict[question[is_vote]] = answer[is_vote]
-    if not len(disputed := question[is_vote & (verdict[question] != answer)]):
-        return verdict
-    said = ballots.assign(question=question)
-    votes = said[is_vote & np.isin(question, disputed)].drop_duplicates(
-        ["question", "answer", *ORIGIN]
-    )
-    if (twice := votes.duplicated(["question", *ORIGIN])).any():
-        raise DataError(
-            "Rows that repeat a question must agree, as a table has only one answer to it, the "
-            "same answer each time",
-            "Decide these. If they are several reviewers' copies, pass those as a list: the "
-            "majority then decides.",
-            **name(votes["question"][twice].unique()),
-        )
-    verdict[disputed] = majority(counted(said), len(verdict))[disputed]
-    return verdict
-
-
-def majority(said: pd.DataFrame, count: int) -> Floats:
-    """Return the verdict on each of so many questions, from answers that all count."""
-    lead = np.bincount(said["question"], said["answer"] - UNSURE, count)
-    return np.select([lead > 0, lead < 0], [1, 0], UNSURE)
-
-
-def is_recheck(said: pd.DataFrame) -> pd.Series:
-    """Mark the answers that come from rechecks."""
-    return said["round"].str.startswith(RECHECK)
-
-
-def counted(said: pd.DataFrame) -> pd.DataFrame:
-    """Keep the answers to some questions that are neither blank nor perhaps a copy."""
-    said = own_answers(said)
-    drawn = said[(said["round"] != "") & ~is_recheck(said)]
-    if drawn["round"].nunique() < 2:
-        return said
-    support = drawn.groupby(["question", "answer", "round"])["turn"].transform("size")
-    drawn = drawn.iloc[np.argsort(-support.to_numpy(), kind="stable")]
-    best = drawn.groupby(["question", "answer"])["round"].transform("first")
-    return said.drop(index=drawn.index[drawn["round"] != best])
-
-
-def own_answers(said: pd.DataFrame) -> pd.DataFrame:
-    """Return each reviewer's one answer for each question, round and turn. All get a name."""
-    is_blank = said["answer"].isna() & (said.get("b", 0) != OTHERS)
-    unfinished = said.loc[is_blank, _VOTER].drop_duplicates().itertuples(index=False, name=None)
-    said = said.dropna(subset="answer")
-    voters, spelled = said.groupby(_VOTER).indices, dict[str, str]()
-    reviewer, is_own = said["reviewer"].to_numpy(object, copy=True), np.ones(len(said), bool)
-    for (_, name, table), rows in voters.items():
-        reviewer[rows] = spelled.setdefault(name.casefold(), name) or f"sheet {table + 1}"
-    # Rows have one key if they give one answer to one question, in one place on the sheet.
-    key = said.groupby(["question", "round", "turn", "answer"], sort=False).ngroup().to_numpy()
-    for voter in _copies(key, voters):
-        is_own[voters[voter]] = False
-    for rows in (voters[voter] for voter in unfinished if voter in voters):
-        is_own[rows] &= np.bincount(key, is_own)[key[rows]] < 2
-    said = said.assign(
-        reviewer=reviewer,
-        yes=said["answer"] == 1,
-        no=said["answer"] == 0,
-    )[is_own]
-    said = said.groupby(["question", "round", "reviewer", "turn"], as_index=False, sort=False)
-    said = said[["yes", "no"]].any()
-    return said.assign(answer=(1.0 + said.pop("yes") - said.pop("no")) / 2)
-
-
-def _copies(key: Ints, voters: dict[Voter, Ints]) -> list[Voter]:
-    """Return the voters whose answers, which have these keys in their rows, are all another's."""
-    rounds = Counter(voter[0] for voter in voters)
-    answers = {voter: set(key[rows]) for voter, rows in voters.items() if rounds[voter[0]] > 1}
-    # Of equal tables, those with a name are kept, or else the first.
-    return [
-        voter
-        for voter, own in answers.items()
-        if any(
-            own < theirs or (own == theirs and not voter[1] and (other[1] or other < voter))
-            for other, theirs in answers.items()
-        )
-    ]
+    def locate(self, a: Ints, b: Ints) -> str:
+        """Say in which files and rows some pairs were answered, in a sentence for an error."""
+        rows = self.rows.dropna(subset="answer")
+        if "row" not in rows or not self.files:
+            return ""
+        is_asked = np.isin(pair_keys(rows["a"].to_numpy(), rows["b"].to_numpy()), pair_keys(a, b))
+        places = rows.loc[is_asked, ["table", "row"]].dropna().drop_duplicates().astype(np.int64)
+        listed = []
+        for table, own in places[:_SHOWN_ROWS].groupby("table")["row"]:
+            numbers = f"row{'s' * (len(own) > 1)} {', '.join(map(str, sorted(own)))}"
+            listed.append(f"{self.files[table]}, {numbers}".removeprefix(", "))
+        more = ", and others" * (len(places) > _SHOWN_ROWS)
+        text = f"The answers are in {'; '.join(listed)}{more} (rows count from 1 below the header)."
+        # The braces of a file's name must not be taken for the place of an option.
+        return text.replace("{", "(").replace("}", ")") if listed else ""

@@ -13,12 +13,14 @@ from pdeval.arrays import ids
 from pdeval.arrays.groups import Bools
 from pdeval.convert.columns import UNSURE
 from pdeval.convert.job import Job
-from pdeval.convert.pair_table import PairTable
+from pdeval.convert.pair_table import pair_keys
 from pdeval.errors import DataError, renaming_columns
+from pdeval.io import names
+from pdeval.sheets import votes
 from pdeval.sheets.answers import OTHERS, Answers
 from pdeval.sheets.reading import NAME_ANSWERS, Sheets, read_any_sheets
 from pdeval.sheets.rechecked import Poll
-from pdeval.sheets.seal import records_fingerprint
+from pdeval.sheets.seal import extend_notes, records_fingerprint
 from pdeval.sheets.searches import SEARCH, SEPARATE_IDS, settle, unnamed
 
 _WORDS = {1.0: "yes", 0.0: "no", UNSURE: "?"}
@@ -65,28 +67,43 @@ def fill_in(sheet: pd.DataFrame, known: Any, job: Job) -> pd.DataFrame:
             _further(found[a], listed.get(a, set()), named) if b == OTHERS and a in found else None
             for a, b in asked.to_numpy()
         ]
-    return sheet.assign(**{n: pd.Series(v, sheet.index, dtype=object) for n, v in filled.items()})
+    sheet = sheet.assign(**{n: pd.Series(v, sheet.index, dtype=object) for n, v in filled.items()})
+    if names.SEAL not in sheet:
+        return sheet
+    return extend_notes(sheet, _votes_behind(asked, poll).where(words.notna(), "").tolist())
 
 
-def known_pairs(known: Any, job: Job) -> PairTable:
-    """Return the pairs that have a verdict, if only an unsure one."""
+def _votes_behind(asked: pd.DataFrame, poll: Poll) -> pd.Series:
+    """Spell, for the seal of each pair that is asked, the votes that it has had so far."""
+    said = poll.answers.rows
+    wanted = pair_keys(asked["a"].to_numpy(), asked["b"].to_numpy())
+    said = said.assign(question=pair_keys(said["a"].to_numpy(), said["b"].to_numpy()))
+    said = said[said["question"].isin(wanted) & said["answer"].notna()]
+    if said.empty:
+        return pd.Series("", asked.index)
+    words = f"{votes.CARRIED}=" + votes.spell(votes.counted(said))
+    return pd.Series(wanted, asked.index).map(words).fillna("")
+
+
+def known_answers(known: Any, job: Job) -> Answers:
+    """Read earlier answers, whose ids must fit the job."""
     answers = read_known(known, job).answers(job)
     _strangers(answers, job)
-    return answers.pairs()
+    return answers
 
 
 def _uncontradicted(said: pd.DataFrame, of_records: pd.DataFrame) -> pd.DataFrame:
     """Drop what a sheet of records says of a pair on which its draws differ, to ask it again."""
     low, high = np.sort(said[["a", "b"]].to_numpy()).T
-    votes = said.assign(a=low, b=high, yes=said["answer"] == 1, no=said["answer"] == 0)
-    both = votes.groupby(["a", "b", "table", "reviewer", "round"])[["yes", "no"]].transform("any")
+    marks = said.assign(a=low, b=high, yes=said["answer"] == 1, no=said["answer"] == 0)
+    both = marks.groupby(["a", "b", "table", "reviewer", "round"])[["yes", "no"]].transform("any")
     # What follows from the searches has the table -1.
     on_sheet = said["table"].isin([-1, *of_records["table"].unique()])
-    votes["torn"] = both.all(axis=1) & on_sheet & said["round"].isin(of_records["round"])
-    votes["follows"] = said["table"] == -1
-    some = votes.groupby(["a", "b", "round"])[["torn", "follows"]].transform("any")
+    marks["torn"] = both.all(axis=1) & on_sheet & said["round"].isin(of_records["round"])
+    marks["follows"] = said["table"] == -1
+    some = marks.groupby(["a", "b", "round"])[["torn", "follows"]].transform("any")
     # What follows from a search includes its ticks, which must not count twice.
-    return said[~some["torn"] & (votes["follows"] | ~some["follows"])]
+    return said[~some["torn"] & (marks["follows"] | ~some["follows"])]
 
 
 def _strangers(answers: Answers, job: Job) -> Bools:

@@ -1,7 +1,8 @@
 """The one reader of answers: filled sheets, `known=`, `decisions=` and labelled pairs."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,106 +11,34 @@ import pandas as pd
 
 from pdeval.arrays import ids
 from pdeval.arrays.groups import Floats
-from pdeval.convert.columns import cell_text, known_columns, required_column, verdicts
+from pdeval.convert.columns import known_columns
 from pdeval.convert.job import Job
 from pdeval.convert.naming import UNNAMED, Naming
-from pdeval.convert.pairs import as_table, find_sides, read_pairs
-from pdeval.convert.scores import refuse_rivals
-from pdeval.errors import DataError, DataWarning, Option, renaming_columns, warn
-from pdeval.io import cells, names
-from pdeval.io.tables import as_frames
+from pdeval.convert.pairs import as_table
+from pdeval.errors import DataError, DataWarning, Option, renaming_columns, warn, within
+from pdeval.io import names
 from pdeval.model.result import Roles
-from pdeval.sheets import seal, searches, unsealed
-from pdeval.sheets.answers import OTHERS, RECHECK, Answers
-from pdeval.sheets.unsealed import LABELLED
+from pdeval.sheets import seal, unsealed
+from pdeval.sheets.answers import OTHERS, Answers
+from pdeval.sheets.files import open_files
+from pdeval.sheets.parts import OF_RECORDS, Part, split_by_kind
+from pdeval.sheets.saves import latest_saves
+from pdeval.sheets.votes import RECHECK
 
 NAME_ANSWERS = "Name its columns tuple_a, tuple_b and match, and drop the others."
-_OF_RECORDS = ("records", "candidates")
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """The rows of one kind in the user's table of this `number`. `seals` may have no row."""
-
-    table: pd.DataFrame
-    kind: str
-    number: int
-    seals: pd.DataFrame
-    naming: Naming
-    was_added: bool = False
-    _read: dict[Job, Answers] = field(default_factory=dict, init=False)
-
-    @cached_property
-    def ballots(self) -> pd.DataFrame:
-        """Each row's answer, and where it comes from."""
-        seals = self.seals
-        round: Any = ""
-        if len(seals):
-            round = (seals["frame"] + seals["round"] + "/" + seals["rows"].astype(str)).to_numpy()
-        named = known_columns(self.table, [names.REVIEWER])
-        reviewer = cell_text(self.table[named[0]]).to_numpy(object) if named else ""
-        origin = {"table": self.number, "reviewer": reviewer, "round": round, "turn": 0}
-        return pd.DataFrame({"answer": self._answers(), **origin})
-
-    @cached_property
-    def column(self) -> Hashable:
-        """The column of the answers, in a table of pairs or other items."""
-        table, given = self.table, self.naming.prob
-        # A sheet's own column wins over a field of its items that is called label.
-        if self._is_sheet and (own := known_columns(table, ["correct"])):
-            return own[0]
-        known = names.VERDICT if known_columns(table, names.VERDICT) else names.ANSWER
-        column = required_column(table, known, "prob", given)
-        if given is None:
-            refuse_rivals(table[column], table.drop(columns=column), of_scores=False)
-        return column
-
-    @property
-    def _is_sheet(self) -> bool:
-        return self.kind != LABELLED or "stratum" in self.table
-
-    def _answers(self) -> Floats:
-        if self.kind in _OF_RECORDS:
-            return searches.read_ticks(self.table)
-        values = self.table[self.column]
-        if self._is_sheet:
-            return verdicts(values, blank_ok=True)
-        grade = cells.parse_numbers(values)
-        if not (graded := (grade > 0) & (grade < 1)).any():
-            return verdicts(values, blank_ok=True)
-        return np.where(graded, grade >= 0.5, verdicts(values.astype(object).mask(graded, 0), True))
-
-    def _design(self) -> dict[str, Any]:
-        """Return what the seals of a sheet of records say of each row."""
-        if self.seals.empty:
-            return {"drawn": 1, "size": 0, "optional": False}
-        optional = (self.seals["version"] > 2) & ~self.seals["note"].str.contains("search=required")
-        # A draw's rows may lie in several tables, so each says how many there are.
-        counts = {name: self.seals[name].to_numpy() for name in ("drawn", "size")}
-        return {**counts, "optional": optional.to_numpy()}
-
-    def answers(self, job: Job) -> Answers:
-        """Read the rows' ids as the job spells them."""
-        if job not in self._read:
-            self._read[job] = self._spelled(job)
-        return self._read[job]
-
-    def _spelled(self, job: Job) -> Answers:
-        if self.kind in _OF_RECORDS:
-            return searches.read_answers(self.table, self.ballots.assign(**self._design()), job)
-        naming = find_sides(self.table, self.naming, job.tuple_ids)
-        pairs = read_pairs(self.table, replace(naming, prob=False))
-        not_refuted = 1.0 * (self.ballots["answer"] != 0).to_numpy()
-        pairs = job.spell(replace(pairs, score=not_refuted, labelled=True))
-        rows = self.ballots.assign(a=pairs.a, b=pairs.b)
-        return Answers(pairs.named, rows, {**pairs.roles, "answer": self.column})
+# The key under which `roles` name the files that a later save replaces.
+SET_ASIDE = "older saves set aside"
 
 
 @dataclass(frozen=True, eq=False)
 class Sheets:
-    """Tables of answers, pooled, so that the parts of a split sheet are one sheet."""
+    """Tables of answers, pooled, so that the parts of a split sheet are one sheet.
+
+    `set_aside` names the files whose rows a later save of the same reviewer replaces.
+    """
 
     parts: Sequence[Part]
+    set_aside: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return bool(self.parts)
@@ -122,12 +51,18 @@ class Sheets:
     @cached_property
     def of_records(self) -> "Sheets":
         """The sheets on which records were drawn."""
-        return Sheets([part for part in self.parts if part.kind in _OF_RECORDS])
+        return Sheets([part for part in self.parts if part.kind in OF_RECORDS])
 
     @cached_property
     def of_pairs(self) -> "Sheets":
         """The sheets on which pairs or other items were drawn, and any labelled ones."""
-        return Sheets([part for part in self.parts if part.kind not in (*_OF_RECORDS, RECHECK)])
+        others = (*OF_RECORDS, RECHECK, seal.WORKLIST)
+        return Sheets([part for part in self.parts if part.kind not in others])
+
+    @cached_property
+    def worklists(self) -> "Sheets":
+        """The sheets whose pairs were picked to correct a result."""
+        return Sheets([part for part in self.parts if part.kind == seal.WORKLIST])
 
     @cached_property
     def rechecks(self) -> "Sheets":
@@ -137,11 +72,18 @@ class Sheets:
     @property
     def roles(self) -> Roles:
         """How the sheets were read."""
-        columns = [part.column for part in (*self.of_pairs.parts, *self.rechecks.parts)]
+        columns = [part.column for part in self.parts if part.kind not in OF_RECORDS]
         for part in self.of_records.parts:
             columns += known_columns(part.table, names.ANSWERS)
         rows = sum(len(part.table) for part in self.parts)
-        return {"rows": rows, "kind": sorted(self.kinds), "answers": [*dict.fromkeys(columns)]}
+        roles = {"rows": rows, "kind": sorted(self.kinds), "answers": [*dict.fromkeys(columns)]}
+        return roles | ({SET_ASIDE: list(self.set_aside)} if self.set_aside else {})
+
+    @property
+    def files(self) -> list[str]:
+        """The name of each table, by its number."""
+        named = {part.number: part.file.name for part in self.parts}
+        return [named.get(number, "") for number in range(max(named, default=-1) + 1)]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -162,8 +104,10 @@ class Sheets:
     def answers(self, job: Job) -> Answers:
         """Return the answers, row for row but for the ids that a reviewer typed."""
         found = [part.answers(job) for part in self.parts]
-        if len(found) < 2:
-            return found[0] if found else Answers.none()
+        if not found:
+            return Answers.none()
+        if len(found) == 1 and not self.set_aside:
+            return replace(found[0], files=self.files)
         codes, named = ids.encode(ids.concat(*(one.named for one in found)))
         ends = np.cumsum([len(one.named) for one in found])
         places = [np.append(place, OTHERS) for place in np.split(codes, ends[:-1])]
@@ -171,7 +115,7 @@ class Sheets:
             one.rows.assign(a=place[one.rows["a"]], b=place[one.rows["b"]])
             for one, place in zip(found, places, strict=True)
         ]
-        return Answers(named, pd.concat(rows, ignore_index=True))
+        return Answers(named, pd.concat(rows, ignore_index=True), self.roles, self.files)
 
     def require_whole(
         self,
@@ -192,10 +136,24 @@ class Sheets:
                 raise DataError(
                     f"The sheet has {len(rows):,} of the {drawn:,} rows that were drawn, and the "
                     "others are missing",
-                    "Leaving rows out would bias the estimate, whatever their answers. If the "
-                    f"sheet was split, pass all its parts. {seal.RESTORE}",
+                    self._advice_on_missing(rows),
                     **name_missing(rows),
                 )
+
+    def _advice_on_missing(self, seals: pd.DataFrame) -> str:
+        """Say what to do about a draw of which only the rows with these seals are present."""
+        sealed = Sheets([part for part in self.parts if len(part.seals)])
+        reviewers = sorted(set(sealed.ballots["reviewer"][seals.index]) - {""})
+        if not reviewers:
+            return (
+                "Leaving rows out would bias the estimate, whatever their answers. If the sheet "
+                f"was split, pass all its parts. {seal.RESTORE}"
+            )
+        return (
+            f"These rows are the share of {' and '.join(reviewers)}, so another reviewer's file "
+            "seems to be missing. Pass the files of all reviewers, since leaving rows out would "
+            "bias the estimate. If rows were deleted, restore them."
+        )
 
 
 def read_sheets(tables: Any, naming: Naming = UNNAMED, own: Naming = UNNAMED) -> Sheets:
@@ -216,18 +174,18 @@ def read_any_sheets(tables: Any, naming: Naming = UNNAMED, own: Naming = UNNAMED
     """Read one table of answers or several. `naming` is the call's, and `own` is theirs alone."""
     if isinstance(tables, Sheets):
         return tables
-    # A list of (a, b, answer) is one table, and a list of tables is several.
-    entries = tables if isinstance(tables, list | tuple | set | dict) else ()
-    of_rows = any(isinstance(one, list | tuple | dict) for one in entries)
+    files = open_files(tables).files
     parts: list[Part] = []
-    for number, table in enumerate([tables] if of_rows else as_frames(tables)):
-        if not hasattr(table, "__iter__"):
-            rule = f"A sheet must be a table, not {type(table).__name__}"
+    for number, file in enumerate(files):
+        if not hasattr(file.table, "__iter__"):
+            rule = f"A sheet must be a table, not {type(file.table).__name__}"
             raise DataError(rule, "Pass the filled sheet, or its path.")
-        table = as_table(table, own.over(naming), third="match")
-        parts += _parts(table, number, own.over(naming.shared_with(table)))
+        with within(file.name) if len(files) > 1 else nullcontext():
+            table = as_table(file.table, own.over(naming), third="match")
+            shared = own.over(naming.shared_with(table))
+            parts += split_by_kind(file._replace(table=table), number, shared)
     # The last recheck has no row, and so no seal.
-    return Sheets([part for part in parts if len(part.table)] or parts)
+    return Sheets(*latest_saves([part for part in parts if len(part.table)] or parts))
 
 
 def read_decisions(decisions: Any, job: Job) -> Answers:
@@ -266,14 +224,3 @@ def require_answered(verdict: Floats) -> None:
             noun="row",
             offenders=blank + 1,
         )
-
-
-def _parts(table: pd.DataFrame, number: int, naming: Naming) -> Iterator[Part]:
-    """Cut a table by the kinds that its seals name. The rows that have none come last."""
-    seals = seal.read_seals(table)
-    for kind, own in seals.groupby("kind"):
-        yield Part(table.iloc[own.index], str(kind), number, own, naming)
-    if seals.empty or len(seals) < len(table):
-        rest = table if seals.empty else table[~np.isin(np.arange(len(table)), seals.index)]
-        kind = unsealed.kind_of(rest)
-        yield Part(rest, kind, number, seals[:0], naming, kind == LABELLED and not seals.empty)

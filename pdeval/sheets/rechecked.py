@@ -1,7 +1,8 @@
 """Rechecks as sheets, and what their answers change in the sheets that they ask about again.
 
 A recheck is a sheet of pairs, of format 4. Stratum 1 of its seal holds the pairs that are repeated
-at random, and stratum 0 the others. Each row's note says who has answered that pair before.
+at random, stratum 2 those that only a worklist asked about, and stratum 0 the others. Each row's
+note says who has answered that pair before.
 """
 
 from functools import cached_property
@@ -10,41 +11,36 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import ids
-from pdeval.arrays.groups import Bools, Ints
+from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
 from pdeval.convert.job import Job
 from pdeval.errors import DataError
 from pdeval.sheets import seal
-from pdeval.sheets.answers import OTHERS, RECHECK, Answers, counted, is_recheck, majority
+from pdeval.sheets.answers import OTHERS, Answers
 from pdeval.sheets.reading import Sheets, filled
 from pdeval.sheets.searches import passed_over
+from pdeval.sheets.votes import RECHECK, counted, is_recheck, majority
 
-AT_RANDOM = 1
+AT_RANDOM, OF_A_WORKLIST = 1, 2
 
 
 def as_recheck(
-    pairs: pd.DataFrame, at_random: Bools, earlier: list[list[str]], round: str
+    pairs: pd.DataFrame, stratum: Ints, earlier: list[list[str]], round: str
 ) -> pd.DataFrame:
-    """Seal some pairs, each with the names of its `earlier` reviewers, and add a blank answer."""
-    notes = [f"after={','.join(map(token, own))}" for own in earlier]
-    stratum, item = np.where(at_random, AT_RANDOM, 0), np.arange(len(pairs))
+    """Seal some pairs, each with the tokens of its `earlier` reviewers, and add a blank answer."""
+    notes = [f"after={','.join(own)}" for own in earlier]
     sheet = seal.seal(
         pairs,
         RECHECK,
         RECHECK,
         stratum=stratum,
         size=0,
-        item=item,
+        item=np.arange(len(pairs)),
         round=round,
         note=notes,
         version=4,
     )
     return sheet.assign(correct=np.full(len(sheet), None))
-
-
-def token(reviewer: str) -> str:
-    """Spell a name for a seal, which a colon or a space would break."""
-    return seal.fingerprint(reviewer.casefold())[:6]
 
 
 def earlier_reviewers(sheet: pd.DataFrame) -> list[list[str]]:
@@ -82,9 +78,9 @@ class Poll:
     @cached_property
     def slip_rate(self) -> float:
         """The chance that a wrong answer wins the vote: 0 unless a recheck has overturned any."""
-        if not self.sheets.rechecks:
-            return 0.0
         first = self.counted[~is_recheck(self.counted)]
+        if len(first) == len(self.counted):
+            return 0.0
         verdict = majority(self.counted, len(self.questions[1]))[first["question"]]
         overturned = np.count_nonzero(abs(first["answer"] - verdict) == 1)
         # Two of three answers are wrong with a chance of about three times the square of one.
@@ -97,7 +93,10 @@ class Poll:
             # A table that contradicts itself is refused by the vote.
             filled(rechecks.answers(self._job)).verdicts()
             question, a, b = self.questions
-            asked = np.bincount(question, ~is_recheck(self.answers.rows)) > 0
+            is_again = is_recheck(self.answers.rows).to_numpy()
+            asked = np.bincount(question, ~is_again) > 0
+            # Figures are estimated without the worklists, whose pairs a recheck may still hold.
+            asked[question[is_again][rechecks.seals["stratum"] == OF_A_WORKLIST]] = True
             if not asked.all():
                 raise DataError(
                     "A recheck has pairs that none of these sheets asked about",

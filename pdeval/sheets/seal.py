@@ -8,7 +8,8 @@ drawn. So every row carries one cell of text, which spreadsheets leave alone::
 `kind` is a key of `SEALED_IDS`. `frame` is a fingerprint of what was drawn from, and `round` names
 one draw from it, which has `rows` rows. This row is in the stratum numbered `stratum`, from whose
 `size` items the round took `drawn`. `item` tells the row from the others of its stratum, and `note`
-holds the options of the draw. The checksum is the CRC-32 of all that and of the row's ids.
+holds the options of the draw, and the votes behind an answer that was known. The checksum is the
+CRC-32 of all that and of the row's ids.
 
 Format 3 is for an audit's sheet with look-alikes, a focus, subgroups or one source. Format 4 is for
 rechecks, worklists and records that were drawn by risk.
@@ -21,6 +22,7 @@ that users build themselves.
 import hashlib
 import re
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -90,6 +92,16 @@ def seal(
         for row, own in zip(counts.tolist(), notes, strict=True)
     ]
     cells = [f"{b}:{_checksum(b, own)}" for b, own in zip(bodies, _ids(sheet, kind), strict=True)]
+    return sheet.assign(**{names.SEAL: cells})
+
+
+def extend_notes(sheet: pd.DataFrame, words: Sequence[str]) -> pd.DataFrame:
+    """Add a word to the note in each row's seal. An empty word leaves the seal as it is."""
+    cells = sheet[names.SEAL].tolist()
+    own_ids = _ids(sheet, cells[0].split(":")[1]) if cells else []
+    for at in np.flatnonzero(np.array(words) != "").tolist():
+        body = f"{cells[at].rpartition(':')[0]} {words[at]}"
+        cells[at] = f"{body}:{_checksum(body, own_ids[at])}"
     return sheet.assign(**{names.SEAL: cells})
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from pdeval.convert.columns import cell_text, known_columns
 from pdeval.errors import DataError, Option
 from pdeval.io import names
-from pdeval.sheets.rechecked import earlier_reviewers, token
+from pdeval.sheets.rechecked import earlier_reviewers
+from pdeval.sheets.votes import token
 
 # What some system does not allow in the name of a file.
 _UNFIT = re.compile(r'^\s|\s$|^$|[<>:"/\\|?*\x00-\x1f]')

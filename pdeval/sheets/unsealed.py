@@ -1,9 +1,12 @@
 """Rows without a seal: sheets of format 1, and tables that users build themselves."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
 from pdeval.convert.columns import cell_text, known_columns, required_column
+from pdeval.convert.pair_table import PairTable, pair_keys
 from pdeval.errors import DataError
 from pdeval.io import names
 from pdeval.sheets.seal import RESTORE
@@ -38,10 +41,35 @@ def require_every_draw(tables: list[pd.DataFrame]) -> None:
         )
 
 
+def reviewer_column(others: pd.DataFrame, pairs: PairTable, answer: pd.Series) -> Hashable:
+    """Find which of a table's other columns names the reviewers, if its rows disagree on a pair.
+
+    That is the column with the fewest values among those that tell a pair's rows apart.
+    """
+    pair = pd.Series(pair_keys(pairs.a, pairs.b))
+    is_sure = answer.isin([0, 1])
+    if others.empty or not pair[is_sure & (answer == 0)].isin(pair[answer == 1]).any():
+        return None
+    n_values = {}
+    for name, cells in others.items():
+        text = cell_text(cells).reset_index(drop=True)
+        tells_apart = not pd.concat([pair, text], axis=1).duplicated().any()
+        # A reviewer answers several pairs, and a remark on the verdict goes with one answer.
+        is_a_remark = (answer.groupby(text).nunique() < 2).all() and text.nunique() == 2
+        if (
+            tells_apart
+            and (text != "").all()
+            and 2 * text.nunique() <= len(text)
+            and not is_a_remark
+        ):
+            n_values[name] = text.nunique()
+    return min(n_values, key=n_values.__getitem__, default=None)
+
+
 def items(table: pd.DataFrame) -> pd.DataFrame:
     """Return what tells the drawn items apart."""
     sides = [*known_columns(table, names.LEFT), *known_columns(table, names.RIGHT)]
-    added = (*names.DESIGN, *names.ANSWERS, names.REVIEWER, names.NOTE)
+    added = (*names.DESIGN, *names.ANSWERS, *names.REMARKS)
     own = table.drop(columns=known_columns(table, added))
     if sides == list(names.PAIRS[0]):
         return pd.DataFrame(np.sort(np.column_stack([cell_text(table[n]) for n in sides])))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pdeval.io import names
 from pdeval.io.files import FilePath, replacing
 from pdeval.io.tables import Table, as_frame
 from pdeval.sheets.page import as_page
@@ -62,6 +63,8 @@ def write_shares(
         raise ValueError(
             f"A sheet is written as html or xlsx, where text stays text. Rename {path}."
         )
+    # The time of an earlier save says nothing of what is answered in the new file.
+    sheet = sheet.drop(columns=names.SAVED, errors="ignore")
     files = {path: sheet}
     if reviewers is not None:
         parts = shares(sheet, reviewers).items()

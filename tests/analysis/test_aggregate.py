@@ -7,7 +7,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from examples import SEMANTICS, coin_flips, labels, random_case
+from examples import SEMANTICS, assert_close, coin_flips, labels, random_case
 from scipy import stats
 
 import pdeval
@@ -26,9 +26,9 @@ def figures(entities):
 
 
 def one_entity(rows):
-    gains = [gain for gain, _ in rows if not math.isnan(gain)] or [0]
+    gains = [gain for gain, _ in rows if not math.isnan(gain)] or [np.nan]
     weights = [weight for _, weight in rows]
-    debt = -min(weights) * (len(rows) > 1)
+    debt = -min(weights) if len(rows) > 1 else np.nan
     return np.array([1, max(gains), gains[0], len(rows) == 2, debt, max(weights) - 1])
 
 
@@ -39,10 +39,12 @@ def brute_force(result, gold, records, per, eps):
     rows = list(records.itertuples(index=False))
 
     def value(partition):
-        sums = np.zeros(len(NAMES))
+        sums, divisors = np.zeros((2, len(NAMES)))
         for cluster in partition:
-            sums += one_entity([row[1:] for row in rows if row[0] in cluster])
-        return sums if per is None else sums / (sums[NAMES.index(per)] or np.nan)
+            values = one_entity([row[1:] for row in rows if row[0] in cluster])
+            sums += np.nan_to_num(values)
+            divisors += np.nan_to_num(values[NAMES.index(per or "people")]) * ~np.isnan(values)
+        return sums if per is None else sums / np.where(divisors, divisors, np.nan)
 
     worlds = oracle.all_worlds(result)
     table, prob = pd.DataFrame(map(value, worlds), columns=NAMES), pd.Series(worlds.values())
@@ -60,6 +62,17 @@ def brute_force(result, gold, records, per, eps):
     )
 
 
+def can_cancel(result, records):
+    """Tell whether some figure's share of the divisor "mixed" can sum to 0 from both signs."""
+    rows, terms = list(records.itertuples(index=False)), []
+    for world in oracle.all_worlds(result):
+        values = np.array([one_entity([row[1:] for row in rows if row[0] in c]) for c in world])
+        terms.append(values[:, [NAMES.index("mixed")]] * ~np.isnan(values))
+    sums, every = np.array([one.sum(axis=0) for one in terms]), np.concatenate(terms)
+    has_both_signs = (every.min(axis=0) < 0) & (every.max(axis=0) > 0)
+    return (has_both_signs & (sums.min(axis=0) <= 0) & (sums.max(axis=0) >= 0)).any()
+
+
 @pytest.mark.filterwarnings("ignore:With probability")
 @pytest.mark.parametrize("seed", range(60))
 def test_sums_and_ratios_equal_brute_force(seed, monkeypatch):
@@ -71,9 +84,8 @@ def test_sums_and_ratios_equal_brute_force(seed, monkeypatch):
         weight=np.exp(rng.normal(0, 2, len(gold))),
     )
     units = np.array([1, scale, scale, 1, 1, 1])[:, None]
-    sums = brute_force(result, gold, records, None, eps)
     for per in (None, "people", "pairs", "debt", "mixed"):
-        if per == "mixed" and sums.loc[per, "min"] < 0 < sums.loc[per, "max"]:
+        if per == "mixed" and can_cancel(result, records):
             with pytest.raises(DataError, match="can cancel out"):
                 result.dedup.aggregate(records, figures, per=per)
             continue
@@ -190,3 +202,15 @@ def test_annotate_records_that_the_result_lacks():
         result.dedup.annotate(records)
     assert result.dedup.annotate(records, missing="singleton")["cluster_id"].tolist() == [1, 0, 0]
     assert result.dedup.annotate(records, missing="drop").index.tolist() == [1, 2]
+
+
+def test_a_missing_value_is_left_out_of_its_own_divisor():
+    records, gold = "data/two_tables/outcomes.csv", "data/two_tables/gold.csv"
+    result = pdeval.from_pairs("data/two_tables/predictions.csv", tuples=records, threshold=0.5)
+
+    def figures(entities):
+        return pd.DataFrame({"people": 1, **entities[["income", "schooling"]].max()})
+
+    table = result.dedup.aggregate(records, figures, gold=gold, per="people")
+    true = figures(pd.read_csv(records).merge(pd.read_csv(gold)).groupby("entity_id")).mean()
+    assert_close(table["true"], true)

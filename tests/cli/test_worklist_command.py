@@ -70,7 +70,7 @@ def test_the_loop_closes(run):
 @pytest.mark.parametrize(("flag", "threshold"), [("", 0.5), ("--threshold 0.9", 0.9)])
 def test_without_at_it_takes_the_audits_threshold(run, flag, threshold):
     said = run(f"{AUDIT} --worklist 10 {flag} --reviewers ann bo")
-    assert f"threshold {threshold}, the audit's own" in said
+    assert f"threshold {threshold}. For another" in said
     wanted = listed(pdeval.Audit("predictions.csv").worklist(10, threshold))
     assert [listed(f"worklist-{name}.xlsx") for name in ("ann", "bo")] == [
         wanted[::2],

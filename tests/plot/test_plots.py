@@ -157,7 +157,7 @@ def test_an_audits_sweep_has_bands(scale):
     for name, band in zip(lines(ax), ax.collections, strict=False):
         assert_close(lines(ax)[name], table[name].reset_index())
         heights = set(band.get_paths()[0].vertices[:, 1])
-        assert heights == {*table[f"{name}_low"], *table[f"{name}_high"]}
+        assert heights == {*table[f"{name}_low"].dropna(), *table[f"{name}_high"].dropna()}
     shown = ticks(pdeval.plot.strata(audit.estimate(sheet, 0.5)).yaxis)
     assert shown == ["precision", "candidate_recall", "candidate_f1"]
 

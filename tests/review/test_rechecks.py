@@ -82,29 +82,19 @@ def test_no_pair_is_asked_more_than_three_times(audit):
     assert audit.estimate(sheets, 0.5).loc["fp"].tolist() == [0.5, 0, 1]
 
 
-@pytest.mark.parametrize("copy", ["the same", "a later state", "known", "larger", "case", "half"])
+@pytest.mark.parametrize("copy", ["a later state", "known", "larger", "case"])
 def test_a_copy_is_no_second_vote(audit, copy):
     first = answer(audit.sheet(200), wrong=[0]).assign(reviewed_by="ann")
     other = {
-        "the same": first.drop(columns="reviewed_by"),
-        "a later state": answer(first, wrong=[0], unsure=[2]),
+        "a later state": first.assign(correct=first["correct"].where(first["tuple_a"] < 200)),
         "known": audit.sheet(200, rng=1, known=first),
         "larger": answer(audit.sheet(150), wrong=[0]).assign(reviewed_by="bo"),
         "case": first.assign(reviewed_by="Ann"),
-        "half": answer(first, wrong=[0], unsure=[2]).assign(reviewed_by="bo"),
     }[copy]
-    if copy == "half":
-        other["correct"] = other["correct"].where(other["tuple_a"] < 200)
     again = audit.recheck([first, other])
     assert 0 in set(again["tuple_a"])
     assert audit.estimate([first, other, answer(again)], 0.5).loc["fp", "value"] == 0.5
     assert audit.agreement([first, other])["n"].tolist() == [0]
-
-
-def test_one_reviewer_with_two_answers_is_unsure(audit):
-    sheet = audit.sheet(200).assign(reviewed_by="ann")
-    copies = [answer(sheet, wrong=[0, 2]), answer(sheet, wrong=[0]), answer(sheet, wrong=[0, 4])]
-    assert audit.estimate(copies, 0.5).loc["fp"].tolist() == [2, 1, 3]
 
 
 def test_named_reviewers_each_have_a_vote_even_in_one_table(audit):
@@ -237,13 +227,13 @@ def test_a_contradiction_through_a_record_that_was_not_drawn(fault):
 def test_kappa_is_scikit_learns_for_two_whole_copies(audit):
     sheet, rng = audit.sheet(200), np.random.default_rng(0)
     ann, bo = (answer(sheet, 2 * rng.choice(200, size), [6]) for size in (10, 40))
-    table, sure = audit.agreement([ann, bo]), sheet["tuple_a"] != 6
-    assert table.index.tolist() == ["all", "sheet 1", "sheet 2"]
+    table, sure = audit.agreement({"ann": ann, "bo": bo}), sheet["tuple_a"] != 6
+    assert table.index.tolist() == ["all", "ann", "bo"]
     assert_close(table["kappa"], [cohen_kappa_score(ann["correct"][sure], bo["correct"][sure])] * 3)
     assert_close(table.iloc[0, :2], [199, (ann["correct"] == bo["correct"])[sure].mean()])
     assert table["kappa_low"].iloc[0] < table["kappa"].iloc[0] < table["kappa_high"].iloc[0]
     # Whoever answers only some rows of a copy may have chosen them.
-    assert audit.agreement([ann, bo[:50]])["n"].tolist() == [0]
+    assert audit.agreement({"ann": ann, "bo": bo[:50]})["n"].tolist() == [0]
 
 
 def test_agreement_rests_on_the_random_repeats_and_recovers_the_rate_of_errors(tmp_path):

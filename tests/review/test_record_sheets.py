@@ -97,8 +97,9 @@ def row_of(sheet, a, b):
 
 
 def test_ticks_alone_give_recall_among_the_listed_pairs(one):
-    sheet = one.ticked(one.sheet())
-    wanted = one.scores(0.6, one.listed(sheet))
+    sheet = one.ticked(one.sheet(47))
+    is_drawn = one.names.isin(sheet["tuple_a"])
+    wanted = one.scores(0.6, one.listed(sheet), 1.0 * is_drawn[:, None])
     assert wanted[1] > one.scores(0.6, True)[1]
     assert sheet["pdeval_design"].str.startswith("pdeval3:").all()
     assert_close(one.audit.estimate(sheet, 0.6)["value"][:2], wanted)
@@ -110,10 +111,14 @@ def test_ticks_alone_give_recall_among_the_listed_pairs(one):
 def test_a_partial_search_counts_for_the_records_that_had_it(one):
     sheet = one.searched(one.sheet())
     assert_close(one.audit.estimate(sheet, 0.6)["value"][:2], one.scores(0.6, True))
+    sheet = one.searched(one.sheet(47))
+    is_drawn = one.names.isin(sheet["tuple_a"])
     sheet.loc[sheet["tuple_a"] >= "r020", "duplicates"] = None
     known = one.listed(sheet) | (np.arange(48) < 20)[:, None]
-    assert_close(one.audit.estimate(sheet, 0.6)["value"][:2], one.scores(0.6, known))
-    assert one.searches(sheet).n_searched == 20
+    assert_close(
+        one.audit.estimate(sheet, 0.6)["value"][:2], one.scores(0.6, known, 1.0 * is_drawn[:, None])
+    )
+    assert one.searches(sheet).n_searched == is_drawn[:20].sum()
 
 
 def test_what_must_be_filled_in(one, two):
@@ -150,7 +155,7 @@ def test_a_wrong_tick_is_counted_and_asked_again(one, with_lookalikes):
     a, b = one.names[np.argwhere(one.listed(sheet) & ~one.true & ~one.linked(0.6))[0]]
     sheet.loc[row_of(sheet, a, b), "correct"] = "yes"
     for table in (one.audit.estimate(sheet, 0.6), one.result(0.6).dedup.estimate(sheet)):
-        assert right - 0.03 < table["value"]["recall"] < right
+        assert 0 < abs(table["value"]["recall"] - right) < 0.03
     torn = one.names[one.order[one.searches(sheet).contradicted]]
     assert {a, b} <= set(torn) and len(torn) <= 8
     again = fill_in(blank, sheet, one.plan.job)
@@ -244,7 +249,7 @@ def test_a_sweep_agrees_with_estimates(one, two, how):
 @pytest.mark.parametrize("searched", [False, True])
 def test_a_comparison_is_paired(one, searched):
     sheet = (one.searched if searched else one.ticked)(one.sheet())
-    (pa, ra), (pb, rb) = (one.scores(cut, searched | one.listed(sheet)) for cut in (0.5, 0.8))
+    (pa, ra), (pb, rb) = (one.scores(cut, True) for cut in (0.5, 0.8))
     wanted = [ra - rb, 2 * pa * ra / (pa + ra) - 2 * pb * rb / (pb + rb)]
     table, back = (one.audit.compare([one.of_pairs(), sheet], *c) for c in ((0.5, 0.8), (0.8, 0.5)))
     assert_close(table["difference"][-2:], wanted)

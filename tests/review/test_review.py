@@ -112,7 +112,7 @@ def test_bad_cluster_samples():
     torn = pd.DataFrame({"draw": [1, 1, 2], "tuple_id": ["7", "NA", "7"]})
     for bad, message in [
         (sheet, "2 are blank"),
-        (sheet.assign(duplicates="nobody"), "id must be in the result.*put ; between"),
+        (sheet.assign(duplicates="nobody"), "must be among the records.*for record.*put ; between"),
         (RESULT, "design='size'"),
         (torn, "same true cluster"),
         (sheet.iloc[:0], "n = 0"),

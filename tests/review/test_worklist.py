@@ -271,7 +271,6 @@ def test_reviewers_share_it_and_each_starts_at_the_top(example, tmp_path):
         lambda audit, result, sheet: audit.sweep(sheet),
         lambda audit, result, sheet: audit.compare(sheet, 0.5, 0.9),
         lambda audit, result, sheet: audit.calibrate(sheet),
-        lambda audit, result, sheet: audit.recheck(sheet),
         lambda audit, result, sheet: audit.agreement(sheet),
         lambda audit, result, sheet: audit.report(sheet, 0.5),
         lambda audit, result, sheet: result.dedup.estimate(sheet),

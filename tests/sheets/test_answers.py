@@ -9,7 +9,7 @@ import pytest
 from examples import assert_close, pair_probs, searched
 
 import pdeval
-from pdeval import Audit, DataError, from_pairs, sampling
+from pdeval import Audit, from_pairs, sampling
 
 PAIRS = [(1, 2, 0.6), (3, 4, 0.6)]
 
@@ -35,12 +35,12 @@ def test_a_table_of_answers_reads_alike_everywhere(answers):
     [
         (["yy", "y?"], "yy"),
         (["yy", "yn"], "y?"),
-        (["yy", "yy", "yn"], "y?"),
+        (["yy", "yy", "yn"], "yy"),
         (["yy", "yn", "ny"], "yy"),
         (["nn", "yn", "ny", "??"], "nn"),
     ],
 )
-def test_the_majority_decides_and_neither_a_copy_nor_a_question_mark_votes(copies, verdicts):
+def test_the_majority_decides_and_a_question_mark_is_no_vote(copies, verdicts):
     audit, result = Audit(PAIRS), from_pairs(PAIRS)
 
     def known(sheets):
@@ -53,14 +53,14 @@ def test_the_majority_decides_and_neither_a_copy_nor_a_question_mark_votes(copie
         (audit.sheet(2), lambda sheets: from_pairs(PAIRS, decisions=sheets)),
         (result.dedup.review_sheet(2), result.dedup.estimate),
     ]:
-        found = use([sheet.assign(correct=list(copy)) for copy in copies])
+        found = use({f"r{at}": sheet.assign(correct=[*copy]) for at, copy in enumerate(copies)})
         assert found.equals(use(sheet.assign(correct=list(verdicts))))
 
 
 def test_a_search_that_misses_what_another_found_disagrees_with_it():
     result = pdeval.from_labels([0, 1, 2])
     sheet = result.dedup.review_sheet(3, unit="records").sort_values("tuple_id")
-    copies = [sheet.assign(duplicates=[first, "0", "none"]) for first in ("1", "none")]
+    copies = {first: sheet.assign(duplicates=[first, "0", "none"]) for first in ("1", "none")}
     found = result.dedup.estimate(copies).loc["n_clusters", "value"]
     assert 2 < found < 2.5
 
@@ -90,8 +90,8 @@ def test_a_typed_id_needs_its_source_only_where_several_fit():
         return audit.estimate(sheet.assign(duplicates=words.where(sheet["tuple_b"].isna())), 0.5)
 
     assert_close(typed("6548", "a-__-1"), typed("b-__-6548", "a-__-1"))
-    with pytest.raises(DataError, match="with its source"):
-        typed("6548", "1")
+    # In a link job, an id that both tables have is the other table's.
+    assert_close(typed("1", "1"), typed("b-__-1", "a-__-1"))
 
 
 def test_sheets_from_other_machines_pool(monkeypatch):

@@ -1,6 +1,7 @@
 """What a review page saves gives the figures that the filled sheet gives."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,8 @@ def reviewed(review, filled, name="review.html"):
     clerk.fill(filled)
     assert clerk.place.startswith("Everything is answered")
     file = clerk.download(lambda: clerk.press("Enter"))
-    assert (file.name, clerk.place) == (f"{Path(name).stem}.json", "Finished. Thank you.")
+    assert re.fullmatch(rf"{Path(name).stem}-\d{{4}}-\d\d-\d\d-\d{{6}}\.json", file.name)
+    assert clerk.place == "Finished. Thank you."
     return file
 
 
@@ -32,7 +34,8 @@ def test_an_audit_its_known_answers_its_decisions_and_its_recheck(review):
     filled.loc[3, "correct"] = "?"
     file = reviewed(review, filled)
     assert set(json.loads(file.read_text())[0]) == {
-        *("tuple_a", "tuple_b", "pdeval_design", "correct", "review_note", "reviewed_by")
+        "saved_at",
+        *("tuple_a", "tuple_b", "pdeval_design", "correct", "review_note", "reviewed_by"),
     }
     assert_frame_equal(audit.estimate(file, 0.8), audit.estimate(filled, 0.8))
     assert_frame_equal(audit.sheet(30, known=file), audit.sheet(30, known=filled))
@@ -122,4 +125,5 @@ def test_a_stored_file_opens_in_python_and_on_the_page(review):
     assert_close(audit.estimate(STORED, 0.8), audit.estimate(truthfully(sheet), 0.8))
     clerk = review(sheet)
     clerk.load(STORED)
-    assert json.loads(clerk.save().read_text()) == json.loads(STORED.read_text())
+    saved = pd.read_json(clerk.save(), dtype=str).drop(columns="saved_at")
+    assert saved.equals(pd.read_json(STORED, dtype=str))

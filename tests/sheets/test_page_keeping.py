@@ -141,7 +141,7 @@ def test_other_files_are_refused(review, tmp_path):
         clerk.load(file)
         assert reason in clerk.read("#message")
         clerk.press("n", "Enter")
-    assert clerk.save().read_text() == own
+    assert clerk.saved() == ["yes", None, None, None]
 
 
 @pytest.mark.parametrize(

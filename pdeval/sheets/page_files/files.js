@@ -2,7 +2,10 @@
 
 import { filledColumns, LETTERS, reviewerOf, textOf, write } from "./answers.js";
 import { assignedTo, givenAnswer, REVIEWER, rowCount, sheet, stem, TICKS } from "./sheet.js";
-import { keep, otherSheets, refresh, storedEntries, UNSAVED } from "./storage.js";
+import { keep, otherSheets, recall, refresh, storedEntries, UNSAVED } from "./storage.js";
+
+const SAVED = "saved_at";
+const LAST_SAVE = "last-save";
 
 export class Refusal extends Error {}
 
@@ -18,15 +21,31 @@ export function download(name, rows) {
   link.click();
 }
 
+// The latest save counts, so each must be later than the one before, even if a clock is wrong.
+function timeOfSave() {
+  const time = Math.max(Date.now(), (recall(LAST_SAVE) ?? 0) + 1);
+  keep(LAST_SAVE, time);
+  return new Date(time);
+}
+
+function nameOfSave(time) {
+  const local = new Date(time - time.getTimezoneOffset() * 60_000).toISOString();
+  return `${stem}-${local.slice(0, 10)}-${local.slice(11, 19).replaceAll(":", "")}.json`;
+}
+
+// Returns the name of the file.
 export function saveAnswers() {
   refresh();
+  const time = timeOfSave();
   const rows = sheet.rows.map((cells, row) => ({
     ...named(sheet.columns, cells),
     ...Object.fromEntries(filledColumns.map((name) => [name, cellOf(textOf(name, row))])),
     [REVIEWER]: reviewerOf(row),
+    [SAVED]: time.toISOString(),
   }));
-  download(`${stem}.json`, rows);
+  download(nameOfSave(time), rows);
   keep(UNSAVED, false);
+  return nameOfSave(time);
 }
 
 function isSavedRow(row) {
@@ -79,6 +98,7 @@ export function loadAnswers(rows, fileWins) {
   }
   const unassigned = rows.find((_, row) => assignedTo(row) === null);
   if (unassigned) keep("reviewer", unassigned[REVIEWER]);
+  keep(LAST_SAVE, Math.max(recall(LAST_SAVE) ?? 0, Date.parse(rows[0][SAVED]) || 0));
   keep(UNSAVED, differences(rows).length > 0);
 }
 

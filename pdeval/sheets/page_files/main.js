@@ -15,8 +15,8 @@ import { isTick, NOTE, rowCount, sheet, stem, TICKS } from "./sheet.js";
 import { forgetSavedSheets, noteSaved, onChangeElsewhere, storageFault } from "./storage.js";
 import { button, byId, counted, draw, drawFrame, drawMore, element, placeOf, put } from "./view.js";
 
-let hasSaved = false;
-const redraw = () => draw(currentRow(), hasSaved);
+let savedAs = null;
+const redraw = () => draw(currentRow(), savedAs);
 const isAsking = () => currentRow() < rowCount;
 const isSearching = () => isAsking() && !isTick(currentRow());
 
@@ -49,12 +49,8 @@ function endSearch() {
 
 function save() {
   if (!rowCount) return;
-  saveAnswers();
-  hasSaved = true;
-  put(
-    "status",
-    `Saved as ${stem}.json, among your downloads. If there are several, take the newest.`,
-  );
+  savedAs = saveAnswers();
+  put("status", `Saved as ${savedAs}, among your downloads.`);
   redraw();
 }
 

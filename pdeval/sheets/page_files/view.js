@@ -188,11 +188,11 @@ export function drawMore() {
   byId("more").classList.toggle("shown", hidden > 24);
 }
 
-function drawFinish({ asked, open, unsure, yes, no }, hasSaved) {
-  const isDone = hasSaved && !isUnsaved();
+function drawFinish({ asked, open, unsure, yes, no }, savedAs) {
+  const isDone = savedAs && !isUnsaved();
   let outcome = isDone ? "Finished. Thank you." : "Everything is answered. One step is left.";
   let advice = isDone
-    ? `Look for ${stem}.json among your downloads, and send it to whoever asked you to review.`
+    ? `Look for ${savedAs} among your downloads, and send it to whoever asked you to review.`
     : "Save your answers to a file, and send that file to whoever asked you to review.";
   if (open) {
     outcome = `${number(open)} of ${number(asked)} still ${open === 1 ? "needs" : "need"} an answer`;
@@ -221,7 +221,7 @@ function drawStorage() {
 let drawnRow = null;
 
 // The row after the last is the finish.
-export function draw(row, hasSaved) {
+export function draw(row, savedAs) {
   const counts = tally();
   const { asked, open, unsure } = counts;
   Object.assign(byId("bar"), { max: asked || 1, value: asked - open });
@@ -233,7 +233,7 @@ export function draw(row, hasSaved) {
   drawStorage();
   byId("asking").hidden = row === rowCount;
   byId("finish").hidden = row < rowCount;
-  if (row === rowCount) drawFinish(counts, hasSaved);
+  if (row === rowCount) drawFinish(counts, savedAs);
   else {
     if (row !== drawnRow) drawRow(row);
     drawAnswer(row);
