@@ -2,7 +2,9 @@
 
     python benchmarks/record_sheets.py [repeats] [data set ...]
 
-The target of recall is that among the listed pairs: a record's candidates and look-alikes.
+"covers recall" is about recall among the listed pairs: a record's candidates and look-alikes. The
+rows "true ..." are about all true pairs and entities: "at most" is the share of sheets that give
+only upper bounds, and the coverage is given for the other sheets and for those.
 """
 
 import sys
@@ -13,7 +15,6 @@ from audits import DATA
 
 import pdeval
 from pdeval.arrays import groups, ids
-from pdeval.review.record_sheets import RecordDraw
 from pdeval.sampling.intervals import harmonic
 from pdeval.sheets.reading import read_sheets
 
@@ -27,9 +28,10 @@ CASES = {
     "patstat": ("patstat", None),
     "cddb": ("cddb", None),
     "historical_50k": ("historical_50k", None),
+    "walmart_amazon": ("walmart_amazon", None),
 }
 THRESHOLDS = [0.5, 0.9, 0.99]
-RECORDS, PAIRS, WRONG = 200, 300, (0, 0.01)
+RECORDS, PAIRS, WRONG = 200, 300, (0, 0.02)
 
 
 class Ticked:
@@ -47,6 +49,7 @@ class Ticked:
         self.entity = pd.factorize(entity[self.ids])[0]
 
         self.alike = plan._search_at(1).nearest(np.arange(len(self.ids)))
+        plan._search_at = lambda *_: self
         a, b = plan.candidates.listed.ends()
         listed = np.hstack([[a, b], [b, a], self.alike])
         self.listed = listed[:, self.entity[listed[0]] == self.entity[listed[1]]]
@@ -64,14 +67,15 @@ class Ticked:
         f1 = harmonic(precision, recall)
         return {"precision": precision, "recall": recall, "f1": f1, "all": hits / true}
 
+    def nearest(self, drawn):
+        """Stand in for the search, with what it found for all records."""
+        record, other = self.alike
+        draw = pd.Index(drawn).get_indexer(record)
+        return draw[draw >= 0], other[draw >= 0]
+
     def draw(self, seed):
-        sample = RecordDraw(self.plan.job.tuple_ids, RECORDS, seed, source=self.source)
-        found, (record, other) = self.plan.candidates, self.alike
-        scored = np.flatnonzero(found.listed.is_scored)
-        partners = sample.partners(*found.listed.ends(scored), found.listed.scores(scored))
-        draw = pd.Index(sample.drawn).get_indexer(record)
-        alike = draw[draw >= 0], other[draw >= 0]
-        return sample.candidate_sheet([partners, sample.mates(found.clusterings[0]), alike], None)
+        sheet = self.audit.sheet(RECORDS, unit="records", rng=seed, source=self.source)
+        return sheet[["draw", "tuple_a", "tuple_b", "pdeval_design", "correct", "duplicates"]]
 
     def tick(self, sheet, wrong, rng):
         a, b = (self.ids.get_indexer(sheet[side].astype(str)) for side in ("tuple_a", "tuple_b"))
@@ -80,7 +84,8 @@ class Ticked:
 
 
 def holds(low, high, true):
-    return (low - 1e-9 <= true) & (true <= high + 1e-9)
+    """A missing limit excludes nothing."""
+    return np.logical_not((true < low - 1e-9) | (true > high + 1e-9))
 
 
 def trial(case, sheet, pairs):
@@ -96,6 +101,10 @@ def trial(case, sheet, pairs):
         "bias": table["value"]["recall"] - truth["recall"][middle],
         "width": high - low,
     }
+    row["at most"] = is_bound = np.isnan(low)
+    for name, true in (("recall", truth["all"][middle]), ("n_clusters", case.entity.max() + 1)):
+        kind = "at most" if is_bound else "two-sided"
+        row[f"true {name}, {kind}"] = holds(*table.loc[name, ["low", "high"]], true)
     for name in ("precision", "recall", "f1"):
         row[f"covers {name}"] = holds(*table.loc[name, ["low", "high"]], truth[name][middle])
     if pairs is not None:

@@ -50,6 +50,7 @@ class Complaint(Exception):
     count: int = field(default=0, kw_only=True)
     check: str = field(default="", kw_only=True)
     column: str = field(default="", kw_only=True)
+    aside: str = field(default="", kw_only=True)
     where: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
@@ -68,7 +69,7 @@ class Complaint(Exception):
             noun = self.noun if self.count == 1 else plural
             sentences.append(f"Broken by {self.count:,} {noun}: {shown}{end}")
         fix = self.fix.format(*map(spell_option, self.options)) if self.options else self.fix
-        return " ".join([*sentences, fix]).rstrip()
+        return " ".join([*sentences, fix + self.aside]).rstrip()
 
     def within(self: _Self, place: object) -> _Self:
         """Return the same complaint, said of a file or an argument."""

@@ -9,20 +9,21 @@ import pandas as pd
 from pdeval import progress
 from pdeval.arrays import groups, ids
 from pdeval.arrays.ids import Ids
+from pdeval.convert import direction
 from pdeval.convert.columns import known_columns
+from pdeval.convert.id_lists import refuse_id_lists
 from pdeval.convert.job import Job, read_job
 from pdeval.convert.naming import UNNAMED, Naming
 from pdeval.convert.pair_table import PairTable
 from pdeval.convert.pairs import as_table, find_sides, is_pairs, read_pairs
 from pdeval.convert.placeholders import refuse_no_partner
 from pdeval.convert.records import require_records
-from pdeval.convert.results import read_result
+from pdeval.convert.results import encode_checked, read_result
 from pdeval.convert.scores import names_unsure_words, require_sure
 from pdeval.convert.sides import refuse_two_tables
 from pdeval.errors import DataError, Option, renaming_columns, within
-from pdeval.io import names
+from pdeval.io import names, origin
 from pdeval.io.tables import Table, as_frame
-from pdeval.model.encode import encode
 from pdeval.model.gold import IN_GOLD, Joined, gold_frame, join_gold
 from pdeval.model.marks import Marks
 from pdeval.model.result import Result
@@ -63,7 +64,15 @@ class Truth(NamedTuple):
 
 def prepare(frame: pd.DataFrame, gold: Table, missing: Missing, link_only: bool | None) -> Joined:
     """Validate a result, and join it to its gold standard."""
-    return join_table(read_job(result=encode(frame), link_only=link_only), gold, missing)
+    return join_table(job_of_frame(frame, link_only=link_only), gold, missing)
+
+
+def job_of_frame(frame: pd.DataFrame, *tables: Any, **options: Any) -> Job:
+    """Validate a result that is to be judged, and read its job as `read_job` does."""
+    job = read_job(*tables, result=encode_checked(frame), **options)
+    if origin.has_stamp(frame, direction.SAMPLE):
+        return replace(job, noted_pairs=direction.noted_sample(origin.recall(frame)))
+    return job
 
 
 def join_table(job: Job, gold: Table, missing: Missing) -> Joined:
@@ -89,7 +98,8 @@ def read_unnamed(gold: Any, job: Job | None, plain_is_whole: bool) -> Truth:
         if not is_pairs(table, UNNAMED if job is None else job.naming.shared_with(table)):
             return read_gold(gold, job)
         assert job is not None
-        has_answers = bool(known_columns(as_table(table, job.naming, third="match"), names.ANSWER))
+        table = as_table(table, replace(job.naming, prob=None), third="match")
+        has_answers = bool(known_columns(table, names.ANSWER))
         return read_gold(gold, job, UNNAMED, None if has_answers else plain_is_whole)
 
 
@@ -108,9 +118,8 @@ def read_gold(
         _refuse_rival_files(gold)
         # Pairs of one source leave it to the gold standard whether there are others.
         is_open = job is None or (job.result is None and job.scored.only_source and not job.records)
-        truth = read_result(
-            gold_frame(table), naming, None if is_open or not job else job.tuple_ids
-        )
+        labels = table if isinstance(table, pd.Series) else gold_frame(table)
+        truth = read_result(labels, naming, None if is_open or not job else job.tuple_ids)
         if not truth.is_certain:
             raise DataError(
                 "The gold standard must be one clustering, and this one has several worlds",
@@ -127,6 +136,7 @@ def read_gold(
     assert pairs.score is not None
     if not len(pairs.a):
         raise DataError("There are no labelled pairs", "Give each a row.")
+    refuse_id_lists(pairs.named, job.tuple_ids)
     if is_whole:
         refuse_no_partner(pairs.take(pairs.score == 1), job.tuple_ids)
         return _closure(pairs)
@@ -164,6 +174,7 @@ def as_two_tables(naming: Naming, pairs: Table, gold: Table, records: Table) -> 
 def join(job: Job, truth: Truth, missing: Missing) -> Joined:
     """Join a job's result to its gold standard, with the pairs that count."""
     check_missing(missing)
+    refuse_distances(job.pairs or job.noted_pairs, truth.gold)
     of_pairs = isinstance(truth.gold, PairTable) or truth.matches is not None
     position = ids.find(job.tuple_ids, truth.named) if isinstance(truth.gold, Result) else None
     has_records = job.records is not None or (of_pairs and job.marks.all_records)
@@ -189,6 +200,27 @@ def join(job: Job, truth: Truth, missing: Missing) -> Joined:
     tuple_ids = joined.result.tuple_ids
     source = job.source if tuple_ids is job.tuple_ids else require_sources(ids.sources(tuple_ids))
     return replace(joined, scope=replace(joined.scope, source=source))
+
+
+def refuse_distances(pairs: PairTable | None, gold: Result | PairTable) -> None:
+    """Refuse scored pairs whose higher scores a gold standard shows to be less often true."""
+    if pairs is None or pairs.score is None or pairs.labelled or not pairs.n_rows:
+        return
+    if isinstance(gold, Result):
+        some = direction.sample_of(pairs)
+        entity = np.append(gold.row_cluster, -1)[ids.find(some.named, gold.tuple_ids)]
+        a, b = entity[some.a], entity[some.b]
+        # A list of all true pairs leaves out the records that have no duplicate.
+        is_known = ((a >= 0) & (b >= 0)) | gold.marks.lacks_unpaired
+        score, is_true = some.score, np.where(is_known, (a == b) & (a >= 0), np.nan)
+    elif names.usual(pairs.column) is None:
+        labels, scored = gold.links, pairs.among(gold.named)
+        score = scored.score
+        is_true = np.append(labels.score, np.nan)[labels.find(scored.a, scored.b)]
+    else:
+        # Labelled pairs are often a matcher's worst errors, which say nothing of its direction.
+        return
+    direction.refuse_distances(np.asarray(score), is_true, pairs.column)
 
 
 def _refuse_rival_files(gold: Any) -> None:

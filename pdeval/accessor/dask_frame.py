@@ -8,11 +8,16 @@ import wrapt
 
 from pdeval.accessor.semantics import Semantics
 from pdeval.analysis.scorer import InMemory, Scorer
+from pdeval.convert.naming import UNNAMED
 from pdeval.convert.pairs import is_pairs
 from pdeval.distributed import jobs, scores
-from pdeval.gold import as_one_table, join, open_gold, read_unnamed
+from pdeval.distributed.excerpts import is_lazy
+from pdeval.distributed.labels import read_labels
+from pdeval.errors import renaming_columns
+from pdeval.gold import NAME_GOLD, as_one_table, join, open_gold, read_unnamed
 from pdeval.io.files import FilePath
 from pdeval.io.tables import Table
+from pdeval.model.gold import IN_GOLD
 from pdeval.model.unmatched import Missing
 
 DaskFrame = Any
@@ -38,7 +43,7 @@ class DaskDedupAccessor(Semantics):
         self._frame = frame
 
     def _scorer(self, gold: Table, missing: Missing, link_only: bool | None) -> Scorer:
-        gold = open_gold(gold)
+        gold = _renamed(gold) if is_lazy(gold) and hasattr(gold, "columns") else open_gold(gold)
         if is_pairs(table := as_one_table(gold)):
             job, described = scores.job_of_pairs(self._frame, table, link_only)
             truth = read_unnamed(gold, job, missing == "singleton")
@@ -92,6 +97,15 @@ class DaskDedupAccessor(Semantics):
         ...     frame.dedup.to_parquet(pathlib.Path(folder, "copy.parquet"))
         """
         jobs.to_parquet(self._frame, path)
+
+
+def _renamed(gold: DaskFrame) -> Table:
+    """Read a Dask frame under the column names that pdeval knows, in memory if it must be."""
+    if {"tuple_id", "cluster_id"} <= set(gold.columns):
+        return gold
+    with renaming_columns(IN_GOLD, NAME_GOLD):
+        labels = read_labels(gold, UNNAMED)
+    return gold.compute() if labels is None else labels.frame
 
 
 def _register(dask_dataframe: ModuleType) -> None:

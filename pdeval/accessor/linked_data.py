@@ -9,7 +9,7 @@ from pdeval.analysis.annotation import Annotated
 from pdeval.analysis.figures import FigureFunction
 from pdeval.convert.job import read_job
 from pdeval.convert.naming import Key, Naming
-from pdeval.gold import join_table
+from pdeval.gold import job_of_frame, join_table
 from pdeval.io.tables import Table
 from pdeval.model.encode import encode
 from pdeval.model.marginals import warn_of_sample
@@ -88,7 +88,7 @@ class LinkedData:
         people            7.5      1.0    5.0       7.2    9.0    0.0    7.0
         income          445.0     30.0  310.0     438.0  540.0    0.0  440.0
         """
-        job = read_job(None, records, Naming.of(id), result=encode(self._frame))
+        job = job_of_frame(self._frame, None, records, Naming.of(id))
         job = aggregates.over_all_records(job, missing)
         joined = None if gold is None else join_table(job, gold, missing)
         table = aggregates.aggregate(job, joined, figures, per, eps)

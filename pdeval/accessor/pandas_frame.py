@@ -12,12 +12,12 @@ from pdeval.accessor.semantics import Semantics
 from pdeval.analysis import aggregates, calibration, diff, errors, match_rates
 from pdeval.analysis.figures import FigureFunction
 from pdeval.analysis.scorer import InMemory, Scorer
-from pdeval.convert.job import Job, lacks_unpaired, read_job
+from pdeval.convert.job import Job, lacks_unpaired
 from pdeval.convert.naming import Key, Naming
 from pdeval.convert.records import with_fields
 from pdeval.convert.results import read_other
 from pdeval.convert.subgroups import Subgroups, as_subgroups
-from pdeval.gold import join, join_table, open_gold, prepare, read_unnamed
+from pdeval.gold import job_of_frame, join, join_table, open_gold, prepare, read_unnamed
 from pdeval.io import origin
 from pdeval.io.files import FilePath
 from pdeval.io.parquet import write_parts
@@ -76,7 +76,7 @@ class DedupAccessor(Semantics, LinkedData):
             # The attrs may know which of several columns the result was cut by.
             score = origin.recall(self._frame).get("score")
             naming = Naming.of(id, prob=score if score in getattr(pairs, "columns", ()) else None)
-        return read_job(pairs, records, naming, result=encode(self._frame), link_only=link_only)
+        return job_of_frame(self._frame, pairs, records, naming, link_only=link_only)
 
     def _join(self, gold: Table, missing: Missing, link_only: bool | None) -> Joined:
         return prepare(self._frame, gold, missing, link_only)

@@ -207,8 +207,10 @@ def _numbers(name: Hashable, column: pd.Series) -> Floats:
             shown = next(one for one in known if not isinstance(one, int | float))
             raise _wrong(
                 f"Figures must be numbers or booleans, and {name!r} has {shown!r}",
-                "Compare text or dates to get a boolean. If a field holds numbers as text, convert "
-                "it in the records with pd.to_numeric: as text, 9.5 is above 10.5.",
+                "Compare text or dates to get a boolean. A field stays text if its numbers are "
+                "ambiguous, as 9.500 and 9,500 are, and as text 9.5 is above 10.5. Load the "
+                "records with pd.read_csv and its options thousands and decimal, or convert plain "
+                "decimals with pd.to_numeric.",
             )
         column = column.where(column.notna(), np.nan)
     values = column.to_numpy(dtype=float, na_value=np.nan)

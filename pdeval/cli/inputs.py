@@ -54,14 +54,18 @@ def given(options: Namespace, *flags: str) -> dict[str, Any]:
 
 def naming_of(options: Namespace) -> Naming:
     """Return what the flags say of the result's columns."""
-    marks = vars(options).get("unassigned")
     flags = given(options, *COLUMN_OPTIONS, "sources")
-    return Naming(**flags, unassigned=marks and [mark for mark in marks if mark != "[]"])
+    return Naming(**flags, unassigned=_labels(vars(options).get("unassigned")))
+
+
+def _labels(typed: list[str] | None) -> list[str] | None:
+    return typed and [label for label in typed if label != "[]"]
 
 
 def gold_naming(options: Namespace) -> Naming:
     """Return what the flags say of the gold standard's own columns."""
-    return Naming(**{name: vars(options)[f"gold_{name}"] for name in COLUMN_OPTIONS})
+    columns = {name: vars(options)[f"gold_{name}"] for name in COLUMN_OPTIONS}
+    return Naming(**columns, unassigned=_labels(options.gold_unassigned))
 
 
 def records_of(options: Namespace) -> Path | list[Path] | None:
@@ -109,6 +113,10 @@ def load(options: Namespace, as_pairs: bool = False, fields: bool = True) -> Loa
     gold = open_gold_files(options) if "gold" in options else None
     head, gold_head = file.head, head_of(as_one_table(gold))
     if not as_pairs and not is_pairs(head, naming):
+        if gold is not None and options.unassigned and options.gold_unassigned is None:
+            naming = replace(
+                naming, shares_unassigned=not is_pairs(gold_head, gold_naming(options))
+            )
         job = _about_clusters(table := file.read(), options, naming)
         return Loaded(job, origin.recall(table), load_gold(as_frame(gold), options, job))
     with reading(options.result):

@@ -2,18 +2,14 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Hashable
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from pdeval import limits
 from pdeval.arrays import ids
-from pdeval.arrays.ids import Ids
 from pdeval.cli.inputs import (
     LINKING,
     given,
@@ -25,20 +21,17 @@ from pdeval.cli.inputs import (
     records_of,
     refuse_unused,
 )
-from pdeval.convert.columns import known_columns
 from pdeval.convert.job import Job
-from pdeval.convert.naming import UNNAMED, Naming, cluster_column, id_columns, is_like_an_id
+from pdeval.convert.naming import UNNAMED, Naming
 from pdeval.convert.pair_table import PairTable
 from pdeval.convert.pairs import is_pairs
-from pdeval.convert.placeholders import placeholders, refuse_errors, refuse_none
 from pdeval.convert.results import is_long
 from pdeval.distributed import scores
-from pdeval.distributed.engine import Engine, keeping_objects
-from pdeval.distributed.excerpts import usable_ids
+from pdeval.distributed.labels import read_labels, refuse_distances
 from pdeval.distributed.linking import Rules, link_parts
 from pdeval.distributed.pairs import read_parts
 from pdeval.distributed.scan import scan_table
-from pdeval.errors import DataError, require, within
+from pdeval.errors import require, within
 from pdeval.gold import as_one_table, as_two_tables, join
 from pdeval.io import names, parquet
 from pdeval.io.files import reading
@@ -46,7 +39,6 @@ from pdeval.io.tables import as_frame, is_parquet
 from pdeval.model import marginals
 from pdeval.model.columns import format_columns
 from pdeval.model.gold import Joined
-from pdeval.model.marks import Marks
 from pdeval.model.result import Result, Roles, label_frame
 from pdeval.progress import shown
 from pdeval.report import wording
@@ -153,6 +145,7 @@ def _score_pairs(frame: Any, options: Namespace) -> Scored:
         truth = load_gold(files, options, parts.around([table])[0] if is_of_pairs else job)
         assert truth is not None
         gold, named, roles["Gold standard"] = truth.gold, truth.named, truth.gold.roles
+    refuse_distances(job.beside(named).scored, gold)
     source = None if job.beside(named) is job else job.scored.only_source
     decisions = read_any_sheets(options.decisions, naming) if options.decisions else None
     roles |= {"Decisions": decisions.roles} if decisions else {}
@@ -219,84 +212,18 @@ def _labels(
 ) -> Any:
     """Read a scanned file of labels or worlds; return None for what must be converted in memory.
 
-    How it was read is noted in `roles`. Sources are read only beside a `job` of pairs.
+    How it was read is noted in `roles`.
     """
     if frame is None:
         return None
-    head = pd.DataFrame(columns=frame.columns)
-    if is_long(head):
+    if is_long(frame._meta):
         file = Path(path).expanduser()
         rows = parquet.count_rows(parquet.open_dataset(file)) if is_parquet(file) else len(frame)
-        roles |= {"rows": rows, "long format": format_columns(head.columns)}
+        roles |= {"rows": rows, "long format": format_columns(frame.columns)}
         return frame
-    naming = naming.over(shared.shared_with(head))
-    keys = known_columns(head, [str(naming.id)] if naming.id else names.ID)
-    has_labels = naming.cluster is not None or known_columns(head, names.CLUSTER)
-    is_sourced = naming.source or known_columns(head, names.SOURCE)
-    converted = known_columns(head, (*names.LEFT, *names.DRAW, names.LINKAGE))
-    if (
-        converted
-        or naming.unassigned is not None
-        or not (keys and has_labels)
-        or (is_sourced and not job)
-    ):
-        return None
-    others = head.drop(columns=known_columns(head, (*names.ID, *names.LABELS, str(naming.cluster))))
-    # Only the values tell whether a column that is just called id is the key.
-    if (
-        naming.id is None
-        and [*map(names.usual, keys)] == ["id"]
-        and any(map(is_like_an_id, others))
-    ):
-        return None
-    try:
-        key, source = id_columns(head, naming)
-    except DataError:
-        # In memory, the error names the flags of its own file.
-        return None
     with reading(path):
-        label = cluster_column(head, naming)
-        frame = frame[
-            [
-                *dict.fromkeys(
-                    [key, label, *[source] * bool(source), *(n for n in Marks._fields if n in head)]
-                )
-            ]
-        ]
-        parts = frame[[label, *[source] * bool(source)]].to_delayed()
-        sizes, suspects, sources = zip(
-            *Engine.for_rows(0).each("Checking the labels", _look_at, parts), strict=True
-        )
-        refuse_none(ids.concat(*suspects))
-    if job is None or not ids.has_sources(job.tuple_ids):
-        # Pairs of one source leave it to the gold standard whether there are others.
-        is_open = job and job.scored.only_source and not job.records
-        source = source if is_open and len(set().union(*sources)) > 1 else None
-    roles |= {"rows": sum(sizes), "id": key, "source": source, "cluster": label}
-    spell = partial(_spelled, key=key, source=source, label=label)
-    with keeping_objects():
-        return frame.map_partitions(spell, meta=spell(frame._meta), enforce_metadata=False)
-
-
-def _look_at(part: pd.DataFrame) -> tuple[int, Ids, set[str]]:
-    """Return a partition's length, its labels that say "none", and its sources."""
-    labels, suspects = part.iloc[:, 0], pa.array([], ids.TEXT)
-    if not pd.api.types.is_float_dtype(labels):
-        suspects = placeholders(ids.as_ids(labels, str(labels.name)))
-    return (
-        len(part),
-        suspects,
-        set(map(str, part.iloc[:, 1].unique())) if part.shape[1] > 1 else set(),
-    )
-
-
-def _spelled(part: pd.DataFrame, key: Hashable, source: Hashable, label: Hashable) -> pd.DataFrame:
-    tuples, plain = part[key].array, usable_ids(part[key])
-    # Scoring refuses the ids that are not usable, and counts them in all partitions.
-    if plain is not None:
-        refuse_errors(plain, "An id")
-        if source is not None and not ids.has_sources(plain):
-            sources = ids.as_ids(part[source], str(source))
-            tuples = pd.arrays.ArrowExtensionArray(ids.qualify(sources, plain))
-    marks = {name: part[name].array for name in Marks._fields if name in part}
-    return pd.DataFrame({"tuple_id": tuples, "cluster_id": part[label].array, **marks}, copy=False)
+        labels = read_labels(frame, naming.over(shared.shared_with(frame._meta)), job)
+    if labels is None:
+        return None
+    roles |= labels.roles
+    return labels.frame

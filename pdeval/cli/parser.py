@@ -243,6 +243,12 @@ def _add_gold(parser: ArgumentParser) -> None:
     add("--gold-id", metavar="COLUMN", help="GOLD's id column, if its name is not known")
     add("--gold-cluster", metavar="COLUMN", help="GOLD's label column, likewise")
     add("--gold-source", metavar="COLUMN", help="GOLD's source column, as for --source")
+    add(
+        "--gold-unassigned",
+        action="append",
+        metavar="LABEL",
+        help="a label that means 'alone' in GOLD, in the place of those of --unassigned",
+    )
     add("--gold-left", metavar="COLUMN", help="if GOLD is pairs: its first id column")
     add("--gold-right", metavar="COLUMN", help="its second id column")
     add("--gold-prob", type=_column_or_none, metavar="COLUMN", help="its answers, as for --prob")

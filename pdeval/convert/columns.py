@@ -21,6 +21,10 @@ from pdeval.io.coded import as_coded
 from pdeval.model.gold import index_ids
 
 UNSURE = 0.5
+NESTED = (
+    " If the ids lie inside a column of nested JSON, first flatten the rows in Python, with "
+    "pandas.json_normalize(json.load(file)). Then name the columns, such as data.id."
+)
 _YES = "yes y true t match matched positive same duplicate link linked"
 _NO = "no n false f non-match nonmatch unmatched negative different distinct non-link nonlink"
 VERDICTS = {
@@ -92,8 +96,14 @@ def _column_error(
     more = " and more" if table.shape[1] > 30 else ""
     rule = f"{rule}. The columns are {list(table.columns[:30])}{more}"
     if keyword is None:
-        return DataError(rule, otherwise)
-    return DataError(rule, "Name yours with {}.", [Option(keyword)])
+        return DataError(rule, otherwise, aside=advice_on_nesting(table))
+    return DataError(rule, "Name yours with {}.", [Option(keyword)], aside=advice_on_nesting(table))
+
+
+def advice_on_nesting(table: pd.DataFrame) -> str:
+    """Say how to reach what a column holds as nested JSON, after a space; or nothing."""
+    is_nested = (str(cell).startswith(('{"', "{'")) for cell in table.iloc[:1].to_numpy().ravel())
+    return NESTED if any(is_nested) else ""
 
 
 def present_ids(values: Any, what: object) -> Ids:

@@ -45,7 +45,8 @@ class Job:
     is about scored `pairs`, or about a `result`, which may have pairs beside it. In the first, the
     pairs are coded by `tuple_ids`, and those are in the order of their text, which is the same for
     7 and "7". Ties are broken in that order, and stored sheets rest on it. Only a caller of
-    `read_job` that breaks no tie may waive it.
+    `read_job` that breaks no tie may waive it. A result without its pairs may have a few
+    `noted_pairs`, by which a gold standard can check the direction of the scores.
     """
 
     tuple_ids: Ids
@@ -54,6 +55,7 @@ class Job:
     records: Records | None = None
     pairs: PairTable | None = None
     result: Result | None = None
+    noted_pairs: PairTable | None = None
 
     @property
     def scored(self) -> PairTable:

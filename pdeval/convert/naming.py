@@ -34,6 +34,7 @@ class Naming:
     """The columns that the user named, the sources of pairs that name none, and labels for "alone".
 
     The columns are those of the call's first table. `shared_with` carries them to its others.
+    `shares_unassigned` says that one flag gave those labels for two tables.
     """
 
     id: Hashable = None
@@ -44,6 +45,7 @@ class Naming:
     prob: Hashable = None
     sources: Sources = None
     unassigned: Any = None
+    shares_unassigned: bool | None = None
 
     @classmethod
     def of(cls, id: Key = None, **others: Any) -> "Naming":
@@ -71,7 +73,8 @@ class Naming:
         left, right = next((sides for sides in ways if has(*sides)), (None, None))
         source = self.source if has(self.source) or has(f"{self.source}_l") else None
         id = self.key if has(self.key) else None
-        return Naming(id, source, None, left, right, None, self.sources, self.unassigned)
+        shared = self.sources, self.unassigned, self.shares_unassigned
+        return Naming(id, source, None, left, right, None, *shared)
 
     def over(self, other: "Naming") -> "Naming":
         """Take from `other` what is not said here."""

@@ -44,7 +44,8 @@ def _wanted(head: pd.DataFrame, naming: Naming) -> Wanted:
         return Wanted((), text_ids, text_sources)
     is_number = score is not None and _holds_scores(head[score])
     others = head.drop(columns=[*used, score], errors="ignore")
-    is_settled = score is None or (is_number and names.usual(score) in names.OF_SPLINK)
+    is_graded = is_number and not np.isin(cells.parse_numbers(head[score]), [0, 1]).all()
+    is_settled = score is None or (is_graded and names.usual(score) in names.OF_SPLINK)
     may_be_sources = not sources and naming.sources is None
     stems = [
         stem

@@ -225,16 +225,8 @@ class PairTable:
         cuts = np.ravel(threshold)
         if np.isnan(cuts).any():
             raise DataError(f"A {name} must be a number, not NaN")
-        is_named_so = names.usual(self.column) in names.PROBABILITY
-        if is_named_so and self.score is not None and (high := self.score.max(initial=0)) > 1:
-            low = self.score[self.score > 0].min()
-            are_percent = (1 <= low < high or high > 50) and high <= 100 and self.score.min() >= 0
-            if are_percent and 0 < cuts.max(initial=0) < 1:
-                raise DataError(
-                    f"The scores run from {low:g} to {high:g}, as percentages do, so a {name} of "
-                    f"{cuts.max():g} would take nearly all",
-                    "Give it on their scale, or divide them by 100.",
-                )
+        if len(cuts) and ((cuts > 0) & (cuts < 1)).all() and not self.has_probabilities:
+            self._refuse_other_scale(cuts, name)
         beyond = cuts[np.isfinite(cuts) & ((cuts < 0) | (cuts > 1))]
         if len(beyond) and self.has_probabilities:
             raise DataError(
@@ -242,6 +234,29 @@ class PairTable:
                 "Use one from 0 to 1. If it is a match weight, and the pairs have those, pass {}.",
                 [Option("prob", "match_weight")],
             )
+
+    def _refuse_other_scale(self, cuts: Floats, name: str) -> None:
+        """Refuse thresholds that suit probabilities, if they part none of these scores."""
+        if self.score is None or not len(self.score):
+            return
+        low, high = float(self.score.min()), float(self.score.max())
+        # Percentages may have a few values below 1, which a threshold for shares would cut off.
+        are_percentages = (
+            low >= 0 and 50 < high <= 100 and names.usual(self.column) != "match_weight"
+        )
+        if cuts.min() > high:
+            takes = "none"
+        elif cuts.max() < low or are_percentages:
+            takes = "all" if cuts.max() < low else "nearly all"
+        else:
+            return
+        raise DataError(
+            f"The scores run from {low:g} to {high:g}{', as percentages do' * are_percentages}, so "
+            f"a {name} of {cuts.max():g} would take {takes} of the pairs",
+            "Give it on their scale, or turn the scores into probabilities: divide percentages by "
+            "100, and take the exponential of logarithms. To take all pairs on purpose, use 0, and "
+            "to take none, use 1.",
+        )
 
 
 def pair_keys(a: Array, b: Array, bits: int = 32) -> Ints:

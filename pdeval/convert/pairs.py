@@ -13,6 +13,7 @@ from pdeval.arrays.groups import Array
 from pdeval.arrays.ids import Ids
 from pdeval.convert import columns, zingg
 from pdeval.convert.columns import coded_ids, known_columns, optional_column
+from pdeval.convert.direction import with_sign
 from pdeval.convert.naming import UNNAMED, Naming, holds, is_like_an_id
 from pdeval.convert.pair_table import PairTable
 from pdeval.convert.placeholders import refuse_errors
@@ -93,11 +94,12 @@ def as_table(pairs: Any, naming: Naming = UNNAMED, third: str = "prob") -> pd.Da
         widths = {len(row) for row in rows} or {3}
         if widths not in ({2}, {3}):
             raise DataError("A list of pairs must hold only (a, b), or only (a, b, score)")
-        return pd.DataFrame(rows, columns=[*sides, third][: widths.pop()], dtype=object)
+        pairs = pd.DataFrame(rows, columns=[*sides, third][: widths.pop()], dtype=object)
+        return with_sign(pairs, naming.prob)
     has_sides = naming.shared_with(pairs).left is not None or known_columns(pairs, names.LEFT)
     if pairs.index.nlevels == 2 and not has_sides:
         pairs = pairs.rename_axis(sides).reset_index()
-    return with_words(pairs, naming.prob)
+    return with_sign(with_words(pairs, naming.prob), naming.prob)
 
 
 def _rows_of(entry: Any) -> list[tuple[Any, ...]]:

@@ -8,6 +8,7 @@ from pdeval.arrays import groups, ids, threads
 from pdeval.arrays.groups import Bools
 from pdeval.arrays.ids import Ids
 from pdeval.arrays.text_bytes import TextBytes
+from pdeval.convert.id_lists import refuse_id_lists
 from pdeval.convert.pair_table import PairTable
 from pdeval.errors import DataError
 from pdeval.model import rules
@@ -65,7 +66,8 @@ def refuse_none(labels: Ids) -> None:
 
 
 def refuse_no_partner(pairs: PairTable, records: Ids | None) -> None:
-    """Refuse an id that says "none", is not among the `records`, and would join its partners."""
+    """Refuse ids that are not among the `records`, and that are lists of ids or say "none"."""
+    refuse_id_lists(pairs.named, records)
     suspects = placeholders(pairs.named).to_pylist()
     if not ids.is_text(pairs.named):
         suspects += ["-1"] * (pc.sum(pc.less(pairs.named, 0)).as_py() == 1)

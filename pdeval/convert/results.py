@@ -8,8 +8,9 @@ import pandas as pd
 
 from pdeval.arrays import ids
 from pdeval.arrays.ids import Ids
-from pdeval.convert.columns import known_columns, required_column
-from pdeval.convert.labels import read_labels
+from pdeval.convert.columns import advice_on_nesting, known_columns, required_column
+from pdeval.convert.label_checks import refuse_lists_of_members
+from pdeval.convert.labels import checked_clusters, read_labels, refuse_implausible_labels
 from pdeval.convert.naming import UNNAMED, Naming, find_id, id_roles
 from pdeval.convert.placeholders import refuse_errors, refuse_none
 from pdeval.errors import DataError, Option, renaming_columns
@@ -17,9 +18,9 @@ from pdeval.io import names
 from pdeval.io.tables import Table, as_frame
 from pdeval.model import rules
 from pdeval.model.columns import format_columns
-from pdeval.model.encode import encode, encode_labels
+from pdeval.model.encode import encode
 from pdeval.model.marks import Marks
-from pdeval.model.result import Result, product
+from pdeval.model.result import CLUSTERS, Result, product
 
 
 def is_long(table: pd.DataFrame) -> bool:
@@ -31,7 +32,7 @@ def read_result(result: Any, naming: Naming = UNNAMED, named: Ids | None = None)
     """Read the long format, or cluster labels in any form. `named` are the call's other ids."""
     table = as_frame(result)
     if not isinstance(table, pd.DataFrame):
-        return encode_labels(*read_labels(table, naming))
+        return checked_clusters(*read_labels(table, naming), table, naming)
     if {"tuple_id", "cluster_id"} <= set(table) and naming.id is None:
         as_it_is = naming.cluster is None and naming.unassigned is None and naming.source is None
         if as_it_is and not known_columns(table, names.SOURCE):
@@ -46,19 +47,38 @@ def read_result(result: Any, naming: Naming = UNNAMED, named: Ids | None = None)
             "row is a pair, name them with {} and {}, and any score or answer with {}. If each "
             "row is a draw, add a column named draw. If those names are data, add a header.",
             [*map(Option, ("id", "cluster", "left", "right", "prob"))],
+            aside=advice_on_nesting(table),
         )
     tuples, labels = read_labels(table, naming := find_id(table, naming, named), named)
     cluster = required_column(table, names.CLUSTER, "cluster", naming.cluster)
+    result = checked_clusters(tuples, labels, table, naming)
     roles = {**id_roles(table, naming, tuples), "cluster": cluster}
-    return replace(encode_labels(tuples, labels), marks=Marks.of(table), roles=roles)
+    return replace(result, marks=Marks.of(table), roles=roles | describe_clusters(result))
 
 
 def _as_it_is(table: pd.DataFrame) -> Result:
-    result = encode(table)
+    result = encode_checked(table)
     refuse_errors(result.tuple_ids, "tuple_id")
-    if not is_long(table):
-        refuse_none(ids.as_ids(table["cluster_id"], "cluster_id"))
-    return replace(result, roles={"rows": len(table), "long format": format_columns(table.columns)})
+    roles = {"rows": len(table), "long format": format_columns(table.columns)}
+    if is_long(table):
+        return replace(result, roles=roles)
+    labels = ids.as_ids(table["cluster_id"], "cluster_id")
+    refuse_none(labels)
+    refuse_lists_of_members(result.tuple_ids, labels)
+    return replace(result, roles=roles | describe_clusters(result))
+
+
+def encode_checked(frame: pd.DataFrame) -> Result:
+    """Validate the long format, and judge plain labels by their clusters."""
+    result = encode(frame)
+    if not is_long(frame):
+        refuse_implausible_labels(result, ids.as_ids(frame["cluster_id"], "cluster_id"), frame)
+    return result
+
+
+def describe_clusters(result: Result) -> dict[str, object]:
+    """Give the number of clusters and the size of the largest, to say how labels were read."""
+    return {CLUSTERS: (result.n_clusters, int(result.cluster_size.max()))}
 
 
 def read_other(result: Any, naming: Naming = UNNAMED, named: Ids | None = None) -> Result:

@@ -30,6 +30,8 @@ _SIDE = re.compile(r"(?i)^(?:left|right|[lr]table|[lr])[\W_]|[\W_](?:left|right|
 _BYSTANDER = re.compile(r"(gamma|bf|tf|mw)_|match_key$|Unnamed: 0$")
 # Yes, no, and a word or two for doubt.
 _MOST_WORDS = 4
+# Arithmetic in 32 bits can be off by this much.
+_ROUNDING = 1e-6
 _Rows = TypeVar("_Rows", pd.DataFrame, pd.Series)
 
 
@@ -61,12 +63,43 @@ def read_scores(
         rule = f"Every pair needs a score in {column!r}"
         fix = "Fill them in, with 0, or the lowest score, for a pair that the matcher rejected."
         raise DataError(rule, fix, noun="pair", offenders=plain.spell(blank))
-    scored = replace(plain, score=score, labelled=labelled)
+    scored = replace(plain, score=_without_rounding_errors(score), labelled=labelled)
+    if given is None and not labelled and _are_zero_or_one(score):
+        _refuse_a_real_score(column, others)
     if not scored.has_probabilities and given is None and len(score):
         _refuse_other_scale(score, column, labelled)
     if not labelled and names.usual(column) not in names.OF_SPLINK:
         _refuse_confidences(values, others)
     return scored
+
+
+def _without_rounding_errors(score: Floats) -> Floats:
+    """Read a similarity such as 1.0000000000000002 as 1, if all others lie between 0 and 1."""
+    low, high = score.min(initial=0), score.max(initial=1)
+    is_just_outside = (low, high) != (0, 1) and low >= -_ROUNDING and high <= 1 + _ROUNDING
+    return score.clip(0, 1) if is_just_outside else score
+
+
+def _are_zero_or_one(score: Floats) -> bool:
+    return all(np.isin(some, [0, 1]).all() for some in (score[:HEAD_ROWS], score))
+
+
+def _refuse_a_real_score(column: Hashable, others: pd.DataFrame) -> None:
+    """Refuse to take a column of 0 and 1 for the score, beside one that is graded."""
+    others = others.drop(columns=known_columns(others, names.OF_SPLINK))
+    for name, values in _single(_some(others)).items():
+        numbers = cells.parse_numbers(values.dropna())
+        is_graded = (numbers != np.floor(numbers)).any() or _LIKE_A_SCORE.search(
+            names.letters(name)
+        )
+        is_number = len(numbers) and not np.isnan(numbers).any()
+        if is_number and is_graded and not np.isin(numbers, [0, 1]).all():
+            raise DataError(
+                f"{column!r} holds only 0 and 1, so it is a verdict on which no threshold has any "
+                f"effect, and the score may be {name!r}",
+                "Name the right one, as in {} or {}.",
+                [Option("prob", name), Option("prob", column)],
+            )
 
 
 def score_column(table: pd.DataFrame, given: Hashable) -> Hashable:
@@ -169,8 +202,14 @@ def _refuse_unknown_scores(others: pd.DataFrame) -> None:
             f"The pairs have columns of numbers or answers that are not known by name: {suspects}",
             "If one is the probability or label, name it with {}. If every pair is a match, pass "
             "{}. Words for yes and no that pdeval does not know follow the name, as in {}. A word "
-            "for a skipped question may follow those, after another comma.",
-            [Option("prob"), Option("prob", False), Option("prob", f"{suspects[0]}=YES,NO")],
+            "for a skipped question may follow those, after another comma. A distance, for which "
+            "lower is likelier, must be negated, as in {}.",
+            [
+                Option("prob"),
+                Option("prob", False),
+                Option("prob", f"{suspects[0]}=YES,NO"),
+                Option("prob", f"-{suspects[0]}"),
+            ],
         )
 
 

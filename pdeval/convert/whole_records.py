@@ -16,7 +16,8 @@ SOURCE = "source_dataset"
 _WHOLE = r"[+-]?(0|[1-9]\d{0,14})"
 _WITH_POINT = rf"^({_WHOLE}(\.\d*)?|[+-]?\.\d+|{_WHOLE}(\.\d+[eE][+-]?|[eE][+-])\d+)$"
 _WITH_COMMA = rf"^{_WHOLE}(,\d+)?$"
-_MAY_BE_THOUSANDS = r"^[+-]?(\d+|[1-9]\d{0,2},\d{3})$"
+# In 9,500 and in 9.500, the sign may part the thousands or start the decimals.
+_MAY_BE_THOUSANDS = r"^[+-]?(\d+|[1-9]\d{0,2}[,.]\d{3})$"
 _BLANKS = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "."]
 _FLAGS = {"true": True, "false": False}
 _FIRST_CELLS = 100
@@ -75,8 +76,8 @@ def _retype(tables: list[pd.DataFrame], name: Hashable) -> None:
 def _parsed(text: pa.ChunkedArray) -> pd.Series | None:
     """Read cells that are all numbers, or all True and False; None for any others."""
     head = text[:_FIRST_CELLS]
-    # Names fail at once. Only commas may need later cells to show what they mean.
-    if len(text) > len(head) and not ids.holds_any(head, b",") and _parsed(head) is None:
+    # Names fail at once. Only commas and points may need later cells to show what they mean.
+    if len(text) > len(head) and not ids.holds_any(head, b",.") and _parsed(head) is None:
         return None
     text = pc.utf8_trim_whitespace(text)
     text = pc.if_else(pc.is_in(text, pa.array(_BLANKS)), None, text)
@@ -84,7 +85,8 @@ def _parsed(text: pa.ChunkedArray) -> pd.Series | None:
     def all_match(pattern: str) -> bool:
         return pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py()
 
-    if all_match(_WITH_POINT) or (all_match(_WITH_COMMA) and not all_match(_MAY_BE_THOUSANDS)):
+    is_ambiguous = all_match(_MAY_BE_THOUSANDS) and not all_match(f"^{_WHOLE}$")
+    if not is_ambiguous and (all_match(_WITH_POINT) or all_match(_WITH_COMMA)):
         return pd.Series(cells.parse_numbers(text.to_pandas()), dtype=np.float64)
     if all_match("(?i)^(true|false)$"):
         return pc.utf8_lower(text).to_pandas().map(_FLAGS).astype("boolean")

@@ -1,6 +1,7 @@
 """Where Dask's tasks run, and how rows get to the partition that needs them."""
 
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -95,9 +96,12 @@ class Engine:
 
     def share(self, value: Any) -> Task:
         """Hand a large array to every worker, as an argument for tasks."""
-        return (
-            value if self.client is None else self.client.scatter(value, broadcast=True, hash=False)
-        )
+        if self.client is None:
+            return value
+        # Scattered data would be gone for good with its worker. The scheduler can run a task again.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(_as_it_is, value, pure=False)
 
     def compute(self, what: str, *stages: Sequence[Task], keep: int = 0) -> list[list[Any]]:
         """Run lists of tasks as one graph, and show its progress.
@@ -136,6 +140,10 @@ class Engine:
         import dask
 
         return task(Spool, dask.config.get("temporary-directory", None)) if self.spill else None
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
 
 
 def _shelve(rows: pd.DataFrame, spool: Spool | None, split: Callable[..., Any]) -> Shelf:

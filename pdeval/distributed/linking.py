@@ -95,6 +95,13 @@ class _Plan:
         return marks
 
 
+class _SomePairs(PairTable):
+    """The pairs of one partition."""
+
+    def check_threshold(self, threshold: Any, name: str = "threshold") -> None:
+        """Accept the threshold, which was checked against the scores of all partitions."""
+
+
 class _Linked(NamedTuple):
     """What became of a partition: its number of factors or clusters, and the notes of `link`."""
 
@@ -217,10 +224,7 @@ def _link(records: pd.DataFrame, pairs: pd.DataFrame, plan: _Plan) -> tuple[_Lin
     if not plan.rules.one_to_one:
         # With a pair that says nothing, no partition warns that all of its own cross sources.
         a, b, score = np.append(a, 0), np.append(b, 0), np.append(score, 1)
-    # Under this name any threshold fits the scores. It was checked against all of them.
-    table = PairTable(
-        named, a, b, score if plan.has_scores else None, plan.labelled, "match_weight"
-    )
+    table = _SomePairs(named, a, b, score if plan.has_scores else None, plan.labelled)
     job = Job(named, Marks(True, plan.link_only), pairs=table)
     decisions = plan.decided.table_among(codes) if plan.decided else None
     try:

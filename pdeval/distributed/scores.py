@@ -129,7 +129,7 @@ def job_of_pairs(
         jobs.marks_of(frame),
         format_columns(frame.columns),
     )
-    table = as_table(pairs, own.over(naming))
+    table = as_table(pairs, own.over(replace(naming, prob=None)))
     with renaming_columns(IN_GOLD, NAME_GOLD):
         sides = find_sides(table, own.over(naming.shared_with(table)), None)
         named = read_pairs(table, replace(sides, prob=False)).named

@@ -23,6 +23,8 @@ BLOCK_BYTES = 1 << 24
 _BREAK, _CHUNK_BYTES = r"\r\n?|\n", 1 << 20
 # A quoted cell, with its own quotes doubled, or behind a backslash as Spark writes them.
 _DOUBLED, _ESCAPED = r'"[^"]*(?:""[^"]*)*"', r'"[^"\\]*(?:\\[\s\S][^"\\]*)*"'
+# Before pyarrow 23, the threaded reader can keep the process from ending after a parse error.
+_THREADS_ARE_SAFE = int(pa.__version__.partition(".")[0]) >= 23
 _STRAY = "Remove each stray quote, or double it and put quotes around its cell."
 
 
@@ -113,7 +115,8 @@ def _parse(content: Any, sep: str, width: int, misfit: Any = None) -> pa.Table:
     types = dict.fromkeys(map(str, range(width)), pa.string())
     # Only one thread can number the rows, and only one block is sure to hold the longest.
     block = min(len(content) + 1, 2**31 - 1) if misfit else None
-    read = csv.ReadOptions(column_names=list(types), use_threads=not misfit, block_size=block)
+    in_threads = _THREADS_ARE_SAFE and not misfit
+    read = csv.ReadOptions(column_names=list(types), use_threads=in_threads, block_size=block)
     parse = csv.ParseOptions(delimiter=sep, ignore_empty_lines=False, invalid_row_handler=misfit)
     if isinstance(content, bytes):
         parse.newlines_in_values, content = b'"' in content, pa.BufferReader(content)

@@ -58,6 +58,11 @@ def stamp(result: pd.DataFrame, made: Mapping[str, str]) -> pd.DataFrame:
     return result
 
 
+def has_stamp(result: pd.DataFrame, key: str | None = None) -> bool:
+    """Tell quickly whether `stamp` noted anything, or this key, even if the frame has changed."""
+    return _KEY in result.attrs and (key is None or key in result.attrs[_KEY])
+
+
 def recall(result: Table) -> dict[str, str]:
     """Return what `stamp` noted, unless the frame has changed since: pandas keeps attrs even so."""
     made = dict(result.attrs.get(_KEY, {})) if isinstance(result, pd.DataFrame) else {}

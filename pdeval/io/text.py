@@ -6,6 +6,7 @@ import math
 import re
 import zlib
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
@@ -75,13 +76,28 @@ def json_cells(content: bytes) -> pa.Table:
         content = b"[%b]" % re.sub(rb"\}(?=\s*\n\s*\{)", b"},", content)
     try:
         rows = json.loads(content, parse_int=str, parse_float=str, parse_constant=_CONSTANTS.get)
+        _refuse_wrapped(rows)
         if {*map(type, rows)} != {dict} or {*map(type, rows[0].values())} <= {dict, list}:
             raise ValueError("it lists no rows")
         header = list({key: None for row in rows for key in row})
         return as_grid([header, *([_spell(row.get(key)) for key in header] for row in rows)])
+    except DataError:
+        raise
     except (ValueError, RecursionError) as error:
         fix = 'Write one object for each row, as pandas does with to_json(orient="records").'
         raise DataError(f"It is not a table in JSON ({error})", fix) from None
+
+
+def _refuse_wrapped(rows: list[Any]) -> None:
+    """Refuse a single object that has the table's rows under one of its keys."""
+    only = rows[0] if len(rows) == 1 and isinstance(rows[0], dict) else {}
+    for key, value in only.items():
+        if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+            raise DataError(
+                f"It is one JSON object, which has a table under the key {key!r}",
+                f"Load that table in Python, with pandas.json_normalize(json.load(file), {key!r}), "
+                'and pass it, or save it with to_json(orient="records").',
+            )
 
 
 def _spell(value: object) -> str:

@@ -10,6 +10,7 @@ from scipy.special import logit
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats
 from pdeval.arrays.ids import Ids
+from pdeval.convert import direction
 from pdeval.convert.job import Job, read_job
 from pdeval.convert.naming import Key, Naming, Sources
 from pdeval.convert.pair_table import Links, PairTable
@@ -121,6 +122,8 @@ def from_pairs(
             frame.insert(frame.columns.get_loc("prob") + 1, "sampled", False)
     else:
         frame = result.marks.on(_label_frame(result))
+    if (sample := direction.note_sample(job.scored)) is not None:
+        made[direction.SAMPLE] = sample
     return origin.stamp(frame, {"pairs": origin.describe(pairs), **made})
 
 

@@ -18,6 +18,8 @@ from pdeval.model.marks import Marks
 CHUNK_ROWS = 100_000
 # How a table was read, to be told to the user: its "rows", and the columns in each role.
 Roles = Mapping[str, object]
+# The key under which roles have the number of clusters, and the size of the largest.
+CLUSTERS = "clusters"
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,13 +20,13 @@ from pdeval.model.rows import Rows
 ID_COLUMNS = ("tuple_id", "factor_id", "world_id", "cluster_id")
 COLUMNS = (*ID_COLUMNS, "prob", "sampled")
 
-_FROM_LABELS = "pdeval.from_labels(data, {})"
+FROM_LABELS = "pdeval.from_labels(data, {})"
 ALONE_OR_CLUSTER = "Use {} if it means that each is alone, or {} if it is an ordinary cluster."
 
 
 def unassigned(label: Any) -> tuple[Option, Option]:
     """Return the two ways to read a label that may mean "in no cluster"."""
-    return Option("unassigned", label, _FROM_LABELS), Option("unassigned", [])
+    return Option("unassigned", label, FROM_LABELS), Option("unassigned", [])
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ NULL = CellRule(
     "row",
     "Shown is each row's tuple_id. Fill it in. If no label means that a record was not reviewed, "
     "leave its row out; if it means that the record is alone, use {}.",
-    (Option("unassigned", "", _FROM_LABELS),),
+    (Option("unassigned", "", FROM_LABELS),),
     columns=ID_COLUMNS[1:],
     test=_blank,
 )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from pdeval.io import origin
-from pdeval.model.result import Roles
+from pdeval.model.result import CLUSTERS, Roles
 from pdeval.model.scope import ALL_PAIRS
 from pdeval.scoring.measures import COUNTS
 from pdeval.sheets.reading import SET_ASIDE
@@ -91,8 +91,12 @@ def reading(roles: Roles) -> str:
     said = [
         f"{role} {', '.join(map(str, names))}"
         for role, names in columns.items()
-        if role != "rows" and names not in ([], [None])
+        if role not in ("rows", CLUSTERS) and names not in ([], [None])
     ]
+    if isinstance(clusters := roles.get(CLUSTERS), tuple):
+        said.append(
+            f"{count(clusters[0], 'cluster')}, the largest of {count(clusters[1], 'record')}"
+        )
     return "; ".join([count(int(str(roles["rows"])), "row"), *said])
 
 

@@ -117,6 +117,12 @@ class Plan:
             max(self.threshold, EVEN_ODDS) if self.job.scored.has_probabilities else self.threshold
         )
 
+    def scores_of(self, a: Ints, b: Ints) -> Floats:
+        """Return the score of each of some pairs, or NaN if it has none."""
+        at, score = self.links.find(a, b), np.full(len(a), np.nan)
+        score[at >= 0] = self.links.score[at[at >= 0]]
+        return score
+
     def pair_sheet(
         self, n: int, seed: int, depth: float, focus: Result | float | None, by: Any
     ) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from pdeval.analysis.figures import FigureFunction, Figures
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.convert.columns import UNSURE
+from pdeval.convert.direction import refuse_distances
 from pdeval.convert.job import Job
 from pdeval.convert.records import Records
 from pdeval.convert.subgroups import as_subgroups, read_subgroups, stack
@@ -63,7 +64,9 @@ class Review:
         if not self.sheets.of_pairs:
             fix = "Draw one, and fill it in. One of records alone judges a given threshold: {}."
             raise DataError("This needs a sheet of pairs", fix, [Option("at", call="estimate()")])
-        return self.plan.sampler.read(self.poll)
+        read = self.plan.sampler.read(self.poll)
+        refuse_distances(read.sample.score, read.answer, self.plan.job.scored.column)
+        return read
 
     @cached_property
     def records(self) -> Records:
@@ -170,7 +173,14 @@ class Review:
 
     @cached_property
     def _as_answered(self) -> Searches:
-        return Searches.of(self.poll, self.plan.job)
+        searches = Searches.of(self.poll, self.plan.job)
+        draw, member, answer = (
+            searches.verdicts[n].to_numpy() for n in ("draw", "member", "answer")
+        )
+        if not self.has_pairs:
+            score = self.plan.scores_of(searches.record[draw], member)
+            refuse_distances(score, answer, self.plan.job.scored.column)
+        return searches
 
     def _with_caveats(
         self, table: pd.DataFrame, n_left_out: int = 0, more: str = ""

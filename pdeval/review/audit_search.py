@@ -32,7 +32,7 @@ def searched_fields(job: Job) -> pd.DataFrame | None:
 def require_room(records: int, pairs: int) -> None:
     """Refuse a search among so many records, for so many pairs, that cannot fit in memory."""
     need, room = _RECORD_BYTES * records + _PAIR_BYTES * pairs, memory_bytes()
-    if room is not None and need > room:
+    if need > room:
         raise TooLargeError(
             f"The search for look-alikes among {records:,} records needs about {need / 1e9:,.1f} "
             f"GB of memory, and there is {room / 1e9:,.1f} GB",

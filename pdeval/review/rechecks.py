@@ -192,7 +192,7 @@ class Checks:
         if self._searches is not None:
             question, plan = np.unique(self._ticks), self._plan
             a, b = self._pairs.a[question], self._pairs.b[question]
-            score = np.append(plan.links.score, np.nan)[plan.links.find(a, b)]
+            score = plan.scores_of(a, b)
             # Any audit may read a sheet of records, so its lowest threshold must not matter here.
             tree = plan.tree.down_to(plan.likely_threshold)
             level = np.append(tree.level, np.nan)[tree.merge_of(a, b)]

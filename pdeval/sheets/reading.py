@@ -181,7 +181,8 @@ def read_any_sheets(tables: Any, naming: Naming = UNNAMED, own: Naming = UNNAMED
             rule = f"A sheet must be a table, not {type(file.table).__name__}"
             raise DataError(rule, "Pass the filled sheet, or its path.")
         with within(file.name) if len(files) > 1 else nullcontext():
-            table = as_table(file.table, own.over(naming), third="match")
+            # The call's score column is that of the matcher's pairs.
+            table = as_table(file.table, own.over(replace(naming, prob=None)), third="match")
             shared = own.over(naming.shared_with(table))
             parts += split_by_kind(file._replace(table=table), number, shared)
     # The last recheck has no row, and so no seal.

@@ -178,7 +178,7 @@ def test_the_command_line_and_the_report_say_how_each_input_was_read(tmp_path, c
     for command, last in [
         (
             "report --gold data/gold.csv --threshold 0.99",
-            "1,042 rows; id unique_id; cluster entity_id",
+            "1,042 rows; id unique_id; cluster entity_id; 600 clusters, the largest of 9 records",
         ),
         ("audit --answers data/reviewed.xlsx", "300 rows; kind audit; answers correct"),
     ]:

@@ -103,6 +103,7 @@ def test_labelling_everything_gives_the_full_scores(tmp_path):
 def test_an_unseen_giant_merge_widens_precision():
     tuples = np.arange(20_000)
     gold, result = labels(tuples // 2), labels(np.where(tuples < 140, 0, tuples // 2))
+    result = pdeval.from_labels(result, unassigned=[])
     found = result.dedup.estimate(gold[1000:1200], design="size").loc["precision"]
     assert found["value"] == 1 and found["low"] < score(result, gold, "precision") < 0.52
 
