@@ -49,6 +49,7 @@ class Ticked:
         self.entity = pd.factorize(entity[self.ids])[0]
 
         self.alike = plan._search_at(1).nearest(np.arange(len(self.ids)))
+        plan.lookalikes(1.0)
         plan._search_at = lambda *_: self
         a, b = plan.candidates.listed.ends()
         listed = np.hstack([[a, b], [b, a], self.alike])

@@ -133,7 +133,7 @@ def write_saved_answers(folder: Path) -> None:
     import pdeval
 
     truth = pdeval.from_labels(folder / "gold.csv").set_index("tuple_id")["cluster_id"]
-    audit = pdeval.Audit(folder / "predictions.csv", records=folder / "records.csv")
+    audit = pdeval.Audit(folder / "predictions.csv", records=folder / "records.csv", threshold=0.5)
     sheet, rng, files = audit.sheet(300), np.random.default_rng(0), []
     for name, reviewer in (("review", "ann"), ("recheck-1", "bo"), ("recheck-2", "cy")):
         same = sheet["tuple_a"].map(truth) == sheet["tuple_b"].map(truth)
@@ -152,7 +152,7 @@ def write_one_table(folder: Path) -> None:
     unlabelled = labelled.drop(columns="entity_id")
     unlabelled.to_csv(folder / "records.csv", index=False)
     match(unlabelled).to_csv(folder / "predictions.csv", index=False, float_format="%.8g")
-    write_reviewed(folder, folder / "records.csv")
+    write_reviewed(folder, folder / "records.csv", threshold=0.5)
     write_saved_answers(folder)
 
 

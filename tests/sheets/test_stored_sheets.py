@@ -146,3 +146,20 @@ def test_records_that_were_drawn_by_risk_in_format_4():
     assert_close(audit.estimate(sheet, 0.95).loc[list(wanted)], list(wanted.values()), 1e-6)
     alone = audit.aggregate(sheet, 0.95, lambda entities: entities.size() == 1)
     assert_close(alone, [[454, 381.516072, 297.525649, 466.136259]], 1e-6)
+
+
+def test_a_pages_file_with_its_time_and_the_votes_behind_known_answers():
+    audit, file = pdeval.Audit("data/predictions.csv"), FILES / "page_2_audit.json"
+    wanted = [[0.989458, 0.604073, 1], [0.905188, 0.606354, 0.998538]]
+    assert_close(audit.estimate(file, 0.8)[:2], wanted, 1e-6)
+    assert audit.sweep(file).index[:3].tolist() == [0.05, 0.37, 0.5]
+    assert audit.recheck(file)["tuple_a"].tolist() == [30, 236]
+    older = pdeval.read_table(file).assign(correct="no", saved_at="2027-01-01T00:00:00.000Z")
+    assert_close(audit.estimate([file, older], 0.8)[:2], wanted, 1e-6)
+
+
+def test_a_sheet_of_records_whose_lookalikes_are_marked():
+    audit = pdeval.Audit("data/predictions.csv", records="data/records.csv")
+    found = audit.estimate(stored("3_lookalikes_marked"), 0.8).loc[["recall", "n_clusters"]]
+    wanted = [[0.934783, 0.524527, 0.994793], [588.166085, 485.685044, 692.852579]]
+    assert_close(found, wanted, 1e-6)
