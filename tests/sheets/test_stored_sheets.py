@@ -153,7 +153,8 @@ def test_a_pages_file_with_its_time_and_the_votes_behind_known_answers():
     wanted = [[0.989458, 0.604073, 1], [0.905188, 0.606354, 0.998538]]
     assert_close(audit.estimate(file, 0.8)[:2], wanted, 1e-6)
     assert audit.sweep(file).index[:3].tolist() == [0.05, 0.37, 0.5]
-    assert audit.recheck(file)["tuple_a"].tolist() == [30, 236]
+    asked_again = audit.recheck(file)[["tuple_a", "tuple_b"]].to_numpy().tolist()
+    assert [sorted(pair) for pair in asked_again] == [[30, 986], [236, 862]]
     older = pdeval.read_table(file).assign(correct="no", saved_at="2027-01-01T00:00:00.000Z")
     assert_close(audit.estimate([file, older], 0.8)[:2], wanted, 1e-6)
 
