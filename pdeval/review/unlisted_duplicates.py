@@ -27,6 +27,8 @@ from pdeval.review.true_clusters import Searches
 UPPER_BOUNDS = ("recall", "f1", "bcubed_recall", "bcubed_f1", COUNT)
 # Fewer short lists than this are no evidence.
 _FEWEST_SHORT = 10
+# A lacking duplicate shows only where an entity was drawn twice, so such a list stands for several.
+_WEIGHT_OF_PROOF = 4
 # For each duplicate that only a look-alike revealed, this many more may not have been listed.
 _UNLISTED_PER_LOOKALIKE = 1 / 3
 
@@ -37,8 +39,8 @@ def are_lists_short(searches: Searches) -> bool:
     n_unsearched = n_drawn - searches.n_searched
     if not n_unsearched or _is_census(searches):
         return False
-    is_short = _ran_out(searches) | _lack_a_known_duplicate(searches)
-    expected_among_unsearched = is_short.mean() * n_unsearched
+    shortness = np.maximum(_ran_out(searches), _WEIGHT_OF_PROOF * _lack_a_known_duplicate(searches))
+    expected_among_unsearched = shortness.mean() * n_unsearched
     # The bias grows with the share of short lists, and the margin shrinks with the root of n.
     return bool(expected_among_unsearched >= max(np.sqrt(n_drawn), _FEWEST_SHORT))
 
