@@ -6,8 +6,9 @@ or replaced is marked whole, and one that is mistyped or shortened only where it
     Jo[h]n Smith, 1[23]4 Main St [West]
     Jon    SMITH  1[32]4 Main St[reet]
 
-Case, spacing and the punctuation between words say nothing of who is meant, and are not marked.
-Neither is a text that faces a blank, since a missing value is no disagreement.
+Case, spacing, and the punctuation between words or between groups of digits say nothing of who is
+meant, and are not marked. Neither is a text that faces a blank, since a missing value is no
+disagreement.
 """
 
 import re
@@ -22,6 +23,11 @@ Spans = list[tuple[int, int]]
 # A number keeps its sign and its punctuation: -1.5 is not 15, and a date is one word.
 _LETTERS = r"""[^\s.,;:/()\[\]"'`‘’“”-]"""  # noqa: RUF001
 _WORD = re.compile(rf"((?:(?<!\w)[-.](?=\d))?{_LETTERS}+(?:(?<=\d)[-.,:/](?=\d){_LETTERS}+)*)")
+_SLASH = re.compile(r"(?<=\d)/(?=\d)")
+# A telephone number or a date. A group of one digit ends it, since 1-12 is not 11-2.
+_GROUPED = re.compile(r"\d+(?:[-. ()]{1,2}\d{2,})+")
+_DECIMAL = re.compile(r"\d+\.\d+")
+_FEWEST_GROUPED_DIGITS = 6
 # Aligning takes quadratic time, so longer texts are only compared from their two ends.
 _LONGEST_ALIGNED = 10_000
 # Below this share of the shorter text, what two texts have in common is put down to chance.
@@ -59,6 +65,36 @@ def _fold(text: str, codes: dict[str, str]) -> tuple[str, list[int]]:
 
 
 def _of_texts(a: str, b: str) -> tuple[Spans, Spans]:
+    """Compare the texts as they stand and with their numbers ungrouped, and mark the less."""
+    a, b = _SLASH.sub("-", a), _SLASH.sub("-", b)
+    as_written = _aligned(a, b)
+    gaps_a, gaps_b = _separators(a), _separators(b)
+    if [a[at] for at in gaps_a] == [b[at] for at in gaps_b]:
+        return as_written
+    kept_a, kept_b = (
+        sorted(set(range(len(text))).difference(gaps)) for text, gaps in ((a, gaps_a), (b, gaps_b))
+    )
+    in_a, in_b = _aligned("".join(a[at] for at in kept_a), "".join(b[at] for at in kept_b))
+    ungrouped = (
+        [(kept_a[i], kept_a[j - 1] + 1) for i, j in in_a],
+        [(kept_b[i], kept_b[j - 1] + 1) for i, j in in_b],
+    )
+    return min(as_written, ungrouped, key=lambda both: sum(j - i for i, j in both[0] + both[1]))
+
+
+def _separators(text: str) -> list[int]:
+    """Return the places of the punctuation that only parts the digits of a long number."""
+    return [
+        at
+        for number in _GROUPED.finditer(text)
+        if sum(map(str.isdigit, number[0])) >= _FEWEST_GROUPED_DIGITS
+        and not _DECIMAL.fullmatch(number[0])
+        for at in range(*number.span())
+        if not text[at].isdigit()
+    ]
+
+
+def _aligned(a: str, b: str) -> tuple[Spans, Spans]:
     if len(a) > _LONGEST_ALIGNED or len(b) > _LONGEST_ALIGNED:
         return _between_equal_ends(a, b)
     if a.isalnum() and b.isalnum():

@@ -259,7 +259,8 @@ def _differences(texts: dict[Any, list[str]]) -> dict[Any, list[Spans]]:
     marks: dict[Any, list[Spans]] = {}
     for name, a in texts.items():
         if str(name).endswith("_a") and (other := f"{name[:-2]}_b") in texts:
-            b = a if name in names.PAIRS[0] else texts[other]
+            is_field = name not in names.PAIRS[0] and names.usual(name[:-2]) not in names.SOURCE
+            b = texts[other] if is_field else a
             both = [*map(differing, a, b)]
             marks[name], marks[other] = [one[0] for one in both], [one[1] for one in both]
     return marks
@@ -272,7 +273,18 @@ def _texts(values: pd.Series) -> list[str]:
 def _runs(text: str, marks: Spans) -> list[str]:
     """Cut a text into plain and marked runs in turn, or into none if it is to be marked whole."""
     edges = [0, *(edge for span in marks for edge in span), len(text)]
-    runs = [escape(text[start:end]) for start, end in pairwise(edges)]
+    runs, blanks = [""], ""
+    for at, (start, end) in enumerate(pairwise(edges)):
+        run = escape(text[start:end])
+        # openpyxl writes a run of blanks without xml:space, so the blanks join the next run.
+        if not run.strip():
+            blanks += run
+            continue
+        if at % 2 == len(runs) % 2:
+            runs.append("")
+        runs[-1] += blanks + run
+        blanks = ""
+    runs[-1] += blanks
     # A cut through something that reads like an escape would change the text.
     return runs if any(runs[::2]) and "".join(runs) == escape(text) else []
 

@@ -116,3 +116,12 @@ def test_notes_change_no_figure(path, notes):
         table = table.drop(columns=["pdeval_design", "name_a", "name_b"])
         plain = table.drop(columns=["review_note", "reviewed_by"])
         pd.testing.assert_frame_equal(pdeval.from_pairs(table), pdeval.from_pairs(plain))
+
+
+def test_no_run_is_blank_and_a_records_table_is_no_difference(path):
+    pairs = [("ab1 2cde x", "ab3 4cde x"), (" Lee Ann", " Ray Ann"), ("Ann Lee ", "Ann Ray ")]
+    sheet = of_fields(*pairs).assign(source_dataset_a="census", source_dataset_b="register")
+    _, columns = written(sheet, path)
+    assert not re.search(rb"<t>\s*</t>", zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml"))
+    assert [*map(bracketed, columns["field_a"])] == ["ab[1 2]cde x", "[ Lee] Ann", "Ann [Lee ]"]
+    assert bracketed(columns["source_dataset_a"][0]) == "census"
