@@ -1,19 +1,48 @@
-"""Chromium, for the tests of pages."""
+"""Chromium and Firefox, for the tests of pages."""
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+PROGRAMS = {"chromium": ["chromium", "google-chrome"], "firefox": ["firefox-esr", "firefox"]}
+DOWNLOADS = {}
+only_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
-@pytest.fixture(scope="module")
-def browser():
+
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request, tmp_path_factory):
     api = pytest.importorskip("playwright.sync_api", reason="needs the browser extra")
-    program = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    program = next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)
     if program is None:
-        pytest.skip("needs chromium on the PATH")
+        pytest.skip(f"needs {request.param} on the PATH")
+    # This channel drives Mozilla's own build, where Playwright would otherwise need a patched one.
+    channel = "moz-firefox" if request.param == "firefox" else None
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        downloads = tmp_path_factory.mktemp("downloads")
+        options = {"executable_path": program, "channel": channel, "downloads_path": downloads}
+        launched = playwright[request.param].launch(**options)
+        DOWNLOADS[launched] = downloads
+        yield launched
+
+
+def download(page, act, folder):
+    """Move the file that an action downloads into a folder."""
+    browser = page.context.browser
+    if browser.browser_type.name == "chromium":
+        with page.expect_download() as started:
+            act()
+        started.value.save_as(file := folder / started.value.suggested_filename)
+        return file
+    # Firefox downloads a page's own data without telling Playwright.
+    act()
+    for _ in range(2000):
+        files = list(DOWNLOADS[browser].iterdir())
+        if len(files) == 1 and files[0].suffix == ".json" and files[0].stat().st_size:
+            return Path(shutil.move(files[0], folder / files[0].name))
+        page.wait_for_timeout(10)
+    raise TimeoutError(f"Firefox downloaded {files}")
 
 
 def watched(browser):

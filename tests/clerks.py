@@ -4,7 +4,7 @@ import functools
 import json
 
 import pandas as pd
-from browsers import watched
+from browsers import download, watched
 
 import pdeval
 from pdeval import sampling
@@ -17,7 +17,7 @@ class Clerk:
 
     def __init__(self, profile, path):
         self.path, (self.page, self.events) = path, watched(profile)
-        self.page.set_default_timeout(20_000)
+        self.page.set_default_timeout(10_000)
         self.page.goto(path.as_uri())
 
     def press(self, *keys):
@@ -38,10 +38,7 @@ class Clerk:
         return self.read("#outcome" if self.page.is_visible("#finish") else "#place")
 
     def download(self, act):
-        with self.page.expect_download() as started:
-            act()
-        started.value.save_as(file := self.path.with_name(started.value.suggested_filename))
-        return file
+        return download(self.page, act, self.path.parent)
 
     def save(self):
         return self.download(lambda: self.press("Control+s"))
@@ -56,13 +53,12 @@ class Clerk:
 
     def fill(self, filled):
         """Give the answers of a filled sheet, by keyboard."""
-        for row in filled.to_dict("records"):
+        order = json.loads(self.page.text_content("#sheet"))["order"]
+        for row in filled.iloc[order].to_dict("records"):
             if isinstance(row.get("correct"), str):
                 self.press(KEYS[row["correct"]])
                 continue
             if isinstance(row["duplicates"], str):
-                if "tuple_b" in row:
-                    self.press("d")
                 self.type(row["duplicates"])
             self.press("Enter")
 
@@ -96,6 +92,21 @@ def truthfully(sheet):
             row["duplicates"] = "; ".join(map(str, found)) or "none"
     answers = [name for name in ("correct", "duplicates") if name in sheet]
     return sheet.assign(**{name: [row[name] for row in rows] for name in answers})
+
+
+def candidates(n, names=None):
+    """Draw two of n + 1 records, each of which has all the others as candidates."""
+    links = [(0, other, 0.9) for other in range(1, n + 1)]
+    names = names or [f"Ann {at}" for at in range(n + 1)]
+    records = pd.DataFrame({"id": range(n + 1), "name": names})
+    result = pdeval.from_pairs(links, tuples=records, threshold=0.5)
+    return result.dedup.review_sheet(2, records=records, unit="records", candidates=True, rng=0)
+
+
+@functools.cache
+def two_tables(**options):
+    tables = {name: f"data/two_tables/{name}.csv" for name in ("census", "register")}
+    return pdeval.Audit("data/two_tables/predictions.csv", records=tables, **options)
 
 
 def pairs(n=4, start=0):

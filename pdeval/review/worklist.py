@@ -40,6 +40,8 @@ def worklist(plan: Plan, n: int, result: Result | float, known: Table | None) ->
     sheet, item = pairs.to_frame(index=False, name=["tuple_a", "tuple_b"]), np.arange(len(pairs))
     design: dict[str, Any] = {"stratum": np.zeros_like(item), "size": 0, "item": item}
     round = seal.fingerprint(sheet.astype(str).to_numpy().tolist())
+    # The page catches a yes to two partners, if it knows that only one is allowed.
+    design["note"] = "one_to_one=True" if plan.options["one_to_one"] else ""
     sheet = seal.seal(sheet, seal.WORKLIST, seal.WORKLIST, **design, round=round, version=4)
     return seal.in_order(with_fields(sheet.assign(correct=np.full(len(sheet), None)), job.records))
 

@@ -21,7 +21,10 @@ _CONTENT = re.compile(rb'<script type="application/json" id="sheet">(.*?)</scrip
 _HEAD_BYTES = 1024
 _TIGHT = (",", ":")
 # Each imports only from those before it, so end to end they are one module.
-_SCRIPTS = ("sheet", "storage", "answers", "files", "view", "route", "main")
+_SCRIPTS = (
+    *("sheet", "storage", "answers", "files", "typed", "conflicts", "route"),
+    *("dom", "card", "candidates", "view", "saving", "actions", "finder", "main"),
+)
 _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
 

@@ -1,14 +1,16 @@
 """What a review page holds of a sheet: the cells to save, and the fields to show.
 
-Every list has an entry for each row. A row asks for a "tick" in `correct`, or for a "search" or an
-"optional" one in `duplicates`. Each of its `values` is a text or, where two records differ, a list
-of pieces for each of them, in which every second piece is marked.
+A row `asks` for a "tick" in `correct`, or for a "search" or an "optional" one in `duplicates`. Each
+of its `values` is a text or, where two records differ, a list of pieces for each of them, in which
+every second piece is marked. Its `records` are the ids of one or two, each with its table in front
+if there are several tables. `order` lists the rows as they are asked, and the candidates that
+belong together have the same number in `groups`.
 """
 
 import datetime
 import re
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,8 @@ from pdeval.errors import DataError
 from pdeval.io import names
 from pdeval.io.cells import printable, spell_usually
 from pdeval.sheets.differences import Spans, differing
+from pdeval.sheets.page_order import arranged
+from pdeval.sheets.seal import WORKLIST
 from pdeval.sheets.searches import OPTIONAL_SEARCH
 
 _WORDS = {1.0: "yes", 0.0: "no", UNSURE: "?"}
@@ -60,8 +64,20 @@ def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
     hidden = [*_OF_DESIGN, *given, *["question"] * (kind == "candidates")]
     if kind not in ("items", "correspondences"):
         hidden += id_columns[:2]
+    records = _records(saved, kind, id_columns)
+    if any(ids.SOURCE_SEPARATOR in str(own[0]) for own in records[:1] if own):
+        # The page names each record's table, which is no field to compare.
+        hidden += [name for name in sheet if names.usual(re.sub("_[ab]$", "", name)) in _OF_SOURCES]
     fields = sheet.drop(columns=hidden, errors="ignore")
-    paired, single = _shown(fields, kind, asks)
+    paired, single = _shown(fields, kind)
+    compared = [
+        [_compared(a, b) if ask == "tick" else a for a, b, ask in zip(*sides, asks, strict=True)]
+        for _, *sides in paired
+    ]
+    order = groups = np.arange(len(sheet))
+    if kind == "candidates":
+        order, groups = arranged(sheet, [one.a for one in paired], [one.b for one in paired])
+    design = "".join(_column(sheet[:1], names.SEAL))
     return {
         "kind": kind,
         "columns": list(saved),
@@ -69,9 +85,16 @@ def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
         "rows": list(zip(*saved.values(), strict=True)),
         "asks": asks,
         "given": given,
-        "fields": [name for name, _ in (*paired, *single)],
+        "fields": [*(one.name for one in paired), *single],
         "pairedCount": len(paired),
-        "values": list(zip(*(cells for _, cells in (*paired, *single)), strict=True)),
+        "values": list(zip(*compared, *single.values(), strict=True)),
+        "records": records,
+        "separator": ids.SOURCE_SEPARATOR,
+        "order": order.tolist(),
+        "groups": groups.tolist(),
+        "isOneToOne": "one_to_one=True" in design,
+        "isLinkOnly": "link_only=True" in design,
+        "isWorklist": f":{WORKLIST}:" in design,
         "cutLists": [at for at, text in enumerate(_column(sheet, "question")) if _CUT in text],
     }
 
@@ -94,6 +117,20 @@ def _kind_and_ids(sheet: pd.DataFrame) -> tuple[str, list[str]]:
     return "items", found and [*found, *sources]
 
 
+def _records(saved: dict[str, list[Any]], kind: str, id_columns: list[str]) -> list[list[str]]:
+    """Name the records of each row as a job does. Items and correspondences have none."""
+    if kind in ("items", "correspondences"):
+        return []
+    sides = [saved[name] for name in id_columns[:2]]
+    tables = {names.usual(name): saved[name] for name in id_columns[2:]}
+    if set(names.SIDED_SOURCES) <= set(tables):
+        sides = [
+            [f"{table}{ids.SOURCE_SEPARATOR}{one}" for table, one in zip(own, side, strict=True)]
+            for own, side in zip([tables[n] for n in names.SIDED_SOURCES], sides, strict=True)
+        ]
+    return [[one for one in own if one is not None] for own in zip(*sides, strict=True)]
+
+
 def _asks(sheet: pd.DataFrame, kind: str, saved: dict[str, list[Any]]) -> list[str]:
     if kind != "candidates":
         return ["search" if kind == "records" else "tick"] * len(sheet)
@@ -113,11 +150,15 @@ def _given(sheet: pd.DataFrame, kind: str, asks: list[str]) -> dict[str, list[st
     return {"correct": ticks, **{name: _column(sheet, name) for name in (*typed, names.NOTE)}}
 
 
-# A field's name, and its value in each row.
-Field = tuple[str, list[Any]]
+class Paired(NamedTuple):
+    """A field that both records of a row have, with its texts in each row."""
+
+    name: str
+    a: list[str]
+    b: list[str]
 
 
-def _shown(fields: pd.DataFrame, kind: str, asks: list[str]) -> tuple[list[Field], list[Field]]:
+def _shown(fields: pd.DataFrame, kind: str) -> tuple[list[Paired], dict[str, list[str]]]:
     """Return the fields that two records have, and those that stand alone."""
     are_pairs = kind in ("pairs", "candidates")
     paired, used = [], set()
@@ -128,9 +169,7 @@ def _shown(fields: pd.DataFrame, kind: str, asks: list[str]) -> tuple[list[Field
                 used |= {left, right}
                 # Splink gives each record its term frequencies.
                 if not (left.startswith("tf_") and other == "_r"):
-                    texts = zip(_trimmed(fields[left]), _trimmed(fields[right]), asks, strict=True)
-                    cells = [_compared(a, b) if ask == "tick" else a for a, b, ask in texts]
-                    paired.append((name, cells))
+                    paired.append(Paired(name, _trimmed(fields[left]), _trimmed(fields[right])))
     alone = [name for name in fields if name not in used]
     if kind != "records":
         # A number that belongs to a pair, and to neither record, is a score by any name.
@@ -138,7 +177,7 @@ def _shown(fields: pd.DataFrame, kind: str, asks: list[str]) -> tuple[list[Field
     if kind == "correspondences":
         first = {"entity1": 0, "relation": 1, "entity2": 2}
         alone.sort(key=lambda name: first.get(names.usual(name) or "", len(first)))
-    return paired, [(name, _trimmed(fields[name])) for name in alone]
+    return paired, {name: _trimmed(fields[name]) for name in alone}
 
 
 def _is_score(name: str) -> bool:

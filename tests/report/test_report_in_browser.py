@@ -3,8 +3,10 @@
 import re
 
 import pytest
-from browsers import watched
+from browsers import only_chromium, watched
 from reports import KINDS, MARKUP, awkward_report
+
+pytestmark = only_chromium
 
 
 @pytest.mark.parametrize("kind", KINDS)

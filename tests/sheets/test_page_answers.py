@@ -24,7 +24,7 @@ def reviewed(review, filled, name="review.html"):
     assert clerk.place.startswith("Everything is answered")
     file = clerk.download(lambda: clerk.press("Enter"))
     assert re.fullmatch(rf"{Path(name).stem}-\d{{4}}-\d\d-\d\d-\d{{6}}\.json", file.name)
-    assert clerk.place == "Finished. Thank you."
+    assert clerk.place == "Everything is answered. Now send the file."
     return file
 
 

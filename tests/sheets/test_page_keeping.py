@@ -28,11 +28,11 @@ def test_closing_loses_nothing_and_a_fresh_profile_goes_on_from_the_file(review,
     assert not clerk.page.evaluate(WARNS)
     clerk.page.close()
     clerk = review(pairs())
-    assert (clerk.place, clerk.page.input_value("#note")) == ("Pair 3 of 4", "half a not")
+    assert clerk.place == "Pair 3 of 4" and clerk.page.is_hidden("#fresh")
     name, file = clerk.saved("reviewed_by")[0], clerk.save()
 
     other = review(profile=new_profile())
-    assert other.place == "Pair 1 of 4"
+    assert other.place == "Pair 1 of 4" and "Load answers" in other.read("#fresh")
     kept = file.rename(file.with_name("kept.json"))
     assert name != other.saved("reviewed_by")[0]
     other.load(kept)
@@ -40,7 +40,7 @@ def test_closing_loses_nothing_and_a_fresh_profile_goes_on_from_the_file(review,
     other.page.reload()
     saved = pdeval.read_table(other.save())
     assert saved["correct"].tolist() == ["yes", "?", "no", "yes"]
-    assert (saved["review_note"][2], set(saved["reviewed_by"])) == ("half a not", {name})
+    assert (saved["review_note"][1], set(saved["reviewed_by"])) == ("half a not", {name})
 
 
 def test_sheets_keep_apart_and_tabs_of_one_sheet_keep_together(review, tmp_path):
@@ -161,3 +161,25 @@ def test_loading_asks_before_it_changes_an_answer(review, tmp_path, choice, want
     assert "in 1 place." in clerk.read("#message")
     clerk.click(choice)
     assert clerk.saved() == wanted
+    assert (clerk.saved("reviewed_by")[0] == "page-1") == (choice == "Use those in the file")
+
+
+@pytest.mark.parametrize("sandbox", ["allow-scripts", "allow-scripts allow-same-origin"])
+def test_in_a_sandbox_it_says_how_to_open_it_and_gives_the_answers_as_text(
+    review, tmp_path, sandbox
+):
+    sampling.write_sheet(sheet := pairs(), tmp_path / "review.html")
+    frame = f'<iframe sandbox="{sandbox}" src="review.html" width="1200" height="600"></iframe>'
+    (tmp_path / "jupyter.html").write_text(f'<!doctype html><meta charset="utf-8">{frame}')
+    clerk = review(name="jupyter.html")
+    inside = clerk.page.frame_locator("iframe")
+    assert "Download review.html to your computer" in inside.locator("#message").inner_text()
+    inside.get_by_role("button", name="Go on here").click()
+    clerk.type("yn?y\n")
+    (file := tmp_path / "pasted.json").write_text(inside.locator("#copied").input_value())
+    filled = sheet.assign(correct=["yes", "no", "?", "yes"])
+    assert sampling.estimate(file) == sampling.estimate(filled)
+    clerk.press("Escape")
+    assert inside.locator("#outcome").inner_text() == "Everything is answered. Now save."
+    assert inside.locator("#keeping").inner_text() == "Not saved"
+    clerk.events.clear()

@@ -5,20 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from clerks import example, pairs
+from browsers import only_chromium
+from clerks import candidates, example, pairs, two_tables
 
 import pdeval
 from pdeval import sampling
 
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
 MARKUP = '</script><!--<script><img id="mine" src="x.png" onerror="alert(1)">&amp;$style'
-
-
-def candidates(n):
-    links = [(0, other, 0.9) for other in range(1, n + 1)]
-    records = pd.DataFrame({"id": range(n + 1), "name": [f"Ann {at}" for at in range(n + 1)]})
-    result = pdeval.from_pairs(links, tuples=records, threshold=0.5)
-    return result.dedup.review_sheet(2, records=records, unit="records", candidates=True, rng=0)
 
 
 def test_keys_and_buttons_answer_go_back_and_find_what_is_left(review):
@@ -29,7 +23,7 @@ def test_keys_and_buttons_answer_go_back_and_find_what_is_left(review):
     assert clerk.place == "Pair 3 of 6"
     for name in ("Next", "Next", "No N", "Back", "Yes Y"):
         clerk.click(name)
-    clerk.page.get_by_role("button", name="No N").dblclick()
+    clerk.click("No N")
     assert clerk.place == "1 of 6 still needs an answer"
     assert clerk.saved() == ["yes", "?", "yes", None, "yes", "no"]
     clerk.press("q")
@@ -44,13 +38,10 @@ def test_only_a_plain_key_answers(review):
         clerk.page.keyboard.down("y")
     clerk.page.keyboard.up("y")
     clerk.press("Control+y", "Alt+n", "Meta+n", "Enter", "Space")
-    clerk.page.get_by_role("button", name="No N").dblclick()
-    clerk.type("cany? yes")
-    clerk.press("ArrowLeft", "Enter")
+    clerk.click("No N")
     clerk.click("Help")
     clerk.press("y", "Escape")
     assert clerk.saved() == ["yes", "no", None, None]
-    assert clerk.saved("review_note") == [None, None, "any? yes", None]
 
 
 def test_known_answers_are_passed_over_and_an_empty_sheet_says_so(review):
@@ -66,21 +57,45 @@ def test_known_answers_are_passed_over_and_an_empty_sheet_says_so(review):
     assert clerk.place == "There is nothing to review"
 
 
-def test_a_record_lists_all_its_candidates_and_a_stray_key_is_no_search(review):
-    clerk = review((sheet := candidates(100)).sort_values("question", kind="stable"))
-    assert clerk.page.locator("#candidates li").count() == 101
-    clerk.page.locator("#candidates button").nth(98).click()
-    assert clerk.place == "Record 1 of 2, candidate 99 of 100"
-    clerk.type("ynnn")
-    clerk.press("Enter")
-    assert (clerk.place, clerk.page.input_value("#duplicates")) == ("Record 1 of 2", "")
-    clerk.type("7")
-    clerk.click("Cannot tell")
-    assert clerk.place == "Record 2 of 2, candidate 1 of 100"
-    saved = pdeval.read_table(clerk.save())
-    assert saved["pdeval_design"].tolist() == sheet["pdeval_design"].tolist()
-    assert saved["correct"].dropna().to_dict() == {98: "yes", 99: "no"}
-    assert saved["duplicates"].dropna().to_dict() == {100: "7; ?"}
+def test_other_keyboards_answer_too(review):
+    clerk = review(pairs(5))
+    send = "all => all.map(([key, code]) => dispatchEvent(new KeyboardEvent('keydown',{key,code})))"
+    thai, arabic = [["\u0e31", "KeyY"], ["\u0e37", "KeyN"], ["ฦ", "Slash"]], [["؟", "Digit7"]]
+    clerk.page.evaluate(send, [*thai, *arabic, ["н", "KeyY"]])
+    assert clerk.saved() == ["yes", "no", "?", "?", "yes"]
+
+
+def test_a_row_is_found_by_its_ids_or_its_number_and_its_answer_is_cleared(review):
+    clerk = review(sheet := pairs(6).assign(correct="yes"))
+    a, b = sheet.iloc[3][["tuple_a", "tuple_b"]]
+    for query, place in [(f"pairs: ('{a}', '{b}').", "Pair 4 of 6"), ("2", "Pair 2 of 6")]:
+        clerk.type(f"f{query}\n")
+        assert clerk.place == place
+        clerk.press("Delete")
+    clerk.page.reload()
+    assert clerk.saved() == ["yes", None, "yes", None, "yes", "yes"]
+
+
+def test_each_side_is_headed_by_its_table(review):
+    clerk = review(two_tables(one_to_one=True).sheet(2, unit="records", source="census"))
+    assert clerk.read("#question").endswith("in census and in register?")
+    assert {"census", "register"} <= set(clerk.page.locator(".side").all_inner_texts())
+    assert "-__-" not in clerk.read("main") and "from register" in clerk.read("#siblings")
+    clerk.press("x")
+    assert "if you search register," in clerk.read("#question")
+
+    ids = {"unique_id_l": [1], "unique_id_r": 1, "source_dataset_l": "x", "source_dataset_r": "z"}
+    clerk = review(pd.DataFrame(ids).assign(name_l="Ann", name_r="Ann"), "splink.html")
+    assert clerk.read("#question").endswith("in x and in z?")
+    assert clerk.read("#fields").split() == ["name", "both", "Ann"]
+
+
+def test_a_worklist_may_be_left_early(review):
+    clerk = review(example()[0].worklist(2, 0.8))
+    assert "stop and save when you like" in clerk.read("#status")
+    clerk.press("y", "ArrowRight")
+    assert clerk.place == "1 answered. It is fine to stop here."
+    assert clerk.download(lambda: clerk.press("Enter")).is_file()
 
 
 def test_fields_are_compared_and_the_design_is_not_shown(review):
@@ -109,8 +124,9 @@ def test_text_stays_text(review):
     sheet = sampling.draw(table.iloc[:, :3], 1).assign(**{f"{odd}_b": table[f"{odd}_b"]})
     clerk = review(sheet.assign(reviewed_by=odd, review_note=odd), "<b id=mine>#%.html")
     shown = f"{MARKUP}‹U+0000›‹U+001B›‹U+202E›"  # noqa: RUF001
-    assert clerk.read("body").count(shown) == 5
+    assert clerk.read("body").count(shown) == 6
     assert clerk.page.title() == "Review: <b id=mine>#%"
+    clerk.press("c")
     clerk.page.fill("#note", f"{MARKUP} more")
     clerk.page.reload()
     assert clerk.page.locator("#mine").count() == 0
@@ -120,6 +136,13 @@ def test_text_stays_text(review):
 
     clerk = review(candidates(2).assign(name_b=MARKUP), "records.html")
     assert clerk.read("#candidates").count(MARKUP) == 2
+    clerk.press("x")
+    clerk.page.fill("#duplicates", MARKUP)
+    clerk.press("Enter")
+    assert MARKUP.split(";")[0] in clerk.read("#message")
+    clerk.press("Escape")
+    clerk.click("Find")
+    assert MARKUP in clerk.read("#found") and clerk.page.locator("#mine").count() == 0
 
 
 def test_the_policy_stops_requests_and_other_scripts(review):
@@ -127,27 +150,35 @@ def test_the_policy_stops_requests_and_other_scripts(review):
     assert clerk.page.evaluate("fetch('data:,x').then(() => 'sent', () => 'stopped')") == "stopped"
     add = "document.body.append(Object.assign(document.createElement('script'), {text: 'ran=1'}))"
     assert clerk.page.evaluate(f"{add}, window.ran") is None
+    # Firefox reports what it has stopped a moment later.
+    clerk.page.wait_for_timeout(300)
     clerk.events.clear()
 
 
 def test_long_records_fit_a_small_window(review):
     wide = {f"field {at}_{side}": f"value {side}" for at in range(30) for side in "ab"}
     clerk = review(pairs().assign(**wide, text_a="word " * 300, text_b="x" * 900))
-    assert clerk.page.is_visible("#more span")
+    assert clerk.page.is_visible("#more")
     assert clerk.page.evaluate("document.documentElement.scrollHeight") == 650
     # A busy browser can drop a key that scrolls.
     for _ in range(40):
         clerk.press("End")
         clerk.page.wait_for_timeout(250)
-        if not clerk.page.is_visible("#more span"):
+        if not clerk.page.is_visible("#more"):
             break
-    assert not clerk.page.is_visible("#more span")
-    for width in (1280, 800, 320):
-        clerk.page.set_viewport_size({"width": width, "height": 650})
+    assert not clerk.page.is_visible("#more")
+    # These are a laptop, the same at 200% zoom, and two phones.
+    for width, height in ((1366, 650), (683, 325), (390, 664), (320, 568)):
+        clerk.page.set_viewport_size({"width": width, "height": height})
+        clerk.page.reload()
+        button = clerk.page.get_by_role("button", name="Yes").bounding_box()
+        cue = clerk.page.locator("#more").bounding_box()
+        assert 0 < cue["y"] < button["y"] < height - button["height"]
         spills = "[document.documentElement, card].filter(one => one.scrollWidth > one.clientWidth)"
         assert clerk.page.evaluate(f"{spills}.length") == 0
 
 
+@only_chromium
 def test_axe_finds_no_fault_in_any_state(review, new_profile, tmp_path):
     if not AXE.is_file():
         pytest.skip("needs npm install")
@@ -172,7 +203,12 @@ def test_axe_finds_no_fault_in_any_state(review, new_profile, tmp_path):
     for keys in (["Escape", "ArrowRight", "ArrowRight"], ["o", "y"], ["Enter"]):
         clerk.press(*keys)
         check(clerk)
-    assert clerk.place == "Finished. Thank you."
+    assert clerk.place == "Everything is answered. Now send the file."
+    clerk.click("Copy as text")
+    check(clerk)
+    for keys in (["Escape", "c"], ["a", "Enter", "f"]):
+        clerk.press(*keys)
+        check(clerk)
 
     check(review(pairs()[:0], "empty.html"))
     check(review(sampling.draw(range(9), 2), "items.html"))

@@ -26,6 +26,7 @@ export const textOf = (column, row) =>
 export const answerOf = (row) => textOf(answerColumn(row), row).trim();
 export const isOpen = (row) => sheet.asks[row] !== "optional" && !answerOf(row);
 export const isUnsure = (row) => /(^|;)\s*(\?|unsure)\s*(;|$)/i.test(answerOf(row));
+export const hasBegun = () => recall(UNSAVED) !== undefined;
 export const isUnsaved = () => recall(UNSAVED) === true;
 
 export function reviewerOf(row) {

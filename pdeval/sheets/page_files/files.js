@@ -13,8 +13,10 @@ export class Refusal extends Error {}
 const cellOf = (text) => (text.trim() ? text.replace(/\p{Surrogate}/gu, "\ufffd") : null);
 const named = (columns, cells) => Object.fromEntries(cells.map((cell, at) => [columns[at], cell]));
 
-export function download(name, rows) {
-  const text = `[\n${rows.map((row) => JSON.stringify(row)).join(",\n")}\n]\n`;
+export const asText = (rows) => `[\n${rows.map((row) => JSON.stringify(row)).join(",\n")}\n]\n`;
+
+// The page cannot learn whether the browser stores the file.
+export function download(name, text) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
   link.download = name;
@@ -33,8 +35,7 @@ function nameOfSave(time) {
   return `${stem}-${local.slice(0, 10)}-${local.slice(11, 19).replaceAll(":", "")}.json`;
 }
 
-// Returns the name of the file.
-export function saveAnswers() {
+export function fileOfAnswers() {
   refresh();
   const time = timeOfSave();
   const rows = sheet.rows.map((cells, row) => ({
@@ -43,9 +44,7 @@ export function saveAnswers() {
     [REVIEWER]: reviewerOf(row),
     [SAVED]: time.toISOString(),
   }));
-  download(nameOfSave(time), rows);
-  keep(UNSAVED, false);
-  return nameOfSave(time);
+  return { name: nameOfSave(time), text: asText(rows) };
 }
 
 function isSavedRow(row) {
@@ -91,13 +90,14 @@ export function differences(rows) {
   return cells.filter(({ theirs, ours }) => theirs !== ours);
 }
 
-// A blank in the file never erases anything.
+// A blank in the file never erases anything. Whoever goes on from a file takes its reviewer's name,
+// so that the next save replaces that file and is no second vote.
 export function loadAnswers(rows, fileWins) {
   for (const { column, row, theirs, ours } of differences(rows)) {
     if (theirs && (fileWins || !ours)) write(column, row, theirs);
   }
   const unassigned = rows.find((_, row) => assignedTo(row) === null);
-  if (unassigned) keep("reviewer", unassigned[REVIEWER]);
+  if (unassigned && fileWins) keep("reviewer", unassigned[REVIEWER]);
   keep(LAST_SAVE, Math.max(recall(LAST_SAVE) ?? 0, Date.parse(rows[0][SAVED]) || 0));
   keep(UNSAVED, differences(rows).length > 0);
 }

@@ -1,115 +1,35 @@
-// What the keys and the buttons do.
+// Which key and which button does what.
+//
+// The page shows a box for text only at a step that asks for text. While such a box is on the
+// screen, every character goes into it, wherever the focus was, and no character is a command.
 
-import { isOpen, isUnsaved, isUnsure, startAnswers, write } from "./answers.js";
 import {
-  differences,
-  download,
-  loadAnswers,
-  Refusal,
-  readAnswers,
-  saveAnswers,
-  strandedSheets,
-} from "./files.js";
-import { back, currentRow, forward, jumpTo, onward, seek, start } from "./route.js";
-import { isTick, NOTE, rowCount, sheet, stem, TICKS } from "./sheet.js";
-import { forgetSavedSheets, noteSaved, onChangeElsewhere, storageFault } from "./storage.js";
-import { button, byId, counted, draw, drawFrame, drawMore, element, placeOf, put } from "./view.js";
-
-let savedAs = null;
-const redraw = () => draw(currentRow(), savedAs);
-const isAsking = () => currentRow() < rowCount;
-const isSearching = () => isAsking() && !isTick(currentRow());
-
-function move(step) {
-  step();
-  redraw();
-  if (!isAsking())
-    (byId("finish").querySelector(".primary:not([hidden])") ?? byId("finish")).focus();
-  // After a run of candidates, one Y or N too many must not land among the ids.
-  else byId(sheet.kind === "records" ? "duplicates" : "card").focus();
-}
-
-function tick(answer) {
-  if (isSearching()) put("status", "Press D to type what your search found, or Enter to go on.");
-  if (!isAsking() || isSearching()) return;
-  write("correct", currentRow(), answer);
-  put("status", `${placeOf(currentRow())}: ${TICKS[answer]}`);
-  move(onward);
-}
-
-function endSearch() {
-  if (isOpen(currentRow())) {
-    put("status", "Type the ids, or none, or ? if you cannot tell.");
-    byId("duplicates").focus();
-  } else {
-    put("status", "");
-    move(onward);
-  }
-}
-
-function save() {
-  if (!rowCount) return;
-  savedAs = saveAnswers();
-  put("status", `Saved as ${savedAs}, among your downloads.`);
-  redraw();
-}
-
-function ask(text, choices) {
-  const dialog = byId("message");
-  put("message-text", text);
-  const choose = (action) => () => {
-    dialog.close();
-    action?.();
-  };
-  const buttons = Object.entries(choices).map(([label, action]) => button(label, choose(action)));
-  byId("choices").replaceChildren(...buttons);
-  dialog.showModal();
-}
-
-async function load(file) {
-  let rows;
-  try {
-    rows = readAnswers(await file.text());
-  } catch (error) {
-    const reason = error instanceof Refusal ? error.message : "This file cannot be read.";
-    ask(`${reason} Nothing was loaded, and your answers are as they were.`, { Close: null });
-    return;
-  }
-  const take = (fileWins) => () => {
-    loadAnswers(rows, fileWins);
-    put("status", `Loaded the answers in ${file.name}.`);
-    move(start);
-  };
-  const clashes = differences(rows).filter(({ theirs, ours }) => theirs && ours).length;
-  if (!clashes) take(false)();
-  else {
-    const places = counted(clashes, "place");
-    ask(`The file and this page have different answers or notes in ${places}. Which are right?`, {
-      "Keep those on this page": take(false),
-      "Use those in the file": take(true),
-      Cancel: null,
-    });
-  }
-}
-
-function offerStranded({ key, rows }) {
-  const text =
-    "This file replaced another sheet, on which you had answers or notes for " +
-    `${counted(rows.length, "row")} that were not all saved to a file.`;
-  const warning = element("div", "warning", element("p", "", text));
-  warning.setAttribute("role", "alert");
-  // A download can be cancelled unseen, so the offer stands until the reviewer has the file.
-  const done = button("I have the file", () => {
-    noteSaved(key);
-    warning.remove();
-  });
-  const offer = button("Download the earlier answers", () => {
-    download(`${stem}-earlier-${key.slice(0, 6)}.json`, rows);
-    warning.append(done);
-  });
-  warning.append(offer);
-  byId("earlier").append(warning);
-}
+  acceptGroup,
+  clearAnswer,
+  closeNote,
+  endSearch,
+  endSearchWith,
+  focusStep,
+  goTo,
+  isNoting,
+  isSearching,
+  move,
+  moveNote,
+  openNote,
+  redraw,
+  rejectRest,
+  shownRow,
+  tick,
+} from "./actions.js";
+import { isOpen, isUnsaved, isUnsure, startAnswers, write } from "./answers.js";
+import { ask, byId, put } from "./dom.js";
+import { strandedSheets } from "./files.js";
+import { drawFound, openFinder } from "./finder.js";
+import { back, forward, seek, start } from "./route.js";
+import { confirmCopy, load, offerAsText, offerStranded, save } from "./saving.js";
+import { NOTE, rowCount, sheet } from "./sheet.js";
+import { forgetSavedSheets, isConfined, onChangeElsewhere, storageFault } from "./storage.js";
+import { drawFrame, drawScrolled, HOW_TO_OPEN } from "./view.js";
 
 const MOVES = {
   back: () => move(back),
@@ -122,26 +42,42 @@ const KEYS = new Map(
     y: () => tick("yes"),
     n: () => tick("no"),
     "?": () => tick("?"),
+    g: acceptGroup,
+    x: rejectRest,
+    delete: clearAnswer,
     o: MOVES.open,
     q: MOVES.unsure,
-    c: () => byId("note").focus(),
-    d: () => byId("duplicates").focus(),
+    f: openFinder,
+    c: openNote,
     arrowleft: MOVES.back,
     arrowright: MOVES.next,
   }),
 );
+// An input method sends this code with the Enter that ends a word, in Safari after composing.
+const COMPOSING = 229;
 
-// On a keyboard with another alphabet, a letter goes by its place.
-function keyOf({ key = "", code }) {
-  const isOtherLetter = /^(?!\p{ASCII})\p{Letter}$/u.test(key) && code.startsWith("Key");
-  return (isOtherLetter ? code.slice(3) : key).toLowerCase();
+// On a keyboard with another script, a key goes by its place.
+function keyOf({ key = "", code = "" }) {
+  if (/^[؟？]$/.test(key)) return "?";
+  if (!/^\P{ASCII}+$/u.test(key)) return key.toLowerCase();
+  return code === "Slash" ? "?" : code.replace(/^Key(?=.$)/, "").toLowerCase();
 }
 
-function actionInBox(key, { target, shiftKey }) {
-  if (key === "escape") return () => byId("card").focus();
-  if (target.id === "note") return key === "enter" && !shiftKey && (() => byId("card").focus());
-  if (key === "enter") return endSearch;
-  return !target.value && key.startsWith("arrow") && KEYS.get(key);
+const isCharacter = ({ key = "" }) => !/^[A-Z]\w+$/.test(key) || /^(Dead|Process)$/.test(key);
+
+function boxOnScreen() {
+  const dialog = document.querySelector("dialog[open]");
+  if (dialog) return dialog.querySelector("input");
+  if (isNoting()) return byId("note");
+  return isSearching() ? byId("duplicates") : null;
+}
+
+function actionAtBox(box, key, { target, shiftKey }) {
+  const isEnter = key === "enter" && !target.matches("button");
+  if (box.id === "query") return isEnter && (() => byId("found").querySelector("button")?.click());
+  if (box.id === "note") return (key === "escape" || (isEnter && !shiftKey)) && closeNote;
+  if (isEnter) return endSearch;
+  return !box.value && key.startsWith("arrow") && KEYS.get(key);
 }
 
 function actionOf(event) {
@@ -151,10 +87,13 @@ function actionOf(event) {
   if ((ctrlKey || metaKey) && !altKey && key === "s") return save;
   const needsAltGraph = key === "?" && event.getModifierState("AltGraph");
   if ((ctrlKey || metaKey || altKey) && !needsAltGraph) return null;
-  if (document.querySelector("dialog[open]") || event.isComposing) return null;
-  if (target.matches("input, textarea")) return actionInBox(key, event);
-  if (key === "enter" && isSearching() && !target.matches("button")) return endSearch;
-  return KEYS.get(key);
+  if (event.isComposing || event.keyCode === COMPOSING) return null;
+  const box = boxOnScreen();
+  if (!box) return document.querySelector("dialog[open]") ? null : KEYS.get(key);
+  if (!isCharacter(event)) return actionAtBox(box, key, event);
+  // The space bar presses a button. Any other character follows the focus into the box.
+  if (!(key === " " && target.matches("button"))) box.focus();
+  return null;
 }
 
 addEventListener("keydown", (event) => {
@@ -172,52 +111,55 @@ const CLICKS = {
   "finish-open": MOVES.open,
   "finish-unsure": MOVES.unsure,
   "finish-save": save,
+  "finish-copy": offerAsText,
+  group: acceptGroup,
+  rest: rejectRest,
+  clear: clearAnswer,
+  "open-note": openNote,
+  "close-note": closeNote,
+  "move-note": moveNote,
+  find: openFinder,
   save,
   load: () => byId("file").click(),
   help: () => byId("guide").showModal(),
-  "close-guide": () => byId("guide").close(),
+  "guide-copy": offerAsText,
+  "copy-done": confirmCopy,
   free: () => move(forgetSavedSheets),
-  candidates: ({ target }) => {
-    const entry = target.closest("button");
-    if (entry) move(() => jumpTo(Number(entry.value)));
-  },
 };
-for (const [id, action] of Object.entries(CLICKS)) byId(id).addEventListener("click", action);
 
-for (const choice of document.querySelectorAll("[data-tick], [data-search]")) {
-  choice.addEventListener("click", ({ detail }) => {
-    // The second half of a double click would answer a row that nobody has seen.
-    if (detail > 1) byId("card").focus();
-    else if (choice.dataset.tick) tick(choice.dataset.tick);
-    else {
-      // Ids that were typed stay, and the reviewer is unsure only of the rest.
-      const typed = byId("duplicates")
-        .value.split(";")
-        .map((id) => id.trim());
-      const found = typed.filter((id) => !/^(none|\?|)$/i.test(id));
-      const last = found.length && choice.dataset.search === "none" ? [] : [choice.dataset.search];
-      write("duplicates", currentRow(), [...found, ...last].join("; "));
-      endSearch();
-    }
-  });
-}
+let lastClicked = null;
+
+addEventListener("click", ({ target, detail }) => {
+  const clicked = target.closest("button, [data-row]");
+  if (!clicked) return;
+  // The second half of a double click would act on a step that nobody has seen yet.
+  const mayRepeat = clicked === lastClicked && clicked.matches("#back, #next");
+  lastClicked = clicked;
+  if (detail > 1 && !mayRepeat) return focusStep();
+  const { row } = clicked.closest("[data-row]")?.dataset ?? {};
+  if (clicked.matches(".closes") || row) clicked.closest("dialog")?.close();
+  if (row) goTo(Number(row));
+  else if (clicked.dataset.tick) tick(clicked.dataset.tick);
+  else if (clicked.dataset.search) endSearchWith(clicked.dataset.search);
+  else CLICKS[clicked.id]?.();
+});
 
 for (const [id, column] of Object.entries({ note: NOTE, duplicates: "duplicates" })) {
   byId(id).addEventListener("input", ({ target }) => {
-    write(column, currentRow(), target.value);
+    write(column, shownRow(), target.value);
     redraw();
   });
 }
-
+byId("query").addEventListener("input", drawFound);
 byId("file").addEventListener("change", async ({ target }) => {
   if (target.files.length) await load(target.files[0]);
   // Choosing the same file again is then a change too.
   target.value = "";
 });
-byId("card").addEventListener("scroll", drawMore);
-addEventListener("resize", drawMore);
+addEventListener("scroll", drawScrolled, { capture: true });
+addEventListener("resize", drawScrolled);
 addEventListener("beforeunload", (event) => {
-  if (storageFault() && isUnsaved()) event.preventDefault();
+  if ((storageFault() || isConfined) && isUnsaved()) event.preventDefault();
 });
 
 let nextFrame = 0;
@@ -231,6 +173,15 @@ startAnswers();
 drawFrame();
 strandedSheets().forEach(offerStranded);
 move(start);
-if (isAsking() && isTick(currentRow())) {
+if (sheet.isWorklist) {
+  put(
+    "status",
+    "Press Y, N or ?. The most useful pairs come first, so stop and save when you like.",
+  );
+} else if (rowCount && !isSearching()) {
   put("status", "Press Y for yes, N for no, or ? if you cannot tell. You can always go back.");
+}
+if (isConfined) {
+  const text = `${HOW_TO_OPEN} If you go on here, “Save answers” gives you text to copy.`;
+  ask("Open this page from your computer", text, [["Go on here", focusStep]]);
 }

@@ -1,18 +1,19 @@
 // Where each move leads. Back retraces the reviewer's steps, which pass over answered rows.
 
 import { isOpen } from "./answers.js";
-import { groupOf, rowCount, sheet } from "./sheet.js";
+import { drawOf, rowCount, sheet } from "./sheet.js";
 
+// A place is a position in the order of asking. The place after the last is the finish.
 const behind = [];
 const ahead = [];
 let here = 0;
 
-export const currentRow = () => here;
+export const currentRow = () => sheet.order[here] ?? rowCount;
 
 function firstFrom(start, test) {
-  let row = start;
-  while (row < rowCount && !test(row)) row++;
-  return Math.min(row, rowCount);
+  let place = start;
+  while (place < rowCount && !test(sheet.order[place])) place++;
+  return Math.min(place, rowCount);
 }
 
 export function start() {
@@ -20,14 +21,14 @@ export function start() {
   here = firstFrom(0, isOpen);
 }
 
-function stepTo(row) {
-  if (row !== here) behind.push(here);
-  here = row;
+function stepTo(place) {
+  if (place !== here) behind.push(here);
+  here = place;
 }
 
 export function jumpTo(row) {
   ahead.length = 0;
-  stepTo(row);
+  stepTo(sheet.order.indexOf(row));
 }
 
 export function back() {
@@ -44,13 +45,13 @@ export function forward() {
 export function onward() {
   const isOptionalStop = (row) =>
     sheet.asks[row] === "optional" &&
-    (groupOf[row] === groupOf[here] || groupOf[row].rows.length === 1);
+    (drawOf[row] === drawOf[currentRow()] || drawOf[row].rows.length === 1);
   stepTo(ahead.pop() ?? firstFrom(here + 1, (row) => isOpen(row) || isOptionalStop(row)));
 }
 
 // From the finish, this goes on after the row that was seen last.
 export function seek(test) {
   const after = firstFrom((here === rowCount ? (behind.at(-1) ?? -1) : here) + 1, test);
-  const row = after < rowCount ? after : firstFrom(0, test);
-  if (row < rowCount) jumpTo(row);
+  const place = after < rowCount ? after : firstFrom(0, test);
+  if (place < rowCount) jumpTo(sheet.order[place]);
 }

@@ -26,12 +26,30 @@ export const owner = (() => {
   return rowCount ? assignedTo(Math.max(open, 0)) : null;
 })();
 
-// A group is a drawn record's rows, or else one row.
-export const groups = [];
-export const groupOf = sheet.rows.map((cells, row) => {
-  if (sheet.kind !== "candidates" || cells[0] !== sheet.rows[row - 1]?.[0]) {
-    groups.push({ number: groups.length + 1, rows: [] });
+// A draw is a drawn record's rows, in the order in which they are asked, or else one row.
+export const draws = [];
+export const drawOf = [];
+for (const row of sheet.order) {
+  const previous = draws.at(-1)?.rows[0];
+  if (sheet.kind !== "candidates" || sheet.rows[row][0] !== sheet.rows[previous]?.[0]) {
+    draws.push({ number: draws.length + 1, rows: [] });
   }
-  groups.at(-1).rows.push(row);
-  return groups.at(-1);
-});
+  draws.at(-1).rows.push(row);
+  drawOf[row] = draws.at(-1);
+}
+
+export const recordsOf = (row) => sheet.records[row] ?? [];
+
+// A record's table is "" in a job of one table.
+export function tableOf(record) {
+  const at = record.indexOf(sheet.separator);
+  return at < 0 ? "" : record.slice(0, at);
+}
+
+export const fullId = (table, id) => (table ? table + sheet.separator + id : id);
+export const bareId = (record) => record.slice(fullId(tableOf(record), "").length);
+export const tables = [...new Set(sheet.records.flat().map(tableOf))].filter(Boolean).sort();
+
+// A link job is only about the pairs across tables.
+export const tablesToSearch = (row) =>
+  tables.filter((table) => !sheet.isLinkOnly || table !== tableOf(recordsOf(row)[0]));

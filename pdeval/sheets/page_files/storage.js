@@ -4,6 +4,9 @@
 import { sheet } from "./sheet.js";
 
 export const UNSAVED = "unsaved";
+// A frame or a server's sandbox, such as Jupyter's, may block downloads without a word.
+export const isConfined =
+  window.top !== window || (window.origin === "null" && location.protocol !== "file:");
 const prefixOf = (key) => `pdeval:${key}:`;
 const ownPrefix = prefixOf(sheet.key);
 const entries = new Map();

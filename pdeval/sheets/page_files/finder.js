@@ -1,0 +1,50 @@
+// Finds a row by its number or its ids, such as those that an error message names.
+
+import { textOf } from "./answers.js";
+import { described } from "./card.js";
+import { byId, counted, element, put } from "./dom.js";
+import { bareId, drawOf, NOTE, recordsOf, sheet } from "./sheet.js";
+import { typedIds } from "./typed.js";
+import { linkTo, placeAndAnswer } from "./view.js";
+
+const MOST_FOUND = 200;
+
+const idsOf = (row) =>
+  sheet.records.length ? recordsOf(row) : sheet.rows[row].slice(0, sheet.idCount).filter(Boolean);
+
+// Rows with both ids of a pair come before rows with one, and then comes the row with that number.
+function matching(query) {
+  const words = new Set([query, ...query.split(/[\s,;()[\]'"]+/).map((w) => w.replace(/\.$/, ""))]);
+  const isNamed = (id) =>
+    words.has(id) || words.has(bareId(id)) || (/\s/.test(id) && query.includes(id));
+  const scored = sheet.order.map((row) => {
+    const { number, rows } = drawOf[row];
+    const isNumbered = rows[0] === row && query.replaceAll(",", "") === String(number);
+    const named = [...idsOf(row), ...typedIds(row)].filter(isNamed).length;
+    return { row, score: named + Number(isNumbered) / 2 };
+  });
+  const found = scored.filter(({ score }) => score).sort((one, other) => other.score - one.score);
+  return found.map(({ row }) => row);
+}
+
+function entry(row) {
+  const note = textOf(NOTE, row).trim();
+  const details = idsOf(row).map(described).join(" and ") + (note && `; note: ${note}`);
+  return element("li", "", linkTo(row, placeAndAnswer(row), " ", element("bdi", "", details)));
+}
+
+export function drawFound() {
+  const query = byId("query").value.trim();
+  const hasText = (row) => typedIds(row).length > 0 || textOf(NOTE, row).trim();
+  const rows = query ? matching(query) : sheet.order.filter(hasText);
+  const what = query ? "found" : "with typed ids or a note";
+  const cut = rows.length > MOST_FOUND ? `; the first ${MOST_FOUND} are listed` : "";
+  put("found-count", `${counted(rows.length, "row")} ${what}${cut}`);
+  byId("found").replaceChildren(...rows.slice(0, MOST_FOUND).map(entry));
+}
+
+export function openFinder() {
+  byId("query").value = "";
+  drawFound();
+  byId("finder").showModal();
+}
