@@ -1,13 +1,12 @@
 """The subcommands that score against a gold standard."""
 
-import sys
 from argparse import Namespace
 
 from pdeval import limits
 from pdeval.analysis.sweep import Sweep
 from pdeval.cli.inputs import files_of, load, note, say_how_read
 from pdeval.cli.large import needs_dask, score_on_dask
-from pdeval.cli.output import print_sweep, print_table
+from pdeval.cli.output import print_figures, print_sweep, print_table
 from pdeval.gold import join
 from pdeval.io import origin
 from pdeval.io.files import reading
@@ -39,8 +38,8 @@ def evaluate(options: Namespace) -> None:
     has_legend = options.format == "table" and described["uncertain_factors"]
     notes = [wording.legend(scores)] if has_legend else []
     notes += wording.caveats(described, scores, options.missing, choice is WITHOUT_RECORDS)
-    say_how_read(options, roles)
     print_table(scores, options, wording.size_line(described), notes + closed)
+    say_how_read(options, roles)
 
 
 def sweep(options: Namespace) -> None:
@@ -48,8 +47,8 @@ def sweep(options: Namespace) -> None:
     ready, roles, notes = _load_sweep(options)
     with reading(options.result):
         found = ready.table(options.thresholds, limits.SWEEP_THRESHOLDS)
-    say_how_read(options, roles)
     print_sweep(found, options, notes)
+    say_how_read(options, roles)
 
 
 def _load_sweep(options: Namespace) -> tuple[Sweep, dict[str, Roles], list[str]]:
@@ -73,7 +72,6 @@ def report(options: Namespace) -> None:
     layout = Layout(options.title or TITLE, options.by, options.hide_records)
     page = against_gold.report(job, joined, both, inputs, layout, options.measures, options.eps)
     page.save(options.output)
+    # The page's own words say that a link is any pair in a cluster.
+    print_figures(str(page), [*wording.closures({}, both[1]), f"Wrote {options.output}"])
     say_how_read(options, loaded.roles)
-    for line in wording.closures(*both):
-        print(line, file=sys.stderr)
-    print(f"{page}\n\nWrote {options.output}")

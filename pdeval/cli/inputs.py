@@ -35,6 +35,8 @@ LINKING = ("threshold", "one_to_one", "decisions", "band", "unscored", "max_worl
 
 def say_how_read(options: Namespace, roles: Mapping[str, Roles]) -> None:
     """Print a line for each input, with its rows and the column in each role."""
+    # These lines follow the figures, also where both streams go to one file.
+    sys.stdout.flush()
     for name, paths in files_of(options, roles).items():
         if paths and roles.get(name):
             path = ", ".join(paths) if isinstance(paths, list) else paths

@@ -24,7 +24,12 @@ def print_table(
         _print_json(table, notes, facts)
         return
     text = wording.spell_scores(table).rename_axis(index=None, columns="measure").to_string()
-    print("\n\n".join([heading, text, *notes]))
+    print_figures(f"{heading}\n\n{text}", notes)
+
+
+def print_figures(figures: str, notes: list[str]) -> None:
+    """Print some figures, and under them each note on a line of its own."""
+    print("\n".join([figures, *[""] * bool(notes), *notes]))
 
 
 def print_sweep(table: pd.DataFrame, options: Namespace, more: list[str]) -> None:
@@ -53,7 +58,8 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more: list[str]) -> Non
     )
     text = text.set_axis([*map(str, cuts[shown])]).rename_axis(columns="threshold").to_string()
     heading = f"The best F1 is {table['f1'].iloc[best]:.4f}, at threshold {cuts[best]}."
-    print("\n\n".join([heading, text, *notes]))
+    notes.insert(0, "The link_ columns score the pairs as given, and the others their clusters.")
+    print_figures(f"{heading}\n\n{text}", notes)
 
 
 def as_dict(table: pd.DataFrame) -> dict[Any, Any]:

@@ -41,21 +41,16 @@ _ONLY_IDS = "The sheet shows only ids. With --records it shows their fields"
 _TICK = "Fill the column 'correct' with yes, no or ?"
 _LIST = "'duplicates' with the ids of each record's{} duplicates (; between them), none or ?"
 _RANGE = "The audit considers the thresholds from {} up."
-_LOWEST = (
-    "That is the lowest threshold of this audit, so a lower one may be better still. To see, draw "
-    "a sheet with a lower --threshold, and with --known to reuse these answers."
-)
+_LOWEST = "A lower threshold may be better still. To see, draw again with --threshold and --known."
 _NOT_MEASURED = "n/a: every candidate is linked, or none proved true, so no missed link could show."
-_NOT_RECALL = (
-    "candidate_recall counts only the true pairs among the {:,} candidates. Those that blocking "
-    "lost, or that scored below the floor, are not seen, so recall may be lower. To measure those, "
-    "draw a sheet with --records that have fields such as names: it then has look-alikes."
-)
-_WITH_LOOKALIKES = (
-    "candidate_recall counts the true pairs among {:,} of the matcher's candidates and {:,} "
-    "look-alikes, which a search of the records found. lost is the number among the look-alikes. "
-    "True pairs with little in common are not seen, so recall may be lower."
-)
+_NOT_RECALL = [
+    "candidate_recall counts only the matcher's {:,} candidates, so recall may be lower.",
+    "To count the pairs that it never compared, draw a sheet with --records that have fields.",
+]
+_WITH_LOOKALIKES = [
+    "candidate_recall counts the matcher's {:,} candidates, and {:,} look-alikes that it missed.",
+    "lost counts the true look-alikes. Other true pairs stay unseen, so recall may be lower.",
+]
 
 
 def audit(options: Namespace) -> None:
@@ -134,12 +129,12 @@ def _draw_audit(job: Audit, known: Sheets, options: Namespace) -> None:
     by = options.by[0] if options.by else None
     sheet = job.sheet(n, rng=options.seed or 0, known=known, by=by, **aim)
     _write(sheet, options, "pdeval audit again, with the same files and --answers")
-    say_how_read(options, {**job.roles, "Reviewed sheets": known.roles})
     print(_RANGE.format(drawn_with(read_any_sheets(sheet)).get("threshold", job.threshold)))
     if known:
         print(f"{sheet['correct'].notna().sum():,} answers were known, and are filled in.")
     if options.records is None:
         print(f"{_ONLY_IDS}, and has look-alikes.")
+    say_how_read(options, {**job.roles, "Reviewed sheets": known.roles})
 
 
 def _worklist(job: Audit, filled: Sheets, known: Sheets, options: Namespace) -> None:
@@ -201,7 +196,7 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
         if threshold is None:
             f1 = job.sweep(filled)["candidate_f1"]
             threshold = float(f1.idxmax())
-            is_lowest = f1.argmax() == 0 and threshold > job.floor
+            is_lowest = bool(f1.argmax() == 0 and threshold > job.floor)
         table = job.estimate(filled, threshold, confidence_level=level)
         agreement = job.agreement(filled, confidence_level=level)
     which = "The best threshold, by candidate_f1, is" if options.at is None else "At threshold"
@@ -209,18 +204,19 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
     caveats = table.attrs["caveats"]
     if table.attrs["provisional"]:
         heading = f"{caveats.pop(0)}\n{heading}"
-    notes = [_RANGE.format(job.threshold)] if options.at is None else []
-    notes += ["Only pairs that cross sources count."] if job.link_only else []
-    notes += [_LOWEST] if is_lowest else []
+    notes = _meanings(table)
+    if found := table.attrs.get("lookalikes"):
+        notes += [line.format(job.n_candidates, found) for line in _WITH_LOOKALIKES]
+        if not table.attrs["ran_dry"]:
+            depth = 2 * table.attrs["depth"]
+            notes += [NOT_DRY, f"To go deeper, draw again with --lookalikes {depth:g} and --known."]
+    elif "recall" not in table.index:
+        notes += [line.format(job.n_candidates) for line in _NOT_RECALL]
     if "candidate_recall" in table.index and table.loc["candidate_recall"].hasnans:
         notes.append(_NOT_MEASURED)
-    if found := table.attrs.get("lookalikes"):
-        notes.append(_WITH_LOOKALIKES.format(job.n_candidates, found))
-        if not table.attrs["ran_dry"]:
-            notes.append(NOT_DRY.format(f"--lookalikes {2 * table.attrs['depth']:g}", "--known"))
-    elif "recall" not in table.index:
-        notes.append(_NOT_RECALL.format(job.n_candidates))
-    notes += [*_explain(table), *_checked(agreement)]
+    notes += ["Only pairs that cross sources count."] * job.link_only
+    notes += [_RANGE.format(job.threshold)] * (options.at is None) + [_LOWEST] * is_lowest
+    notes += [*caveats, _checked(agreement)]
     roles = {**job.roles, "Reviewed sheets": filled.roles}
     if options.output:
         layout = {
@@ -234,20 +230,22 @@ def _read_audit(job: Audit, filled: Sheets, options: Namespace) -> None:
         )
         replace(page, inputs=inputs).save(options.output)
         notes.append(f"Wrote {options.output}")
-    say_how_read(options, roles)
     facts: dict[str, object] = {"agreement": as_dict(agreement)} if agreement["n"].any() else {}
     if table.attrs["provisional"]:
         facts = {"provisional": True, **facts}
     print_table(table, options, heading, notes, **facts, threshold=threshold)
+    say_how_read(options, roles)
 
 
-def _checked(agreement: pd.DataFrame) -> list[str]:
-    lines = [" ".join(agreement.attrs["caveats"])]
+def _checked(agreement: pd.DataFrame) -> str:
     if agreement.attrs["due"]:
-        lines[0] += " To write it, add --recheck."
-    if agreement["n"].any():
-        lines.append(agreement.to_string(float_format="{:.3f}".format, na_rep="n/a"))
-    return lines
+        return (
+            "Until the rechecks are done, the intervals may be too narrow. Add --recheck for them."
+        )
+    if not (everyone := agreement.iloc[0])["n"]:
+        return "No recheck is left."
+    pairs, agreed = wording.count(everyone["n"], "pair"), wording.percent(everyone["agreement"])
+    return f"No recheck is left. Of {pairs} asked twice at random, {agreed} got the same answer."
 
 
 def sample(options: Namespace) -> None:
@@ -292,13 +290,13 @@ def estimate(options: Namespace) -> None:
             )
     is_sheet = sheets.of_records or is_pairs(sheets.table)
     answers = sheets.roles if job is None or is_sheet else {"rows": len(sheets.table)}
-    say_how_read(options, {**(loaded.roles if loaded else {}), "Reviewed sheets": answers})
-    notes = _explain(table)
+    notes = [*_meanings(table), *table.attrs.get("caveats", [])]
     if (counted := table.attrs.get("pairs", ALL_PAIRS)) != ALL_PAIRS:
         notes.append(f"Counted: {counted}.")
     if sheets.seals.empty and "stratum" in sheets.table:
         notes.append("The sheet has no column pdeval_design, so deleted rows would go unnoticed.")
     print_table(table, options, f"Estimates, with {100 * level:g}% intervals:", notes)
+    say_how_read(options, {**(loaded.roles if loaded else {}), "Reviewed sheets": answers})
 
 
 def _write(sheet: pd.DataFrame, options: Namespace, then: str) -> None:
@@ -316,13 +314,12 @@ def _write(sheet: pd.DataFrame, options: Namespace, then: str) -> None:
         task = f"{_TICK}. The column 'duplicates' may stay blank"
     elif "duplicates" in sheet:
         task = f"{_TICK}, and {_LIST.format(' further')}"
-    print(f"{task}. Then run {then}.")
+    print(f"{task}.\nThen run {then}.")
 
 
-def _explain(table: pd.DataFrame) -> list[str]:
+def _meanings(table: pd.DataFrame) -> list[str]:
     meanings = {
         "tp": "tp and fp count the true and the false pairs within the clusters.",
         "n_clusters": "n_clusters is the number of true entities among the records.",
     }
-    explained = [meaning for name, meaning in meanings.items() if name in table.index]
-    return [*table.attrs.get("caveats", []), *explained]
+    return [meaning for name, meaning in meanings.items() if name in table.index]

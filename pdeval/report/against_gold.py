@@ -91,13 +91,17 @@ def report(
     truth = scope.describe() if is_labelled else "a gold standard: a list of the true clusters"
     subject += f" The links were checked against {truth}."
     method = rule.method(made[0]) | {"Pairs counted": scope.describe()}
+    if closed := wording.closures(made[0], {}):
+        method["Closure"] = closed[0]
+    if joined.missing in wording.MISSING:
+        method["Records that one side lacks"] = f"missing={joined.missing}"
     figures = _figures(tp, fp, fn, "labelled " * is_labelled)
     if is_whole and not is_labelled:
         figures += [
             Figure("Entities", count(world.n_clusters), "as linked: one for each cluster"),
             Figure("True entities", count(len(shipped.gold_size)), "in the gold standard"),
         ]
-    limits = _limits(joined, tp, fp, fn) + wording.closures(*made)
+    limits = _limits(joined, tp, fp, fn) + wording.closures({}, made[1])
     limits += [] if is_whole else [sections.NO_RECORDS]
     return Report(layout.title, subject, figures, limits, parts, inputs, method)
 
@@ -134,14 +138,14 @@ def _limits(joined: Joined, tp: float, fp: float, fn: float) -> list[str]:
         limits = [
             "Only the labelled pairs count, and their labels are taken to be right. The figures "
             "describe those pairs, and are no estimate for the other links: that takes a random "
-            "sample, as in an audit."
+            "sample of them."
         ]
         if labelled.is_match.all():
             limits.append("No pair is labelled as a non-match, so no false link could show.")
     if joined.scope.source is not None:
         limits.append(sections.WITHIN_SOURCES)
     if joined.missing in wording.MISSING:
-        limits.append(f"{wording.MISSING[joined.missing][:-1]} (missing={joined.missing}).")
+        limits.append(wording.MISSING[joined.missing])
     if not joined.result.is_certain:
         tied = tables.evaluate(joined, ["precision", "recall", *_COUNTS], 0)["most_probable"]
         if not np.allclose(tied[_COUNTS], [tp, fp, fn], rtol=1e-9):

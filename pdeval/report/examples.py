@@ -48,7 +48,7 @@ def errors_section(
     for table, total, kind in zip(worst, totals, ("false", "missed"), strict=True):
         heading = f"{kind.capitalize()} links"
         if table.empty:
-            blocks.append(Text(f"There are none{among}.", heading))
+            blocks.append(Text(f"No {kind} link was found{among}.", heading))
             continue
         text = f"There {'is' if total == 1 else 'are'} {count(total, f'{kind} link')}{among}."
         if len(table) < total and "wrong_pairs" in table:

@@ -79,7 +79,7 @@ class Report:
             for figure, value in zip(self.figures, values, strict=True)
         ]
         notice = [self.notice, ""] if self.notice else []
-        return "\n".join([*notice, textwrap.fill(self.subject, 100), "", *rows])
+        return "\n".join([*notice, *rows, "", textwrap.fill(self.subject, 100)])
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style and the notebook's apart.

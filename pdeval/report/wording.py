@@ -78,9 +78,8 @@ def closures(of_result: Mapping[str, str], of_gold: Mapping[str, str]) -> list[s
         if "closure_added" in made
     ]
     text = (
-        "Pairs were closed: where a is linked to b, and b to c, a and c count as a pair too. That "
-        f"added {' and '.join(added)}. The link_ columns of pdeval sweep, or of threshold_sweep, "
-        "score the pairs as they were given."
+        "Two records that are each paired with a third count as a pair too. That added "
+        f"{' and '.join(added)}."
     )
     return [text] if added else []
 

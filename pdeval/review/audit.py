@@ -551,7 +551,7 @@ class Audit:
         --------
         >>> audit = pdeval.Audit([(1, 2, 0.9), (3, 4, 0.6)])
         >>> sheet = audit.sheet(2, known=[(1, 2, "yes"), (3, 4, "no")])
-        >>> "Candidate recall is not recall" in audit.report(sheet, 0.5).html
+        >>> "may be lower than candidate recall" in audit.report(sheet, 0.5).html
         True
         """
         check_path(path, [sheet, result, by, *self._inputs.values()])

@@ -32,9 +32,12 @@ _FURTHER = {
     **{name: MEASURES[name].meaning for name in MEASURES if name.startswith("bcubed")},
 }
 _GAP_MAY_BE_LARGER = (
-    " True pairs that are no candidates are not counted. They may be commoner in one subgroup, so "
+    " True pairs outside the candidates are not counted. They may be commoner in one subgroup, so "
     "the real gap in recall may be larger."
 )
+# A subgroup's figure with a wider range than this would only mislead.
+_WIDEST_SHOWN = 0.5
+_TOO_FEW = "too few\nanswers"
 _SWEPT = {
     "precision": "precision",
     "candidate_recall": "candidate recall",
@@ -51,7 +54,7 @@ def report(
     if layout.by is not None:
         job.require_all_records("The subgroups of a report count")
     if found.sweep is not None and len(found.sweep) > 1:
-        parts.append(_thresholds(found.sweep, found.threshold))
+        parts.append(_thresholds(found.sweep, found.threshold, _lowest_score(found)))
     if is_whole:
         rates = partial(match_rates, world, Scope(found.source), joined=None)
         caveat = "" if review.has_records else _GAP_MAY_BE_LARGER
@@ -92,6 +95,8 @@ def _figures(found: AuditFindings) -> list[Figure]:
     def figure(name: str, row: Floats, spell: Callable[[float], str], meaning: str) -> Figure:
         if _is_upper_bound(row):
             return Figure(name, _with_limits(row, spell), meaning)
+        if np.isnan(row).any():
+            return Figure(name, "not measured", "the review has too few answers that bear on it")
         value, low, high = map(spell, row)
         return Figure(name, value, meaning, f"{low} to {high}")
 
@@ -109,9 +114,12 @@ def _figures(found: AuditFindings) -> list[Figure]:
         if found.review.gives_upper_bounds:
             lacking = Figure(lacking.name, f"at least {count(missed[1])}", lacking.meaning)
     else:
-        meaning = "the share of the true pairs that were linked, among those that could be reviewed"
+        meaning = (
+            "the share of the true pairs that were linked, among the candidates: the pairs that "
+            "could be drawn for review"
+        )
         recall = figure("Candidate recall", rows["candidate_recall"], percent, meaning)
-        meaning = "true pairs that could be reviewed, and that were not linked"
+        meaning = "true pairs among the candidates that were not linked"
         lacking = figure("Missed links among candidates", missed, count, meaning)
         if not found.unlinked:
             meaning = "every pair that could be reviewed is linked, so no miss could show"
@@ -120,7 +128,7 @@ def _figures(found: AuditFindings) -> list[Figure]:
                 "Missed links", "not measured", "that takes lower scores, or a sample of records"
             )
         if rows["candidate_recall"].hasnans and rows["tp", "value"] == 0:
-            recall = Figure("Candidate recall", "n/a", "the review found no true pair")
+            recall = Figure("Candidate recall", "not measured", "the review found no true pair")
     entities = []
     if not found.job.marks.lacks_unpaired:
         linked = count(found.world.n_clusters)
@@ -136,29 +144,35 @@ def _figures(found: AuditFindings) -> list[Figure]:
     ]
 
 
+def _lowest_score(found: AuditFindings) -> float:
+    """Return the lowest score that makes a pair a candidate."""
+    plan = found.review.plan
+    return float(plan.bare.score[plan.bare.score >= plan.floor].min(initial=np.inf))
+
+
 def _limits(found: AuditFindings) -> list[str]:
     review, plan, limits = found.review, found.review.plan, []
+    lookalikes = (
+        f"{count(review.n_lookalikes, 'look-alike')}: pairs that the matcher did not propose, but "
+        "whose records resemble each other."
+    )
     if review.has_records:
         limits += caveats.of_records(review.searches, review.gives_upper_bounds)
+        if review.n_lookalikes and not review.ran_dry:
+            limits.append(f"A search of the records found {lookalikes} {caveats.NOT_DRY}")
     else:
-        lowest = score(float(max(plan.floor, plan.bare.score.min())))
-        scored = f"the pairs that scored {lowest} or more, or that lie in one cluster"
         rest = (
-            f", and {count(review.n_lookalikes, 'look-alike')}: other pairs whose records a search "
-            "found to resemble each other. True pairs whose records have little in common could "
-            "not show, so recall may be lower."
+            f" A search of the records added {lookalikes} True pairs whose records have little in "
+            "common could not show."
             if review.n_lookalikes
-            else ". Other true pairs could not show, such as those that the matcher never compared "
-            "(blocking losses). So recall may be much lower, and the missed links many more. No "
-            "look-alikes were reviewed to measure those: that takes records with fields such as "
-            "names."
+            else " True pairs that it never compared could not show, and there may be many."
         )
         limits.append(
-            "Candidate recall is not recall. The sample was drawn from "
-            f"{count(plan.candidates.count + review.n_lookalikes, 'candidate')}: {scored}{rest}"
+            "Recall, the share of all true pairs that were linked, may be lower than candidate "
+            f"recall. The matcher proposed {count(plan.candidates.count, 'candidate')}.{rest}"
         )
-    if review.n_lookalikes and not review.ran_dry:
-        limits.append(caveats.NOT_DRY.format(f"lookalikes={2 * review.read.depth:g}", "known="))
+        if review.n_lookalikes and not review.ran_dry:
+            limits.append(caveats.NOT_DRY)
     limits.append(check_wording.of_mistakes(found.checks))
     if n_lacking := found.table.attrs.get("left_out"):
         limits.append(caveats.counted_as_alone(n_lacking))
@@ -180,13 +194,13 @@ def _limits(found: AuditFindings) -> list[str]:
     return limits + [sections.NO_RECORDS] * found.job.marks.lacks_unpaired
 
 
-def _thresholds(sweep: pd.DataFrame, chosen: float | None) -> Section:
+def _thresholds(sweep: pd.DataFrame, chosen: float | None, lowest_score: float) -> Section:
     f1 = sweep["candidate_f1"]
     remark = (
         f"The bands are the ranges. The estimate of F1 is highest at a threshold of {f1.idxmax()}, "
         f"where it is {percent(f1.max())}."
     )
-    if f1.idxmax() == sweep.index[0]:
+    if f1.idxmax() == sweep.index[0] > lowest_score:
         remark += " That is the lowest one that was audited, so a lower one may be better still."
     if chosen not in sweep.index:
         remark += " None is marked, as the clusters of this report are not from one in this span."
@@ -202,15 +216,23 @@ def _quality(found: AuditFindings, by: pd.Series) -> dict[str, list[str]]:
     columns = {}
     for name in ("precision", "recall" if found.review.has_records else "candidate_recall"):
         rows = table.xs(name, level="measure")
-        known = np.bincount(by, mates) > 0 if name == "precision" else rows["value"].notna()
+        has_figure = (np.bincount(by, mates) > 0) | (name != "precision")
         columns[name.replace("_", " ").capitalize()] = [
-            _with_limits(row, percent, "\n") if known[at] else "n/a" for at, row in rows.iterrows()
+            _of_subgroup(row) if has_figure[at] else "no link" for at, row in rows.iterrows()
         ]
     return columns
 
 
+def _of_subgroup(row: Floats) -> str:
+    value, low, high = row
+    width = 2 * (high - value) if np.isnan(low) else high - low
+    return _with_limits(row, percent, "\n") if width <= _WIDEST_SHOWN else _TOO_FEW
+
+
 def _with_limits(row: Floats, spell: Callable[[float], str], gap: str = " ") -> str:
     value, low, high = map(spell, row)
+    if value == "n/a":
+        return "not measured"
     return f"at most {high}" if _is_upper_bound(row) else f"{value}{gap}({low} to {high})"
 
 
@@ -221,16 +243,17 @@ def _is_upper_bound(row: Floats) -> bool:
 
 def _errors(found: AuditFindings, layout: Layout) -> Section:
     if not found.review.has_pairs:
-        return Section(
-            "The worst errors", [Text("Examples come from a review of pairs, and there is none.")]
-        )
+        text = "This report shows no examples. They are taken from a review of pairs, and here "
+        return Section("The worst errors", [Text(f"{text}whole records were reviewed.")])
     world, (sample, answer) = found.world, found.review.labelled
     sure = answer != UNSURE
     labelled = LabelledPairs(sample.a[sure], sample.b[sure], answer[sure] == 1)
     wrong = worst_labelled(world, labelled, found.scores, len(answer))
     records = found.review.records
     worst = [table.head(SHOWN_ERRORS) for table in wrong]
-    among = " among the reviewed pairs" + ", look-alikes apart" * bool(found.review.n_lookalikes)
+    among = " among the reviewed pairs" + " that the matcher proposed" * bool(
+        found.review.n_lookalikes
+    )
     has_threshold = found.threshold is not None
     section = errors_section(worst, [*map(len, wrong)], among, records, layout, has_threshold)
     if layout.hide_records:
@@ -262,7 +285,7 @@ def _lost(found: AuditFindings, layout: Layout) -> Section:
         text = "Fields that differ are marked. What such pairs still share makes a blocking rule."
         shown = examples(lost, "missed", review.records, found.threshold is not None)
         blocks += [Text(text, "Some lost pairs"), *shown]
-    return Section("What blocking lost", blocks)
+    return Section("What the matcher never proposed", blocks)
 
 
 def _checks(found: AuditFindings, layout: Layout) -> Section:
@@ -293,16 +316,24 @@ def _checks(found: AuditFindings, layout: Layout) -> Section:
 
 def _method(found: AuditFindings) -> dict[str, str]:
     review = found.review
-    options = f"score={found.job.scored.column} {review.plan}"
+    options = {"score": found.job.scored.column, **review.plan.options}
+    del options["threshold"]
     method = {
         "Threshold": "none given" if found.threshold is None else f"{found.threshold}",
-        "Thresholds considered": f"from {review.plan.threshold} up",
-        "Audit options": options.replace("threshold", "lowest threshold"),
+        "Audit options": " ".join(f"{name}={value}" for name, value in options.items()),
         "Pairs counted": Scope(found.source).describe(),
     }
     if review.has_pairs:
         strata, answer = review.labelled[0].strata, review.answers
         seeds = sorted(set(review.sheets.of_pairs.seals["round"]))
+        method["Thresholds considered"] = f"from {review.plan.threshold} up"
+        method["Candidates"] = (
+            f"the pairs that scored {score(_lowest_score(found))} or more, those that share a "
+            f"cluster at a threshold of {review.plan.threshold}, and any look-alikes"
+        )
+        if not review.ran_dry:
+            depth = f"lookalikes={2 * review.read.depth:g}"
+            method["A deeper search"] = f"draw a sheet with {depth}, and known= for these answers"
         method["Sample of pairs"] = (
             f"{len(answer):,} of {strata.candidates.count + review.n_lookalikes:,} candidates, "
             f"drawn at random within {len(strata.size) + len(review.read.lookalikes.size):,} "

@@ -9,14 +9,13 @@ from pdeval.report.wording import count
 from pdeval.review.true_clusters import Searches
 
 NOT_DRY = (
-    "The search for look-alikes had not run dry: the least similar quarter of them still holds "
-    "true pairs. So more were lost than are counted, and recall is below candidate recall. To go "
-    "deeper, draw a sheet with {}, and with {} to reuse these answers."
+    "Even the least similar look-alikes held true pairs. So the search ended too soon, and more "
+    "links were missed than are counted."
 )
 AT_MOST = (
-    "The answers show that the lists on the sheet of records missed many duplicates. So recall, F1 "
-    "and the number of entities are at most their upper limits, and have no lower limits. To get "
-    "those, have the reviewer search the data for each drawn record's further duplicates."
+    "The answers show that the reviewer's lists lacked many duplicates. So recall and the number "
+    "of entities are given only as “at most”. For a lower limit, the reviewer must also search the "
+    "data for each drawn record's duplicates."
 )
 
 
@@ -52,30 +51,27 @@ def not_compared(n_records: int) -> str:
 def of_records(searches: Searches, are_upper_bounds: bool) -> list[str]:
     """Say what the figures from a sheet of records rest on."""
     drawn, searched = len(searches.record), searches.n_searched
-    ticks = "ticks on a list of each drawn record's candidates and look-alikes"
-    basis = "a search for the duplicates of each drawn record. Any that the search overlooked"
-    if not searched:
-        basis = f"{ticks}. Nobody searched the records further. Duplicates that were not listed"
-    elif searched < drawn:
+    basis = (
+        "The reviewer searched the data for each drawn record's duplicates. Any that were missed"
+    )
+    if searched < drawn:
+        search = f"searched the data for only {searched:,} of the {drawn:,}"
         basis = (
-            f"{ticks}, and for {searched:,} of the {drawn:,} on a further search. Duplicates that "
-            "neither showed"
+            "The reviewer compared each drawn record with a list of its likely duplicates, and "
+            f"{search if searched else 'searched no further'}. Duplicates that were not found"
         )
-    limits = [
-        f"Recall and the missed links rest on {basis} make recall look too high, and the number "
-        "of entities too."
-    ]
+    limits = [f"{basis} make recall and the number of entities look too high."]
     if are_upper_bounds:
         limits.insert(0, AT_MOST)
     if searches.n_cut:
         limits.append(
-            f"For {count(searches.n_cut, 'record')} there were too many candidates to list, and a "
-            "random sample of those stands for the rest."
+            f"For {count(searches.n_cut, 'record')} there were too many likely duplicates to "
+            "list, and a random sample of those stands for the rest."
         )
     if unsure := int(np.count_nonzero(searches.rest == UNSURE)):
         limits.append(
-            f"The search for {count(unsure, 'record')} ended in a ?, which counts as half a "
-            "duplicate. A recheck asks only about pairs, so that takes another search."
+            f"The search for {count(unsure, 'record')} ended in doubt, which counts as half a "
+            "duplicate. Only another search can settle that."
         )
     if searches.n_contradicted:
         limits.append(

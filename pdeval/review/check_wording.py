@@ -12,15 +12,14 @@ from pdeval.sheets.votes import is_recheck
 def of_mistakes(checks: Checks) -> str:
     """Say whether the figures allow for wrong answers."""
     if checks.due.empty:
-        how = "Every unusual answer on a pair was asked again, and the majority decided."
-        if is_recheck(checks.counted).any():
-            how += " The ranges allow for chance slips that survive such a vote."
-        return f"{how} Mistakes that all reviewers share stay unseen."
-    state = "not all rechecked yet" if is_recheck(checks.counted).any() else "not rechecked"
+        return (
+            "Every unusual answer was rechecked: asked again, and decided by the majority. "
+            "Mistakes that all reviewers share stay unseen."
+        )
     return (
-        "The ranges allow for the luck of the draw, and for mistakes in the review only where "
-        f"answers contradict each other. The answers were {state}: a recheck would ask about "
-        f"{count(len(checks.due), 'pair')}."
+        "Reviewers make mistakes, so unusual answers are rechecked: asked a second time. That is "
+        f"still to do for {count(len(checks.due), 'pair')}, and until then the ranges may be too "
+        "narrow."
     )
 
 
@@ -36,7 +35,8 @@ def of_checks(checks: Checks, agreement: pd.DataFrame) -> list[str]:
             f"a random twentieth. That took {count(len(again), 'further answer')}. The majority "
             f"overturned {np.count_nonzero(abs(after - before) == 1):,}, settled "
             f"{np.count_nonzero((before == UNSURE) & (after != UNSURE)):,} that were unsure, and "
-            f"left {np.count_nonzero(after == UNSURE):,} unsure."
+            f"left {np.count_nonzero(after == UNSURE):,} unsure. The ranges allow for chance slips "
+            "that survive such a vote."
         ]
     everyone = agreement.iloc[0]
     if everyone["n"]:

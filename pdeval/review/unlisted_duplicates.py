@@ -26,7 +26,7 @@ from pdeval.review.true_clusters import Searches
 # An unlisted duplicate can only make these measures too high.
 UPPER_BOUNDS = ("recall", "f1", "bcubed_recall", "bcubed_f1", COUNT)
 # Fewer short lists than this are no evidence.
-_FEWEST_SHORT = 10
+_FEWEST_SHORT = 8
 # A lacking duplicate shows only where an entity was drawn twice, so such a list stands for several.
 _WEIGHT_OF_PROOF = 4
 # For each duplicate that only a look-alike revealed, this many more may not have been listed.
@@ -39,10 +39,12 @@ def are_lists_short(searches: Searches) -> bool:
     n_unsearched = n_drawn - searches.n_searched
     if not n_unsearched or _is_census(searches):
         return False
-    shortness = np.maximum(_ran_out(searches), _WEIGHT_OF_PROOF * _lack_a_known_duplicate(searches))
-    expected_among_unsearched = shortness.mean() * n_unsearched
+    ran_out, is_proven = _ran_out(searches), _lack_a_known_duplicate(searches)
+    unsearched_share = n_unsearched / n_drawn
+    n_short = unsearched_share * np.count_nonzero(ran_out | is_proven)
+    weighted = unsearched_share * np.maximum(ran_out, _WEIGHT_OF_PROOF * is_proven).sum()
     # The bias grows with the share of short lists, and the margin shrinks with the root of n.
-    return bool(expected_among_unsearched >= max(np.sqrt(n_drawn), _FEWEST_SHORT))
+    return bool(n_short >= _FEWEST_SHORT and weighted >= np.sqrt(n_drawn))
 
 
 def as_upper_bounds(table: pd.DataFrame) -> pd.DataFrame:

@@ -222,7 +222,7 @@ def test_a_closure_is_said(run):
     }
     command = "found.csv --gold true.csv --missing singleton"
     text = run(f"evaluate {command}", **files)
-    assert "added 1 pair to the result." in text and "link_ columns of pdeval sweep" in text
+    assert "added 1 pair to the result." in text and "link_" not in text
     assert_close(run(f"sweep {command} --format json")["1.0"]["link_precision"], 2 / 3)
     assert "1 pair to the gold standard" in run(
         "evaluate true.csv --gold found.csv --missing singleton"

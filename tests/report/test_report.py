@@ -156,7 +156,7 @@ def test_the_order_and_the_words_suit_a_manager(kind):
         "Which records were linked",
         "Cluster sizes",
         "The worst errors",
-        *["What blocking lost", "How the answers were checked"] * (kind == "audit"),
+        *["What the matcher never proposed", "How the answers were checked"] * (kind == "audit"),
         ("The matcher's doubt" if kind == "uncertain" else "Further measures")
         + ", for specialists",
         "How this report was made",
@@ -165,6 +165,23 @@ def test_the_order_and_the_words_suit_a_manager(kind):
     assert page.terms["Date"] == datetime.date.today().isoformat()
     assert page.terms["Software"] == f"pdeval {pdeval.__version__}"
     assert "a\\u202eb\\x00" in page.text and "first 30 of 42 fields" in page.text
+
+
+@pytest.mark.parametrize("kind", ["gold", "pairs", "records"])
+def test_the_first_page_has_no_name_from_the_api_and_no_figure_from_too_few_answers(kind):
+    predictions, entity = "data/predictions.csv", pd.read_csv("data/gold.csv", index_col=0)
+    if kind == "gold":
+        result = pdeval.from_pairs(predictions, tuples=RECORDS, threshold=0.8)
+        report = result.dedup.report("data/gold.csv", records=RECORDS, by="town", missing="drop")
+    else:
+        audit = pdeval.Audit(predictions, records=RECORDS)
+        sheet = answered(audit.sheet(40, unit=kind), entity["entity_id"])
+        report = audit.report(sheet, 0.8, by="town")
+    page = Page(report)
+    assert not re.search(r"[_=]|tick|n/a|blocking|strat", page.text.split("Cluster sizes")[0])
+    assert ("Thresholds considered" in page.terms) == (kind == "pairs")
+    small = page.table("town").loc["Fijufi", "Precision"]
+    assert small.startswith("100%" if kind == "gold" else "too few")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -397,7 +414,8 @@ def test_an_audit_claims_no_recall_that_it_could_not_see():
     trimmed = pdeval.Audit(PAIRS[PAIRS["match_probability"] >= 0.5])
     page = Page(trimmed.report(answered(trimmed.sheet(50), ENTITY), 0.5))
     assert page.answer["Candidate recall"] == page.answer["Missed links"] == "not measured"
-    assert "scored 0.5" in page.text.split("Candidate recall is not recall")[1]
+    assert "may be lower than candidate recall" in page.text
+    assert "scored 0.555 or more" in page.terms["Candidates"]
     records = pd.DataFrame({"id": list("abcdef"), "kind": list("xxxxyy")})
     audit = pdeval.Audit(CHAIN, records=records)
     sheet = audit.sheet(9)

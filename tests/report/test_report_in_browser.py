@@ -29,6 +29,8 @@ def test_the_page_is_quiet_fits_and_keeps_text_as_text(browser, tmp_path, kind):
             "[...document.querySelectorAll('td')].filter(c => c.scrollWidth > c.clientWidth + 1)"
         )
         assert page.evaluate(f"{spills}.length") == 0
+        if width == 320:
+            assert page.locator(".example td").first.bounding_box()["width"] > 100
     sizes = re.findall(rb"/MediaBox \[0 0 (\d+)\S* (\d+)", page.pdf(prefer_css_page_size=True))
     assert {(int(wide) // 5, int(high) // 5) for wide, high in sizes} <= {(118, 168), (119, 168)}
     assert sizes

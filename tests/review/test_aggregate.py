@@ -169,7 +169,7 @@ def test_a_result_may_be_mended_but_not_with_this_sheet(audit, sheet):
 
 def test_what_cannot_show_whole_entities_is_refused(audit, sheet):
     unsure = sheet.assign(duplicates=sheet["duplicates"].replace("none", "?"))
-    assert "ended in a ?" in audit.aggregate(unsure, 0.95).attrs["caveats"][-1]
+    assert "ended in doubt" in audit.aggregate(unsure, 0.95).attrs["caveats"][-1]
     with pytest.raises(DataError, match="one that is not known"):
         audit.aggregate(unsure, 0.95, figures)
     with pytest.raises(DataError, match="needs a sheet of records"):

@@ -115,7 +115,7 @@ def test_reading_needs_no_search_and_no_records(audit, pairs, records, true, mon
     monkeypatch.delattr(Search, "best_pairs")
     for other in (Audit(pairs), Audit(pairs, records=records[::-1])):
         assert_close(other.estimate([sheet[60:], sheet[:60]], 0.9), wanted)
-        assert "What blocking lost" in other.report(sheet, 0.9).html
+        assert "What the matcher never proposed" in other.report(sheet, 0.9).html
 
 
 def test_without_lookalikes_or_low_thresholds_the_sheet_is_that_of_format_2(pairs, records):
@@ -184,7 +184,7 @@ def test_hashes_alone_get_no_lookalikes(pairs, records, true):
     audit = Audit(pairs, records=records[["unique_id"]].assign(key=hashes))
     with pytest.warns(UserWarning, match="no look-alike"):
         sheet = answered(audit.sheet(50), true)
-    assert "No look-alikes were reviewed" in audit.report(sheet, 0.5).html
+    assert "that it never compared could not show" in audit.report(sheet, 0.5).html
 
 
 @pytest.fixture(scope="module")
@@ -274,4 +274,4 @@ def test_the_command_line_draws_and_reads_the_same(tmp_path, capsys, pairs, audi
     assert main(["audit", *files, "--answers", str(path), "--at", "0.9", "--format", "json"]) == 0
     printed = capsys.readouterr()
     assert json.loads(printed.out)["lost"] == audit.estimate(sheet, 0.9).loc["lost"].to_dict()
-    assert "had not run dry" in printed.err and "--lookalikes 0.1" in printed.err
+    assert "ended too soon" in printed.err and "--lookalikes 0.1" in printed.err

@@ -299,9 +299,9 @@ def test_names_that_fit_no_file(audit, names, tmp_path):
 
 def test_the_report_says_how_the_answers_were_checked(audit):
     first = answer(audit.sheet(200), wrong=[0, 2], unsure=[4]).assign(reviewed_by="<i>ann")
-    assert "were not rechecked: a recheck would ask about 13 pairs" in audit.report(first, 0.5).html
+    assert "still to do for 13 pairs" in audit.report(first, 0.5).html
     sheets = until_done(audit, [first], lambda sheet: answer(sheet).assign(reviewed_by="bo"))
-    assert "not all rechecked yet" in audit.report(sheets[:2], 0.5).html
+    assert "still to do for 2 pairs" in audit.report(sheets[:2], 0.5).html
     page = audit.report(sheets, 0.5).html
     assert "15 further answers. The majority overturned 2, settled 1 that" in page
     assert "Mistakes that all reviewers share stay unseen" in page
@@ -323,7 +323,7 @@ def test_the_command_line_rechecks_until_nothing_is_left(example, tmp_path, caps
     answers, team = [], ["--reviewers", "ann", "bo"]
     assert "Wrote 50 pairs" in run("-n", 100, "-o", tmp_path / "0.xlsx", *team)
     fill(0, slips=3)
-    assert "add --recheck" in run("--answers", *answers)
+    assert "Add --recheck" in run("--answers", *answers)
     for name in (1, 2):
         run("--answers", *answers, "--recheck", "-o", tmp_path / f"{name}.xlsx", *team)
         fill(name, slips=0)

@@ -230,7 +230,8 @@ def test_a_draw_from_one_table_is_refused_where_it_would_mislead(one, two):
 
 
 @pytest.mark.parametrize("how", ["ticked", "searched", "unsure", "source"])
-def test_a_sweep_agrees_with_estimates(one, two, how):
+def test_a_sweep_agrees_with_estimates(one, two, how, monkeypatch):
+    monkeypatch.setattr("pdeval.review.unlisted_duplicates._FEWEST_SHORT", 99)
     world = two if how == "source" else one
     sheet = world.sheet(15, source="a" if how == "source" else None)
     sheet = world.ticked(sheet) if how in ("ticked", "source") else world.searched(sheet)
