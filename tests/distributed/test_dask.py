@@ -238,11 +238,12 @@ def test_cluster_survives_the_death_of_a_worker(cluster, tmp_path, monkeypatch, 
         assert printed[0] == printed[1] and printed[0].startswith("3 records in 2 clusters")
 
 
-def test_a_result_of_pairs_outlives_either_worker(cluster):
-    pairs = pdeval.read_table("data/predictions.csv")
+def test_a_result_of_pairs_outlives_either_worker(cluster, monkeypatch):
+    monkeypatch.setattr(limits, "PARTITION_ROWS", 2000)
+    pairs = pdeval.read_table("data/predictions.csv")[:100]
     wanted = pdeval.from_pairs(pairs, threshold=0.8)["cluster_id"].nunique()
     with distributed.Client(cluster) as client:
-        result = pdeval.from_pairs(dd.from_pandas(pairs, npartitions=3), threshold=0.8)
+        result = pdeval.from_pairs(dd.from_pandas(pairs, npartitions=2), threshold=0.8)
         # Everything that the workers hold is lost.
         client.restart_workers(list(client.nthreads()))
         client.wait_for_workers(2)

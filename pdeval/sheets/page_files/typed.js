@@ -43,7 +43,9 @@ let kindsOnSheet = null;
 
 function looksLikeAnId(id) {
   kindsOnSheet ??= [...new Set(sheet.records.flat())].map((record) => kindsIn(bareId(record)));
-  const kinds = kindsIn(tables.includes(tableOf(id)) ? bareId(id) : id);
+  // A sheet that was drawn from one table may not name the other.
+  const hasFitTable = tables.length === 1 || tables.includes(tableOf(id));
+  const kinds = kindsIn(hasFitTable ? bareId(id) : id);
   const isSeen = (kind) => kindsOnSheet.some((own) => own.has(kind));
   const isInAll = (kind) => kindsOnSheet.every((own) => own.has(kind));
   const required = [...kindsOnSheet[0]].filter(isInAll);
