@@ -590,7 +590,6 @@ class DedupAccessor(Semantics, LinkedData):
         >>> gold = pdeval.read_table("data/gold.csv")
         >>> result = pdeval.from_pairs("data/predictions.csv", tuples=gold, threshold=0.8)
         >>> print(result.dedup.report(gold))
-        A program, the matcher, grouped 1,042 records into 646 clusters...
         Precision     99.7%  the share of the links that are right
         ...
         """

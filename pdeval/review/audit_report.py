@@ -226,7 +226,7 @@ def _quality(found: AuditFindings, by: pd.Series) -> dict[str, list[str]]:
 def _of_subgroup(row: Floats) -> str:
     value, low, high = row
     width = 2 * (high - value) if np.isnan(low) else high - low
-    return _with_limits(row, percent, "\n") if width <= _WIDEST_SHOWN else _TOO_FEW
+    return _TOO_FEW if width > _WIDEST_SHOWN else _with_limits(row, percent, "\n")
 
 
 def _with_limits(row: Floats, spell: Callable[[float], str], gap: str = " ") -> str:

@@ -228,10 +228,10 @@ def test_a_closure_is_said(run):
         "evaluate true.csv --gold found.csv --missing singleton"
     )
     assert (
-        "Pairs were closed"
+        "count as a pair too"
         in from_pairs("found.csv").dedup.report("true.csv", missing="singleton").html
     )
-    assert "closed" not in run("evaluate true.csv --gold true.csv --missing singleton")
+    assert "pair too" not in run("evaluate true.csv --gold true.csv --missing singleton")
 
 
 def test_two_real_tables_do_not_pass_for_one(shared_data):

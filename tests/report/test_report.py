@@ -419,9 +419,10 @@ def test_an_audit_claims_no_recall_that_it_could_not_see():
     records = pd.DataFrame({"id": list("abcdef"), "kind": list("xxxxyy")})
     audit = pdeval.Audit(CHAIN, records=records)
     sheet = audit.sheet(9)
-    assert Page(audit.report(sheet.assign(correct="no"), 0.5)).answer["Candidate recall"] == "n/a"
+    page = Page(audit.report(sheet.assign(correct="no"), 0.5))
+    assert page.answer["Candidate recall"] == "not measured"
     page = Page(audit.report(sheet.assign(correct=sheet["tuple_a"] != "e"), 0.8, by="kind"))
-    assert page.table("kind")["Candidate recall"].str[:5].tolist() == ["50.0%", "n/a"]
+    assert page.table("kind")["Candidate recall"].str[:5].tolist() == ["50.0%", "not m"]
 
 
 def test_errors_come_first_where_the_matcher_was_surest():
