@@ -49,7 +49,7 @@ _NOT_RECALL = [
 ]
 _WITH_LOOKALIKES = [
     "candidate_recall counts the matcher's {:,} candidates, and {:,} look-alikes that it missed.",
-    "lost counts the true look-alikes. Other true pairs stay unseen, so recall may be lower.",
+    "lost counts only the true look-alikes. Other true pairs stay unseen, so recall may be lower.",
 ]
 
 

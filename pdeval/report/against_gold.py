@@ -34,6 +34,8 @@ from pdeval.scoring.formula import Shape
 from pdeval.scoring.measures import Measures, choice_for
 
 _COUNTS = ["tp", "fp", "fn"]
+# A share of fewer labelled pairs than this says little of a subgroup.
+_FEWEST_LABELS = 10
 
 
 @progress.shown("Making the report")
@@ -189,11 +191,18 @@ def _thresholds(
 
 
 def _quality(shipped: Joined, by: pd.Series) -> dict[str, list[str]]:
-    """Give each subgroup's precision and recall. Under labelled pairs, some may have none."""
+    """Give each subgroup's precision and recall."""
     request = tables.evaluation_request(_COUNTS, 0, choice_for(shipped))
     counts = by_subgroup(shipped, by, request)["expected"].unstack()
     counts = counts.reindex(range(by.max() + 1), fill_value=0)
+    is_labelled = shipped.scope.labelled is not None
+
+    def share(right: float, wrong: float, nothing: str) -> str:
+        if is_labelled and right + wrong < _FEWEST_LABELS:
+            return "too few\nlabels"
+        return _share(right, wrong) if right + wrong else nothing
+
     return {
-        "Precision": [*map(_share, counts["tp"], counts["fp"])],
-        "Recall": [*map(_share, counts["tp"], counts["fn"])],
+        "Precision": [share(tp, fp, "no link") for tp, fp in counts[["tp", "fp"]].to_numpy()],
+        "Recall": [share(tp, fn, "no true pair") for tp, fn in counts[["tp", "fn"]].to_numpy()],
     }

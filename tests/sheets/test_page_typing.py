@@ -31,7 +31,7 @@ def test_wherever_a_box_is_shown_random_words_go_into_it_and_answer_nothing(revi
         # The reviewer may have clicked anywhere first.
         if rng.random() < 0.5:
             clerk.page.evaluate("document.activeElement.blur()")
-        clerk.type(text := " ".join(rng.sample(WORDS, 2)))
+        clerk.type(text := (" " if box != "#note" else "\n").join(rng.sample(WORDS, 2)))
         assert clerk.page.input_value(box) == text
         return text
 
@@ -40,11 +40,16 @@ def test_wherever_a_box_is_shown_random_words_go_into_it_and_answer_nothing(revi
         searches.append(type_into("#duplicates") if is_search else None)
         clerk.click("Note")
         notes.append(type_into("#note"))
-        clerk.press("Enter")
+        clerk.press("Escape")
         clerk.click("Find")
         type_into("#query")
         clerk.press("Escape")
+        clerk.click("Help")
+        clerk.type("why not any")
+        clerk.press("Escape")
         clerk.click("Next")
+        if is_search:
+            clerk.click("Keep it as it is")
     saved = pdeval.read_table(clerk.save())
     assert saved["correct"].isna().all() and sorted(saved["review_note"]) == sorted(notes)
     typed = saved["duplicates"].dropna().tolist() if "duplicates" in saved else []
@@ -54,19 +59,24 @@ def test_wherever_a_box_is_shown_random_words_go_into_it_and_answer_nothing(revi
 
 def test_a_note_is_for_the_pair_just_answered_unless_it_is_moved(review):
     clerk = review(pairs())
-    clerk.type("cbefore\nycbut")
-    assert (clerk.place, clerk.page.input_value("#note")) == ("Pair 1 of 4", "beforebut")
-    clerk.type("\nnctwo")
-    clerk.press("Shift+Enter")
-    composing = "new KeyboardEvent('keydown', {key: 'Enter', keyCode: 229, bubbles: true})"
-    clerk.page.evaluate(f"note.dispatchEvent({composing})")
-    clerk.type("lines\ncx")
-    clerk.press("Backspace", "Escape")
+    clerk.type("cbefore")
+    clerk.press("Escape")
     clerk.type("ycahead")
-    clerk.click("It is for pair 4")
-    clerk.type("!\n?")
+    assert clerk.place == "Pair 1 of 4"
+    clerk.click("It is for pair 2")
+    clerk.click("Done")
+    clerk.type("nyctwo\nlines")
+    clerk.press("Control+Enter", "?")
     assert clerk.saved() == ["yes", "no", "yes", "?"]
-    assert clerk.saved("review_note") == ["beforebut", "two\nlines", None, "ahead!"]
+    assert clerk.saved("review_note") == ["before", "ahead", "two\nlines", None]
+
+
+def test_the_enter_that_ends_a_composed_word_does_not_end_a_search(review):
+    clerk = review(example()[1].dedup.review_sheet(2, unit="records", rng=0))
+    clerk.type("7")
+    composing = "new KeyboardEvent('keydown', {key: 'Enter', keyCode: 229, bubbles: true})"
+    clerk.page.evaluate(f"duplicates.dispatchEvent({composing})")
+    assert clerk.place == "Record 1 of 2"
 
 
 def test_text_that_is_no_id_is_caught_and_typed_ids_are_listed(review):
@@ -103,7 +113,10 @@ def test_contradictions_are_caught_at_once_and_at_the_end(review):
     clerk.type("yynn")
     named = ["Pair 4 of 4: No", "Pair 1 of 4: Yes", "Pair 2 of 4: Yes", "Decide later"]
     assert clerk.page.locator("#choices button").all_inner_texts() == named
-    clerk.click("Decide later")
+    clerk.press("Escape")
+    clerk.save()
+    assert "If you change one, save again" in clerk.read("#message")
+    clerk.press("Escape", "ArrowRight")
     assert clerk.place == "Some answers need a second look"
     with pytest.raises(pdeval.DataError, match="contradiction"):
         pdeval.from_pairs([(1, 2, 0.9), (3, 8, 0.1), (8, 9, 0.1)], decisions=clerk.save())

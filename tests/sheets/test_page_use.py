@@ -206,7 +206,7 @@ def test_axe_finds_no_fault_in_any_state(review, new_profile, tmp_path):
     assert clerk.place == "Everything is answered. Now send the file."
     clerk.click("Copy as text")
     check(clerk)
-    for keys in (["Escape", "c"], ["a", "Enter", "f"]):
+    for keys in (["Escape", "c"], ["a", "Escape", "f"]):
         clerk.press(*keys)
         check(clerk)
 

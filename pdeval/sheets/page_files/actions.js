@@ -13,9 +13,9 @@ import { draw, drawScrolled, placeAndAnswer } from "./view.js";
 let savedAs = null;
 // The row whose answer brought up the present one.
 let justAnswered = null;
-// The row whose note is open, and whether it had a note before.
+// The row whose note is open, and the note that it had before.
 let noted = null;
-let hadNote = false;
+let noteBefore = "";
 
 export const shownRow = () => noted ?? currentRow();
 const isAsking = () => currentRow() < rowCount;
@@ -69,7 +69,7 @@ export const goTo = (row) => move(() => jumpTo(row));
 
 // Moves on from some rows that were just answered, unless they contradict other answers.
 function leave(rows) {
-  const goOn = () => move(onward, rows.length === 1 ? rows[0] : null);
+  const goOn = () => move(onward, rows[0]);
   const conflict = rows.map(conflictOf).find(Boolean);
   if (!conflict) return goOn();
   redraw();
@@ -150,7 +150,7 @@ export function endSearchWith(word) {
 
 function openNoteOn(row) {
   noted = row;
-  hadNote = row !== null && Boolean(textOf(NOTE, row).trim());
+  noteBefore = row === null ? "" : textOf(NOTE, row);
   redraw();
   focusStep();
 }
@@ -164,10 +164,11 @@ export const closeNote = () => openNoteOn(null);
 // What was typed goes along to the other row. A note that was there before stays.
 export function moveNote() {
   const [from, to] = [noted, otherNoteTarget()];
-  const typed = hadNote ? "" : textOf(NOTE, from);
+  const [kept, whole] = [noteBefore, textOf(NOTE, from)];
+  const typed = whole.startsWith(kept) ? whole.slice(kept.length).trim() : "";
   openNoteOn(to);
   if (!typed) return;
   write(NOTE, to, [textOf(NOTE, to), typed].filter(Boolean).join("\n"));
-  write(NOTE, from, "");
+  write(NOTE, from, kept);
   redraw();
 }

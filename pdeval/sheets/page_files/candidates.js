@@ -155,7 +155,7 @@ export function drawReach(current) {
   const isAll = rest === openRows(current).length;
   put("rest-label", isAll ? "None of the rest" : `No to the ${rest} seen`);
   put("group-label", group > 1 ? `Yes to these ${group}` : "Yes to a group");
-  byId("rest").disabled = !rest;
+  byId("rest").disabled = !rest || !isTick(current);
   byId("group").disabled = group < 2;
   const reached = group > 1 ? groupOf(current) : [];
   for (const [row, made] of lineOf) made.classList.toggle("reached", reached.includes(row));

@@ -4,7 +4,7 @@
 
 import { answerOf } from "./answers.js";
 import { draws, isTick, recordsOf, sheet, tableOf } from "./sheet.js";
-import { typedRecords } from "./typed.js";
+import { doubtAboutTyped, typedRecords } from "./typed.js";
 
 function append(lists, key, value) {
   if (!lists.has(key)) lists.set(key, []);
@@ -89,4 +89,9 @@ function conflictsIn(rows) {
 
 export const conflictOf = (row) =>
   conflictsIn(tangleOf.get(row) ?? []).find(({ rows }) => rows.includes(row));
-export const allConflicts = () => tangles.flatMap(conflictsIn);
+
+// Returns the conflicts, and the typed texts that seem wrong.
+export function allProblems() {
+  const doubts = sheet.order.map((row) => ({ text: doubtAboutTyped(row), rows: [row] }));
+  return [...doubts.filter(({ text }) => text), ...tangles.flatMap(conflictsIn)];
+}

@@ -72,10 +72,11 @@ function boxOnScreen() {
   return isSearching() ? byId("duplicates") : null;
 }
 
-function actionAtBox(box, key, { target, shiftKey }) {
+function actionAtBox(box, key, { target }) {
   const isEnter = key === "enter" && !target.matches("button");
   if (box.id === "query") return isEnter && (() => byId("found").querySelector("button")?.click());
-  if (box.id === "note") return (key === "escape" || (isEnter && !shiftKey)) && closeNote;
+  // Enter is part of a note's text. If it closed the note, the next line would answer questions.
+  if (box.id === "note") return key === "escape" && closeNote;
   if (isEnter) return endSearch;
   return !box.value && key.startsWith("arrow") && KEYS.get(key);
 }
@@ -85,6 +86,7 @@ function actionOf(event) {
   const { target, ctrlKey, metaKey, altKey } = event;
   // The browser would save the page, which holds none of the answers.
   if ((ctrlKey || metaKey) && !altKey && key === "s") return save;
+  if ((ctrlKey || metaKey) && key === "enter" && isNoting()) return closeNote;
   const needsAltGraph = key === "?" && event.getModifierState("AltGraph");
   if ((ctrlKey || metaKey || altKey) && !needsAltGraph) return null;
   if (event.isComposing || event.keyCode === COMPOSING) return null;
@@ -92,11 +94,16 @@ function actionOf(event) {
   if (!box) return document.querySelector("dialog[open]") ? null : KEYS.get(key);
   if (!isCharacter(event)) return actionAtBox(box, key, event);
   // The space bar presses a button. Any other character follows the focus into the box.
-  if (!(key === " " && target.matches("button"))) box.focus();
+  if (key !== " " || !target.matches("button")) box.focus();
   return null;
 }
 
+let isAmidWords = false;
+
 addEventListener("keydown", (event) => {
+  // A space between two words must not press the button that has the focus, such as a dialog's.
+  if (event.key === " " && isAmidWords && event.target.matches("button")) event.preventDefault();
+  if (event.key !== " ") isAmidWords = isCharacter(event);
   const action = actionOf(event);
   if (action || (event.repeat && event.key === "Enter")) event.preventDefault();
   if (action && (!event.repeat || event.key.startsWith("Arrow"))) action();
@@ -104,7 +111,7 @@ addEventListener("keydown", (event) => {
 
 const CLICKS = {
   back: MOVES.back,
-  next: MOVES.next,
+  next: () => (isSearching() && byId("duplicates").value ? endSearch() : MOVES.next()),
   "next-open": MOVES.open,
   "next-unsure": MOVES.unsure,
   "finish-back": MOVES.back,

@@ -1,6 +1,7 @@
 // The ways in which answers leave the page and come back to it.
 
-import { move, showSaved } from "./actions.js";
+import { goTo, move, showSaved } from "./actions.js";
+import { allProblems } from "./conflicts.js";
 import { ask, button, byId, counted, element, put } from "./dom.js";
 import {
   asText,
@@ -11,13 +12,21 @@ import {
   Refusal,
   readAnswers,
 } from "./files.js";
-import { start } from "./route.js";
+import { currentRow, start } from "./route.js";
 import { rowCount, stem } from "./sheet.js";
 import { isConfined, keep, noteSaved, UNSAVED } from "./storage.js";
+import { placeAndAnswer } from "./view.js";
 
 function markSaved(name) {
   keep(UNSAVED, false);
   showSaved(name);
+  // The finish lists the problems, but a reviewer who stops early never sees it.
+  const [problem] = currentRow() < rowCount ? allProblems() : [];
+  if (!problem) return;
+  ask("Some answers need a second look", `${problem.text} If you change one, save again.`, [
+    ...problem.rows.map((row) => [placeAndAnswer(row), () => goTo(row)]),
+    ["Decide later"],
+  ]);
 }
 
 // Text that is selected can be copied in any browser, whatever else it forbids.

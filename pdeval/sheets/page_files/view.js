@@ -3,11 +3,11 @@
 import { answerOf, hasBegun, isUnsaved, tally, textOf } from "./answers.js";
 import { bringIntoView, drawCandidates, drawReach } from "./candidates.js";
 import { drawCard, drawMore, placeOf, shortPlaceOf } from "./card.js";
-import { allConflicts } from "./conflicts.js";
+import { allProblems } from "./conflicts.js";
 import { byId, element, number, put, visible } from "./dom.js";
 import { isTick, NOTE, owner, rowCount, sheet, stem, TICKS, tables } from "./sheet.js";
 import { isConfined, otherSheets, storageFault } from "./storage.js";
-import { doubtAboutTyped } from "./typed.js";
+import { typedIds } from "./typed.js";
 
 export const HOW_TO_OPEN =
   "Jupyter and other previews may let this page neither keep your answers nor download them. " +
@@ -41,14 +41,21 @@ function drawControls(row, { noted, noteTarget, otherNoteTarget }) {
   const isNoting = noted !== null;
   byId("answer").hidden = !answer || !isTick(row);
   put("answered", byId("answer").hidden ? "" : `Answered: ${TICKS[answer]}`);
+  byId("clear").hidden = isNoting;
   byId("search").hidden = isTick(row) || isNoting;
   byId("buttons").hidden = isNoting;
   byId("noting").hidden = !isNoting;
   for (const tick of document.querySelectorAll("[data-tick]")) {
-    tick.hidden = !isTick(row);
+    // They keep their places, so that one tap too many does not land on another button.
+    tick.disabled = !isTick(row);
+    tick.hidden = sheet.kind === "records";
     tick.setAttribute("aria-pressed", tick.dataset.tick === answer);
   }
-  byId("rest").hidden = byId("group").hidden = !hasCandidates || !isTick(row);
+  byId("rest").hidden = byId("group").hidden = !hasCandidates;
+  put(
+    "no-more",
+    typedIds(row).length ? "I searched, and these are all" : "I searched, and found none",
+  );
   put("next-key", isTick(row) ? "→" : "Enter");
   put("note-target", `on ${shortPlaceOf(noteTarget)}`);
   put("note-label", `Note on ${shortPlaceOf(row)}`);
@@ -64,8 +71,7 @@ function drawControls(row, { noted, noteTarget, otherNoteTarget }) {
 }
 
 function drawProblems() {
-  const doubts = sheet.order.map((row) => ({ text: doubtAboutTyped(row), rows: [row] }));
-  const problems = [...doubts.filter(({ text }) => text), ...allConflicts()];
+  const problems = allProblems();
   const listed = problems.slice(0, MOST_LISTED_PROBLEMS).map(({ text, rows }) => {
     const links = rows.map((row) => linkTo(row, placeAndAnswer(row)));
     return element("li", "", text, element("div", "line", ...links));
