@@ -58,7 +58,7 @@ class Case:
         for result in (self.closure(self.audit.threshold), *self.options.get("results", ())):
             candidate |= Case(None, result.set_index("tuple_id")["cluster_id"]).is_true(true)
         cuts = np.append(np.unique(self.pairs["prob"]), np.inf)
-        table = pdeval.threshold_sweep(self.pairs, self.entity, thresholds=cuts)
+        table = pdeval.threshold_sweep(self.pairs, self.entity, thresholds=cuts, link_only=False)
         precision, recall = table["precision"], table["recall"] * len(true) / candidate.sum()
         f1 = (2 * precision * recall / (precision + recall)).fillna(0)
         return pd.concat([precision, recall, f1], axis=1, keys=MEASURES)
