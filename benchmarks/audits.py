@@ -186,7 +186,8 @@ def false_winners(n, repeats, named, size=5000):
     true = np.arange(size) // 10 % 10 < np.where(kind < 6, 9, 5)
     case = separate_pairs(np.random.default_rng(0).uniform(0.3, 1, size), true)
     a, b = (Case(case.pairs[keep], case.entity).closure(0) for keep in (kind < 8, kind // 2 != 3))
-    case.options["results"] = [a, b] if named else []
+    # The scores are noise, so one sample in a few thousand would take them for distances.
+    case.options = {"results": [a, b] if named else [], "prob": "+prob"}
     tables = (case.audit.compare(case.review(n, seed), a, b) for seed in range(repeats))
     return np.mean([table["better"].notna() for table in tables], axis=0).max()
 
