@@ -4,6 +4,8 @@ Run it from the project's root to rewrite the example files: python data/make_ex
 """
 
 import logging
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -145,6 +147,34 @@ def write_saved_answers(folder: Path) -> None:
     assert sheet.empty
 
 
+def write_study_answers(folder: Path) -> None:
+    """Save what the pages of the README's study would, for reviewers who are sometimes wrong."""
+    import pdeval
+
+    truth = pdeval.from_labels(folder / "gold.csv").set_index("tuple_id")["cluster_id"]
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as study_folder:
+        study = pdeval.Study(study_folder)
+        status = study.add(
+            folder / "predictions.csv",
+            records=folder / "records.csv",
+            reviewers=["ann", "bo"],
+            count=400,
+        )
+        while not status.done:
+            for reviewer, sheet in zip(status.owed, status.due, strict=True):
+                is_yes = sheet["tuple_a"].map(truth) == sheet["tuple_b"].map(truth)
+                is_yes ^= rng.random(len(sheet)) < 0.02
+                follows_a_yes = is_yes.groupby(sheet.get("draw", sheet.index)).cumsum() > is_yes
+                saved = sheet[["tuple_a", "tuple_b", "pdeval_design", "reviewed_by"]].astype(str)
+                saved = saved.assign(correct=np.where(is_yes, "yes", "no"))[~follows_a_yes]
+                name = f"review-{reviewer}-round-{status.round}.json"
+                saved.to_json(study.folder / "answers" / name, orient="records")
+            status = study.update()
+        shutil.rmtree(folder / "study_answers", ignore_errors=True)
+        shutil.copytree(study.folder / "answers", folder / "study_answers")
+
+
 def write_one_table(folder: Path) -> None:
     """Write the example of removing duplicates."""
     labelled = make_people()
@@ -154,6 +184,7 @@ def write_one_table(folder: Path) -> None:
     match(unlabelled).to_csv(folder / "predictions.csv", index=False, float_format="%.8g")
     write_reviewed(folder, folder / "records.csv", threshold=0.5)
     write_saved_answers(folder)
+    write_study_answers(folder)
 
 
 def write_two_tables(folder: Path) -> None:

@@ -18,6 +18,8 @@ from pdeval.io.tables import read_table
 from pdeval.report.page import Report
 from pdeval.review.audit import Audit
 from pdeval.scoring.distribution import ScoreDistribution
+from pdeval.study.status import Status
+from pdeval.study.study import Study
 from pdeval.version import __version__
 
 # pandera is slow to import, so `pdeval.__getattr__` imports the schemas only when they are used.
@@ -31,6 +33,8 @@ __all__ = [
     "DedupAccessor",
     "Report",
     "ScoreDistribution",
+    "Status",
+    "Study",
     "TooLargeError",
     "__version__",
     "alignments",

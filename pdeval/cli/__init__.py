@@ -1,8 +1,8 @@
 """The command ``pdeval``.
 
 `main` parses the arguments with parser.py, and hands them to run.py. That calls the subcommand's
-function, in commands.py or reviews.py. Throughout this folder, `options` is argparse's namespace
-of the parsed flags.
+function, in commands.py, reviews.py or study.py. Throughout this folder, `options` is argparse's
+namespace of the parsed flags.
 """
 
 import io

@@ -37,9 +37,8 @@ def check_audit_flags(options: Namespace) -> None:
         rule = f"--{unfit[0].name} needs a filled sheet"
         raise DataError(rule, fix, [Option("answers"), Option("worklist", 100)])
 
-    unfit = _typed_flags(options, "at", "by")
-    if options.recheck and unfit:
-        raise DataError("A recheck serves every threshold and subgroup", "Leave out {}.", unfit[:1])
+    if options.recheck and options.by:
+        raise DataError("A recheck serves every subgroup", "Leave out {}.", [Option("by")])
     if len(options.by or []) > 1 and not options.answers:
         raise DataError("A sheet is spread over the subgroups of one column", "Pass --by once.")
 

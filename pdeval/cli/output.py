@@ -93,7 +93,7 @@ def as_flag(option: Option) -> str:
     >>> as_flag(Option("max_worlds", 10)), as_flag(Option("prob", "-distance"))
     ('--max-worlds 10', '--prob=-distance')
     """
-    if option.name in ("estimate", "audit", "sample"):
+    if option.name in ("estimate", "audit", "sample", "study"):
         return f"pdeval {option.name}"
     if option == Option("sources", False):
         return "--one-table"

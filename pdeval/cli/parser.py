@@ -4,7 +4,7 @@ This file must import nothing that is slow to load, such as pandas, so that --he
 appear in --help in the order in which they are added.
 """
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 
 from pdeval.cli import flags
 from pdeval.cli.strict_parser import StrictParser
@@ -22,7 +22,7 @@ def build_parser() -> ArgumentParser:
         epilog="with a gold standard:\n"
         "  pdeval report data/predictions.csv --gold data/gold.csv --threshold 0.8\n"
         "with a budget for review:\n"
-        "  pdeval audit data/predictions.csv --records data/records.csv -o review.html",
+        "  pdeval study linkage --add data/predictions.csv --records data/records.csv",
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -31,6 +31,9 @@ def build_parser() -> ArgumentParser:
     def subcommand(name: str, summary: str) -> ArgumentParser:
         return subparsers.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
 
+    _study_flags(
+        subcommand("study", "take a linkage from review to published figures and final clusters")
+    )
     _evaluate_flags(subcommand("evaluate", "score a result against a gold standard"))
     _sweep_flags(
         subcommand("sweep", "score a matcher's pairs against a gold standard at every threshold")
@@ -42,6 +45,63 @@ def build_parser() -> ArgumentParser:
     _sample_flags(subcommand("sample", "draw a sheet for the review of one clustering"))
     _estimate_flags(subcommand("estimate", "estimate scores from such a sheet"))
     return parser
+
+
+def _study_flags(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "Without a flag, it takes in the files in FOLDER/answers, and says what to do next. The "
+        "study remembers every flag, for this run and for later ones."
+    )
+    add = parser.add_argument
+    add("folder", metavar="FOLDER", help="the study's folder, which the first --add creates")
+    add("--add", metavar="PREDICTIONS", help=f"add a run of the matcher: its {_PREDICTIONS_HELP}")
+    flags.add_records(parser)
+    flags.add_reviewers(parser)
+    flags.add_format(parser)
+
+    add = parser.add_argument_group("how much to review").add_argument
+    add("-n", type=int, help="pairs to draw for precision and recall (default: 300)")
+    add("--count", type=int, metavar="N", help="records to draw to count the entities, such as 400")
+    add("--worklist", type=int, metavar="N", help="further pairs, to correct the clusters the most")
+
+    add = parser.add_argument_group("the threshold (default: the best by F1)").add_argument
+    add("--threshold", type=_number_or_text, help="a fixed one, or best to choose it again")
+    add(
+        "--min-precision",
+        type=float,
+        metavar="P",
+        help="the one with the best recall whose lower limit of precision reaches P",
+    )
+
+    add = parser.add_argument_group("the report").add_argument
+    add(
+        "--by",
+        action="append",
+        metavar="COLUMN",
+        help="subgroups, from --records; may be repeated, or be none. The sample is spread over "
+        "those of the first",
+    )
+    add("--title", help="its heading")
+    add(
+        "--hide-records",
+        action=BooleanOptionalAction,
+        help="leave out the example records, and the reviewers' names",
+    )
+
+    reading = parser.add_argument_group("how to read the input")
+    reading.add_argument(
+        "--floor", type=float, help="review no pair that scores below this (default: 0.01)"
+    )
+    flags.add_shared_id(reading)
+    flags.add_pair_columns(reading)
+    reading.add_argument(
+        "--no-one-to-one",
+        dest="one_to_one",
+        action="store_const",
+        const=False,
+        help="undo an earlier --one-to-one",
+    )
+    flags.add_link_only(reading)
 
 
 def _evaluate_flags(parser: ArgumentParser) -> None:
@@ -111,7 +171,7 @@ def _audit_flags(parser: ArgumentParser) -> None:
     )
     add(
         "--focus",
-        type=_threshold_or_file,
+        type=_number_or_text,
         metavar="RESULT",
         help="give half of the pairs to the links of this threshold, or of this file's clusters",
     )
@@ -130,7 +190,13 @@ def _audit_flags(parser: ArgumentParser) -> None:
         action="store_true",
         help="write the pairs to ask again, to --output (default: recheck-1.html, or .xlsx)",
     )
-    add("--at", type=float, metavar="THRESHOLD", help="judge or mend this one, and not the best")
+    add(
+        "--at",
+        type=float,
+        metavar="THRESHOLD",
+        help="judge or correct this threshold, and not the best; with --recheck, also ask again "
+        "the single answers that would change its clusters",
+    )
 
     parser.add_argument_group("to mend a result").add_argument(
         "--worklist",
@@ -201,7 +267,7 @@ def _estimate_flags(parser: ArgumentParser) -> None:
     flags.add_link_only(parser)
 
 
-def _threshold_or_file(text: str) -> float | str:
+def _number_or_text(text: str) -> float | str:
     try:
         return float(text)
     except ValueError:

@@ -179,7 +179,7 @@ def _worklist_threshold(audit: Audit, filled: Sheets, options: Namespace) -> tup
 
 def _draw_recheck(audit: Audit, filled: Sheets, options: Namespace) -> None:
     with within(", ".join(options.answers)):
-        sheet = audit.recheck(filled)
+        sheet = audit.recheck(filled, options.at)
     print_how_read(options, {**audit.roles, "Reviewed sheets": filled.roles})
     if sheet.empty:
         next_step = "To apply the answers, pass the same files as --decisions."

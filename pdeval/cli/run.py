@@ -9,12 +9,13 @@ import sys
 import warnings
 from argparse import Namespace
 
-from pdeval.cli import commands, reviews
+from pdeval.cli import commands, reviews, study
 from pdeval.cli.output import as_flag
 from pdeval.errors import Complaint, MissingExtraError
 from pdeval.io.files import refuse_input_as_output
 
 _SUBCOMMANDS = {
+    "study": study.study,
     "evaluate": commands.evaluate,
     "sweep": commands.sweep,
     "report": commands.report,

@@ -105,6 +105,17 @@ def with_fields(table: pd.DataFrame, records: Records | None) -> pd.DataFrame:
     return table.assign(**new_columns)
 
 
+def fields_on(sheet: pd.DataFrame) -> Records:
+    """Collect the records from a sheet's pairs of columns, such as tuple_a and tuple_b."""
+    stems = [name[:-2] for name in sheet if str(name).endswith("_a")]
+    stems = [stem for stem in stems if f"{stem}_b" in sheet]
+    sides = [sheet[[f"{stem}_{side}" for stem in stems]].set_axis(stems, axis=1) for side in "ab"]
+    fields = pd.concat([side.astype(object) for side in sides])
+    tuple_ids = ids.as_ids(fields.pop("tuple"), "tuple_a")
+    is_first = ~ids.to_series(tuple_ids).duplicated().to_numpy()
+    return Records(tuple_ids.filter(is_first), fields[is_first])
+
+
 def require_same_sources(pair_ids: Ids, other_ids: Ids, other_input: str = "records") -> None:
     """Refuse ids that share no source with the pairs' ids, as they would pass for other records."""
     if not len(pair_ids) or not len(other_ids):

@@ -55,6 +55,12 @@ def _existing_paths(source: object) -> Iterator[str]:
         yield path
 
 
+def remove_drafts(folder: Path) -> None:
+    """Delete what killed processes left of `replacing`. Nothing may be writing to the folder."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+        draft.unlink()
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` only once it is whole and on disk."""

@@ -41,7 +41,7 @@ def describe(source: Any) -> str:
     path = Path(source).expanduser()
     # A file's name may hold bytes that are not UTF-8.
     name = os.fsencode(path.absolute().name).decode(errors="backslashreplace")
-    return f"{name} (SHA-256 {_sha256(path)[:_SHOWN_HEX_DIGITS]}...)"
+    return f"{name} (SHA-256 {sha256(path)[:_SHOWN_HEX_DIGITS]}...)"
 
 
 def without_names(description: str) -> str:
@@ -55,7 +55,7 @@ def _is_table(value: object) -> bool:
     return is_file or hasattr(type(value), "columns")
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     """Hash a file, or all files of a folder in the order of their paths."""
     files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     digest = hashlib.sha256()

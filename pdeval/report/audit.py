@@ -280,7 +280,7 @@ def _quality_by_subgroup(findings: AuditFindings, by: pd.Series) -> dict[str, li
 def _subgroup_cell(row: Floats) -> str:
     value, low, high = row
     width = 2 * (high - value) if np.isnan(low) else high - low
-    return "too few\nanswers" if width > _MAX_SHOWN_WIDTH else _with_limits(row, percent, "\n")
+    return "too few\nanswers" if width > _MAX_SHOWN_WIDTH else with_limits(row, percent, "\n")
 
 
 def _errors_section(findings: AuditFindings, layout: Layout) -> Section:
@@ -316,7 +316,7 @@ def _lookalikes_section(findings: AuditFindings, pairs: PairFindings, layout: La
     is_true = answer == 1
     n_unsure = np.count_nonzero(answer == UNSURE)
     doubt = f", and {n_unsure:,} undecided, which count half" if n_unsure else ""
-    n_lost = _with_limits(findings.table.loc["lost"], count)
+    n_lost = with_limits(findings.table.loc["lost"], count)
     text = (
         f"A search of the records' fields found {count(pairs.n_lookalikes, 'look-alike')}: pairs "
         "that resemble each other, and that the matcher never compared, or scored too low to be "
@@ -347,8 +347,8 @@ def _rechecks_section(findings: AuditFindings, layout: Layout) -> Section:
             shortened(name) if position else "All reviewers",
             count(row["n"]),
             percent(row["agreement"]),
-            _with_limits(row.filter(like="kappa"), _format_kappa, "\n"),
-            _with_limits(row.filter(like="error_rate"), percent, "\n"),
+            with_limits(row.filter(like="kappa"), _format_kappa, "\n"),
+            with_limits(row.filter(like="error_rate"), percent, "\n"),
         ]
         for position, (name, row) in enumerate(agreement.iterrows())
     ]
@@ -365,7 +365,7 @@ def _rechecks_section(findings: AuditFindings, layout: Layout) -> Section:
 
 def _further_measures_section(table: pd.DataFrame) -> Section:
     terms = [
-        (name, f"{_with_limits(table.loc[name], percent)}: {meaning}")
+        (name, f"{with_limits(table.loc[name], percent)}: {meaning}")
         for name, meaning in _FURTHER_MEASURES.items()
         if name in table.index and (name == "candidate_f1" or not np.isnan(table["value"][name]))
     ]
@@ -433,14 +433,15 @@ def _describe_record_sample(records: RecordFindings) -> str:
 
 def _figure(name: str, row: Floats, formatter: _Formatter, meaning: str) -> Figure:
     if _is_upper_bound(row):
-        return Figure(name, _with_limits(row, formatter), meaning)
+        return Figure(name, with_limits(row, formatter), meaning)
     if np.isnan(row).any():
         return Figure(name, "not measured", "the review has too few answers that bear on it")
     value, low, high = (formatter(number) for number in row)
     return Figure(name, value, meaning, f"{low} to {high}")
 
 
-def _with_limits(row: Floats, formatter: _Formatter, separator: str = " ") -> str:
+def with_limits(row: Floats, formatter: _Formatter, separator: str = " ") -> str:
+    """Write an estimate with its range in brackets."""
     value, low, high = (formatter(number) for number in row)
     if value == "n/a":
         return "not measured"

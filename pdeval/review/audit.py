@@ -153,6 +153,11 @@ class Audit:
         self.link_only = design.source is not None
         self.roles = job.roles
 
+    @property
+    def design(self) -> AuditDesign:
+        """What new sheets are drawn from. It is for pdeval's own use, and may change."""
+        return self._design
+
     def __repr__(self) -> str:
         return f"<Audit of {self.n_candidates:,} candidate pairs: {self._design}>"
 
@@ -237,7 +242,7 @@ class Audit:
         return sheet if earlier is None else fill_in(sheet, earlier, design.job)
 
     @shown("Drawing a recheck")
-    def recheck(self, sheets: Table) -> pd.DataFrame:
+    def recheck(self, sheets: Table, threshold: float | None = None) -> pd.DataFrame:
         """Draw the pairs to ask about again, so that wrong answers are outvoted.
 
         These are each answer that goes against the majority of its stratum, each ? or tie, answers
@@ -251,6 +256,9 @@ class Audit:
             All filled sheets so far: of pairs, records or entities, worklists, and earlier
             rechecks. Of a worklist, only ties, ? and answers that cannot all be true are asked
             again. On a sheet of entities, a yes that is in doubt brings back the rows after it.
+        threshold : float, optional
+            Also ask again each single answer that would change the clusters at this threshold. Do
+            that before you pass the answers to ``decisions=`` of `from_pairs`.
 
         Returns
         -------
@@ -267,7 +275,9 @@ class Audit:
         ([100, 6, 1], 0.0)
         """
         reviewed = self._sample_of(read_any_sheets(sheets, self._job.naming))
-        return reviewed.rechecks.sheet(reviewed.fields)
+        return reviewed.rechecks.sheet(
+            reviewed.fields, None if threshold is None else float(threshold)
+        )
 
     @shown("Comparing reviewers")
     def agreement(self, sheets: Table, *, confidence_level: float = 0.95) -> pd.DataFrame:

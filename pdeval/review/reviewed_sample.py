@@ -16,12 +16,11 @@ from numpy.typing import ArrayLike
 
 from pdeval import limits
 from pdeval.analysis.figures import COUNT, FigureFunction, Figures
-from pdeval.arrays import ids
 from pdeval.arrays.groups import Floats
 from pdeval.errors import DataError, Option, refuse_above
 from pdeval.inputs.columns import UNSURE
 from pdeval.inputs.pairs.direction import refuse_distances
-from pdeval.inputs.records import Records
+from pdeval.inputs.records import Records, fields_on
 from pdeval.inputs.subgroups import as_subgroups, read_subgroups, stack
 from pdeval.model.result import Result
 from pdeval.report import caveats
@@ -32,7 +31,7 @@ from pdeval.review.answers.record_reading import read_record_sheets
 from pdeval.review.answers.records import ReviewedRecords
 from pdeval.review.design.audit_design import AuditDesign
 from pdeval.review.design.results import JudgedResult
-from pdeval.review.estimators import combining, leakage, unlisted_duplicates
+from pdeval.review.estimators import combining, intervals, leakage, unlisted_duplicates
 from pdeval.review.estimators.calibration import calibrated_probabilities
 from pdeval.review.estimators.delta_method import Derivation
 from pdeval.review.estimators.entities import estimate_entities
@@ -46,7 +45,6 @@ from pdeval.sampling.results import Level
 from pdeval.sheets.reading import Sheets
 from pdeval.sheets.rechecks import PairVotes
 
-_LIMITS = ["value", "low", "high"]
 _AT_MOST = "at most, where low is NaN"
 
 
@@ -104,7 +102,7 @@ class ReviewedSample:
         """The audit's records or, if it has none, the fields that the sheets show."""
         job = self.design.job
         sheets = self.sheets.of_pairs or self.sheets.worklists
-        return job.records or _fields_on(sheets.table)
+        return job.records or fields_on(sheets.table)
 
     @property
     def is_provisional(self) -> bool:
@@ -180,7 +178,9 @@ class ReviewedSample:
             table = self._estimate_links(result, by, level)
         elif by is None:
             index = pd.Index([], name="measure", dtype=str)
-            table = self._with_caveats(pd.DataFrame(index=index, columns=_LIMITS, dtype=float))
+            table = self._with_caveats(
+                pd.DataFrame(index=index, columns=intervals.COLUMNS, dtype=float)
+            )
         else:
             raise DataError(
                 "A sheet of entities gives one count for all records, and none by subgroup",
@@ -354,14 +354,3 @@ class ReviewedSample:
         table.columns.name = "; ".join(corner) or None
         table.attrs |= {"provisional": self.is_provisional, "caveats": sentences}
         return table
-
-
-def _fields_on(sheet: pd.DataFrame) -> Records:
-    """Collect the records from a sheet's pairs of columns, such as tuple_a and tuple_b."""
-    stems = [name[:-2] for name in sheet if str(name).endswith("_a")]
-    stems = [stem for stem in stems if f"{stem}_b" in sheet]
-    sides = [sheet[[f"{stem}_{side}" for stem in stems]].set_axis(stems, axis=1) for side in "ab"]
-    fields = pd.concat([side.astype(object) for side in sides])
-    tuple_ids = ids.as_ids(fields.pop("tuple"), "tuple_a")
-    is_first = ~ids.to_series(tuple_ids).duplicated().to_numpy()
-    return Records(tuple_ids.filter(is_first), fields[is_first])

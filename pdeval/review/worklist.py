@@ -45,21 +45,25 @@ def make_worklist(
     """Lay out the `n` pairs that are worth the most."""
     job, ranked = rank_pairs(design, result, known)
     pairs = ids.name_pairs(job.tuple_ids, ranked.a[:n], ranked.b[:n])
-    sheet = pairs.to_frame(index=False, name=["tuple_a", "tuple_b"])
+    table = pairs.to_frame(index=False, name=["tuple_a", "tuple_b"])
+    return seal.in_order(with_fields(as_worklist(table, design.options["one_to_one"]), job.records))
+
+
+def as_worklist(pairs: pd.DataFrame, one_to_one: bool = False) -> pd.DataFrame:
+    """Seal pairs that are no random sample, and add a blank column for the answers."""
     sheet = seal.seal(
-        sheet,
+        pairs,
         seal.WORKLIST,
         seal.WORKLIST,
-        stratum=np.zeros(len(sheet), dtype=np.int64),
+        stratum=np.zeros(len(pairs), dtype=np.int64),
         size=0,
-        item=np.arange(len(sheet)),
-        round=seal.fingerprint(sheet.astype(str).to_numpy().tolist()),
+        item=np.arange(len(pairs)),
+        round=seal.fingerprint(pairs.astype(str).to_numpy().tolist()),
         # The review page warns of a yes to two partners, if it knows that only one is allowed.
-        note="one_to_one=True" if design.options["one_to_one"] else "",
+        note="one_to_one=True" if one_to_one else "",
         version=4,
     )
-    sheet = sheet.assign(correct=np.full(len(sheet), None))
-    return seal.in_order(with_fields(sheet, job.records))
+    return sheet.assign(correct=np.full(len(sheet), None))
 
 
 def rank_pairs(

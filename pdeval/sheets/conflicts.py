@@ -12,6 +12,8 @@ nothing says which, so all three are in conflict.
 the same number. A record with 0 may share a cluster with any other record.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -21,6 +23,7 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Bools, Ints
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, Option
+from pdeval.inputs.columns import UNSURE
 from pdeval.inputs.pair_table import Links, pair_keys
 from pdeval.sheets.answers import Answers
 
@@ -41,6 +44,14 @@ def in_conflict(verdicts: Links, source_bits: Ints, most: int | None = None) -> 
     is_in_conflict = np.isin(pair_keys(verdicts.a, verdicts.b), _chains(matches, starts, ends))
     is_in_conflict[joined_non_matches[:most]] = True
     return is_in_conflict
+
+
+def without_conflicts(verdicts: Links, source_bits: Ints) -> Links:
+    """Make the verdicts that are part of a conflict unsure, so that a clustering fits the rest."""
+    # Two records may be joined by several chains, of which each pass finds the shortest.
+    while (is_in_conflict := in_conflict(verdicts, source_bits)).any():
+        verdicts = replace(verdicts, score=np.where(is_in_conflict, UNSURE, verdicts.score))
+    return verdicts
 
 
 def refuse_conflicts(answers: Answers, source_bits: Ints | None = None) -> None:

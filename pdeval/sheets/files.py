@@ -140,16 +140,20 @@ def _is_folder_of_tables(path: Path) -> bool:
     return not is_partitioned
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """List the files at any depth in a folder, except for hidden files and web pages."""
-    files = [
+def visible_files(folder: Path) -> list[Path]:
+    """List the files at any depth in a folder, except for hidden files."""
+    return [
         file
         for file in sorted(folder.rglob("*"))
         if file.is_file()
         and not any(part.startswith(_HIDDEN_PREFIXES) for part in file.relative_to(folder).parts)
         and file.name.lower() not in _HIDDEN_NAMES
-        and file.suffix.lower() not in _PAGE_SUFFIXES
     ]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """List the files of answers in a folder, which may also hold the review pages."""
+    files = [file for file in visible_files(folder) if file.suffix.lower() not in _PAGE_SUFFIXES]
     if not files:
         raise DataError(
             f"The folder {folder} has no file of answers",

@@ -27,13 +27,14 @@ _COPY_KEY = ["row_key", "reviewer"]
 
 def keep_latest_saves(parts: Sequence[SheetPart]) -> tuple[list[SheetPart], list[str]]:
     """Return the parts without their outdated rows, and the names of the files that had any."""
+    has_one_file = len({part.file_number for part in parts}) == 1
+    if has_one_file and not known_columns(parts[0].table, [names.SAVED]):
+        return list(parts), []
     tables = [_describe_rows(part, index) for index, part in enumerate(parts) if _is_save(part)]
     if not tables:
         return list(parts), []
     rows = pd.concat(tables, ignore_index=True)
-    latest = rows.groupby(_COPY_KEY)["saved"].transform("max")
-    # A missing time is neither earlier nor later than another.
-    is_outdated = (rows["saved"] < latest).to_numpy()
+    is_outdated = are_outdated(rows)
     _refuse_disagreeing_copies(rows[~is_outdated], parts)
 
     kept = list(parts)
@@ -46,6 +47,22 @@ def keep_latest_saves(parts: Sequence[SheetPart]) -> tuple[list[SheetPart], list
     return kept, list(dict.fromkeys(outdated_files))
 
 
+def are_outdated(rows: pd.DataFrame) -> Bools:
+    """Mark the rows of which there is a later copy, by their row_key, reviewer and time `saved`."""
+    latest = rows.groupby(_COPY_KEY)["saved"].transform("max")
+    # A missing time is neither earlier nor later than another.
+    return (rows["saved"] < latest).to_numpy()
+
+
+def save_times(table: pd.DataFrame) -> pd.Series:
+    """Return the time at which each row was saved, or NaT."""
+    saved = pd.Series(pd.NaT, index=range(len(table)), dtype="datetime64[ns, UTC]")
+    for name in known_columns(table, [names.SAVED]):
+        text = cell_text(table[name]).to_numpy(object)
+        saved[:] = pd.to_datetime(text, utc=True, format="ISO8601", errors="coerce")
+    return saved
+
+
 def _is_save(part: SheetPart) -> bool:
     """Tell a saved sheet from plain labelled pairs, of which each file is a separate vote."""
     has_time = bool(known_columns(part.table, [names.SAVED]))
@@ -55,10 +72,6 @@ def _is_save(part: SheetPart) -> bool:
 def _describe_rows(part: SheetPart, part_index: int) -> pd.DataFrame:
     """Return, for each row, which row of its sheet it is, who saved it when, and its answers."""
     table = part.table
-    saved = pd.Series(pd.NaT, index=range(len(table)), dtype="datetime64[ns, UTC]")
-    for name in known_columns(table, [names.SAVED]):
-        text = cell_text(table[name]).to_numpy(object)
-        saved[:] = pd.to_datetime(text, utc=True, format="ISO8601", errors="coerce")
     typed_ids: list[frozenset[str] | None] = [None] * len(table)
     for name in known_columns(table, ["duplicates"]):
         typed_ids = [typed_words(cell) if cell else None for cell in cell_text(table[name])]
@@ -69,7 +82,7 @@ def _describe_rows(part: SheetPart, part_index: int) -> pd.DataFrame:
             "file": part.file_number,
             "row_key": _row_keys(part),
             "reviewer": part.ballots["reviewer"].str.casefold(),
-            "saved": saved,
+            "saved": save_times(table),
             "answer": part.ballots["answer"],
             "typed_ids": pd.Series(typed_ids, dtype=object),
         }

@@ -132,7 +132,7 @@ def read_seals(sheet: pd.DataFrame) -> pd.DataFrame:
 
     The result has a row for each row of the sheet that has a seal, indexed by its position.
     """
-    seals = _seal_column(sheet)
+    seals = seal_texts(sheet)
     fields_of_row = {}
     damaged_rows = []
     ids_by_kind: dict[str, list[RowIds]] = {}
@@ -162,8 +162,11 @@ def read_seals(sheet: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_of_entities(sheet: pd.DataFrame) -> bool:
-    """Tell whether a sheet is one of entities, on which a draw's rows end at the first yes."""
-    return any(text.split(":")[1:2] == [ENTITIES] for text in _seal_column(sheet[:1]))
+    """Tell whether a sheet has draws of entities, whose rows end at the first yes.
+
+    A study puts such draws on one sheet with pairs, each of which is then a draw by itself.
+    """
+    return any(text.split(":")[1:2] == [ENTITIES] for text in seal_texts(sheet))
 
 
 def read_note(note: str) -> dict[str, str]:
@@ -189,7 +192,7 @@ def name_rows(sheet: pd.DataFrame, rows: Ints) -> dict[str, Any]:
     return {"noun": "row", "offenders": rows + 1}
 
 
-def _seal_column(sheet: pd.DataFrame) -> list[str]:
+def seal_texts(sheet: pd.DataFrame) -> list[str]:
     """Return each row's seal, or an empty list if the sheet has no column of seals."""
     columns = known_columns(sheet, [names.SEAL])
     if not columns and len(sheet):

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pdeval.arrays import groups
 from pdeval.arrays.groups import Ints
 from pdeval.errors import DataError, Option
 from pdeval.inputs.columns import cell_text, known_columns
@@ -28,7 +29,7 @@ _WORK_OF_AN_ANSWERED_ROW = 0.001
 
 def share_out(sheet: pd.DataFrame, reviewers: Sequence[str]) -> dict[str, pd.DataFrame]:
     """Return each reviewer's rows, with the reviewer's name in the column ``reviewed_by``."""
-    _check_names(reviewers)
+    check_names(reviewers)
     is_answered = np.zeros(len(sheet), dtype=bool)
     for name in known_columns(sheet, names.ANSWERS):
         is_answered |= (cell_text(sheet[name]) != "").to_numpy(bool)
@@ -36,7 +37,8 @@ def share_out(sheet: pd.DataFrame, reviewers: Sequence[str]) -> dict[str, pd.Dat
     is_of_records = "draw" in sheet and ("duplicates" in sheet or is_of_entities(sheet))
     unit = pd.factorize(sheet["draw"])[0] if is_of_records else np.arange(len(sheet))
     work = np.bincount(unit, weights=np.where(is_answered, _WORK_OF_AN_ANSWERED_ROW, 1)).tolist()
-    earlier = [[]] * len(work) if is_of_records else earlier_reviewers(sheet)
+    earlier_by_row = earlier_reviewers(sheet)
+    earlier = [earlier_by_row[row] for row in groups.first_by(unit, len(work))]
     reviewer_of_unit = _assign(work, earlier, [token(name) for name in reviewers])
     assigned = np.array(reviewers, dtype=object)[reviewer_of_unit[unit]]
 
@@ -70,7 +72,8 @@ def _assign(work: list[float], earlier: list[list[str]], reviewers: list[str]) -
     return reviewer_of_unit
 
 
-def _check_names(reviewers: Sequence[str]) -> None:
+def check_names(reviewers: Sequence[str]) -> None:
+    """Refuse names that cannot be part of a file's name, or that cannot be told apart."""
     if isinstance(reviewers, str) or not len(reviewers):
         rule = f"reviewers must be a list of names, not {reviewers!r}"
         raise DataError(rule, "Pass them as in {}.", [Option("reviewers", ["ann", "bo"])])

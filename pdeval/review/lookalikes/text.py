@@ -47,7 +47,7 @@ class Field(NamedTuple):
 def informative_fields(fields: pd.DataFrame) -> Iterator[Field]:
     """Yield the columns that are not empty, constant, hashes or row numbers."""
     for _, column in fields.items():
-        encoded = pc.dictionary_encode(_as_text(column))
+        encoded = pc.dictionary_encode(as_text(column))
         texts = encoded.dictionary
         codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
         non_empty = texts.filter(pc.not_equal(texts, ""))
@@ -59,7 +59,7 @@ def informative_fields(fields: pd.DataFrame) -> Iterator[Field]:
         yield Field(codes, pc.utf8_slice_codeunits(texts, 0, _MAX_CHARACTERS))
 
 
-def _as_text(column: pd.Series) -> pa.Array:
+def as_text(column: pd.Series) -> pa.Array:
     """Write a column as trimmed text, with nulls where it is missing."""
     try:
         values = pa.array(column, from_pandas=True)

@@ -11,7 +11,8 @@ A *question* is a pair of records, however many sheets ask about it. It is *due*
 - it has one vote, and that goes against its stratum, or cannot be true along with other verdicts;
 - it is among a random twentieth, by which the reviewers' agreement is measured;
 - on a sheet of entities, it was skipped after a yes that no longer holds, or it has one vote and
-  its record's yes came after a no. Such late yeses widen the interval, so they must be real.
+  its record's yes came after a no. Such late yeses widen the interval, so they must be real;
+- if the clusters at a threshold are to be corrected, it has one vote and would change them.
 
 No question is asked more than three times.
 """
@@ -33,9 +34,11 @@ from pdeval.review.answers.entities import ReviewedEntities
 from pdeval.review.answers.pairs import add_records_of_sheet
 from pdeval.review.answers.records import ReviewedRecords
 from pdeval.review.design.audit_design import AuditDesign
+from pdeval.review.reviewers.corrections import Corrections, correct
 from pdeval.sampling import permanent
 from pdeval.sheets import rechecks, seal
-from pdeval.sheets.conflicts import in_conflict
+from pdeval.sheets.answers import ANSWER_WORDS
+from pdeval.sheets.conflicts import in_conflict, without_conflicts
 from pdeval.sheets.reading import Sheets
 from pdeval.sheets.rechecks import PairVotes
 from pdeval.sheets.record_answers import PASSED_OVER, TYPED
@@ -83,6 +86,10 @@ class RecheckPlan:
         self._verdict = majority(self._counted_votes, self._n_questions)
         self._questions = Links(a, b, self._verdict)
         self._n_asks = np.bincount(self._counted_votes["question"], minlength=self._n_questions)
+        sure_votes = self._counted_votes["question"][self._counted_votes["answer"] != UNSURE]
+        self._n_sure_votes = np.bincount(sure_votes, minlength=self._n_questions)
+        n_added = len(job.tuple_ids) - design.n_records
+        self._source_bits = np.pad(design.source_bits, (0, n_added))
 
         # Only the reviewed records are hashed, as there may be millions of others.
         self._hashes = np.zeros(len(job.tuple_ids), dtype=np.uint64)
@@ -94,13 +101,11 @@ class RecheckPlan:
 
         The question is -1 for a pair that no sheet has listed so far.
         """
-        votes = self._counted_votes
-        sure_votes = votes["question"][votes["answer"] != UNSURE]
-        has_one_vote = np.bincount(sure_votes, minlength=self._n_questions) == 1
+        has_one_vote = self._n_sure_votes == 1
         may_ask_again = self._n_asks < _MAX_ASKS
         at_random = self._random_repeats() & (self._n_asks == 1)
         is_doubted = self._against_majority() | self._in_conflict()
-        was_asked = self._answered_on(~is_recheck(self._rows))
+        was_asked = self._was_answered_first.copy()
         is_needed = np.zeros(self._n_questions, dtype=bool)
         at_random &= was_asked
         if self._entities is not None:
@@ -123,13 +128,32 @@ class RecheckPlan:
         at_random = np.append(at_random, False)[question]
         return pd.DataFrame({"a": a, "b": b, "question": question, "at_random": at_random})
 
-    def sheet(self, records: Records | None) -> pd.DataFrame:
-        """Lay out the pairs that are due, shuffled, and without their earlier answers."""
-        a, b, question = (self.due[name].to_numpy() for name in ("a", "b", "question"))
+    def corrections(self, threshold: float) -> Corrections:
+        """Correct the clusters at a threshold with the verdicts."""
+        is_confirmed = self._n_sure_votes > 1
+        may_ask_again = self._n_asks < _MAX_ASKS
+        return correct(
+            self._design, threshold, self._questions, is_confirmed, may_ask_again, self._source_bits
+        )
+
+    def verdicts(self) -> pd.DataFrame:
+        """Return the answered pairs with their verdicts. Those that cannot all be true get a ?."""
+        verdicts = without_conflicts(self._questions.take(self._n_asks > 0), self._source_bits)
+        pairs = ids.name_pairs(self._tuple_ids, verdicts.a, verdicts.b)
+        table = pairs.to_frame(index=False, name=["tuple_a", "tuple_b"])
+        return table.assign(correct=pd.Series(verdicts.score).map(ANSWER_WORDS))
+
+    def sheet(self, records: Records | None, threshold: float | None = None) -> pd.DataFrame:
+        """Lay out the pairs that are due, shuffled, and without their earlier answers.
+
+        With a `threshold`, those also include the single votes that would change its clusters.
+        """
+        due = self.due if threshold is None else self._due_before_correcting(threshold)
+        a, b, question = (due[name].to_numpy() for name in ("a", "b", "question"))
         # With the number of asks mixed in, the same pairs make a new round each time.
         n_asks = np.append(self._n_asks, 0)[question].astype(np.uint64)
         numbers = groups.scramble(permanent.pair_numbers(self._hashes, a, b) + n_asks)
-        due = self.due.iloc[np.argsort(numbers)]
+        due = due.iloc[np.argsort(numbers)]
 
         # The seal names each pair's earlier reviewers, so that another one can be given the pair.
         votes = self._all_votes
@@ -137,8 +161,7 @@ class RecheckPlan:
         votes = votes.drop_duplicates(["question", "signature", "sheet"])
         earlier_reviewers = votes.groupby("question")["signature"].agg(sorted).to_dict()
 
-        sampled = self._rows["question"][self._is_row_of_a_sample]
-        is_of_a_sample = np.append(np.bincount(sampled, minlength=self._n_questions) > 0, True)
+        is_of_a_sample = np.append(self._asked_on(self._is_row_of_a_sample), True)
         stratum = np.where(due["at_random"], rechecks.AT_RANDOM, 0)
         stratum[~is_of_a_sample[due["question"]]] = rechecks.OF_A_WORKLIST
         pairs = ids.name_pairs(self._tuple_ids, due["a"].to_numpy(), due["b"].to_numpy())
@@ -180,8 +203,7 @@ class RecheckPlan:
         """Count what the rechecks so far have changed."""
         votes = self._counted_votes
         rechecked = votes["question"][is_recheck(votes)]
-        was_answered = self._answered_on(~is_recheck(self._rows))
-        before = np.where(was_answered, self._first_verdict, np.nan)[rechecked.unique()]
+        before = np.where(self._was_answered_first, self._first_verdict, np.nan)[rechecked.unique()]
         after = self._verdict[rechecked.unique()]
         return RecheckSummary(
             n_due=len(self.due),
@@ -191,6 +213,17 @@ class RecheckPlan:
             n_settled=int(np.count_nonzero((before == UNSURE) & (after != UNSURE))),
             n_unsure=int(np.count_nonzero(after == UNSURE)),
         )
+
+    def _due_before_correcting(self, threshold: float) -> pd.DataFrame:
+        question = np.flatnonzero(self.corrections(threshold).is_unconfirmed)
+        pairs = self._questions.take(question)
+        columns = {"a": pairs.a, "b": pairs.b, "question": question, "at_random": False}
+        return pd.concat([self.due, pd.DataFrame(columns)]).drop_duplicates(["a", "b"])
+
+    @cached_property
+    def _was_answered_first(self) -> Bools:
+        """Marks the questions that have an answer on a sheet that is no recheck."""
+        return self._answered_on(~is_recheck(self._rows))
 
     @cached_property
     def _first_verdict(self) -> Floats:
@@ -228,10 +261,13 @@ class RecheckPlan:
         a, b = record_of_id[answers.rows[["a", "b"]].to_numpy().T]
         return self._questions.find(a, b)
 
+    def _asked_on(self, is_row: pd.Series) -> Bools:
+        """Mark the questions of some rows."""
+        return np.bincount(self._rows["question"][is_row], minlength=self._n_questions) > 0
+
     def _answered_on(self, is_row: pd.Series) -> Bools:
         """Mark the questions that have an answer on one of some rows."""
-        answered = self._rows["question"][is_row & self._rows["answer"].notna()]
-        return np.bincount(answered, minlength=self._n_questions) > 0
+        return self._asked_on(is_row & self._rows["answer"].notna())
 
     def _random_repeats(self) -> Bools:
         """Mark a twentieth of each sheet's questions, whatever their answers."""
@@ -244,12 +280,16 @@ class RecheckPlan:
         rows = rows.iloc[np.argsort(numbers[rows["question"]])]
         by_sheet = rows.groupby("round")["question"]
         is_chosen = by_sheet.cumcount() * _ONE_RANDOM_REPEAT_IN < by_sheet.transform("size")
-        return np.isin(np.arange(self._n_questions), rows["question"][is_chosen])
+        is_repeat = np.isin(np.arange(self._n_questions), rows["question"][is_chosen])
+
+        # If ``known=`` brought answers from a review with rechecks, it had its own repeats.
+        carried = self._all_votes[self._all_votes["is_carried"]]
+        if is_recheck(carried).any():
+            is_repeat[carried["question"]] = False
+        return is_repeat
 
     def _in_conflict(self) -> Bools:
         """Mark the questions whose verdicts cannot all be true."""
-        source_bits = self._design.source_bits
-        source_bits = np.pad(source_bits, (0, len(self._tuple_ids) - len(source_bits)))
         verdict = self._verdict.copy()
         if self._records is not None:
             # On a sheet of records, one wrong yes conflicts with hundreds of noes. So the noes are
@@ -257,7 +297,7 @@ class RecheckPlan:
             record_sheets = self._sheets.of_records
             is_record_row = self._rows["round"].isin(record_sheets.ballots["round"])
             verdict[self._answered_on(is_record_row) & (verdict == 0)] = UNSURE
-        return in_conflict(replace(self._questions, score=verdict), source_bits)
+        return in_conflict(replace(self._questions, score=verdict), self._source_bits)
 
     def _against_majority(self) -> Bools:
         """Mark the questions whose verdict differs from most first verdicts in their stratum."""

@@ -18,10 +18,12 @@ values       Each row's value of each field: a text or, if the two records diffe
 records      The ids of each row's one or two records. If there are several tables, an id starts
              with its table and the `separator`.
 order        The rows in the order of asking.
-groups       A number for each row, which nearly equal candidates share.
+groups       A number for each row, which nearly equal candidates share, or the rows of one draw
+             of entities.
 cutLists     The searches for records that had too many candidates to list them all.
 
-`isOneToOne`, `isLinkOnly` and `isWorklist` repeat what the sheet's seal says.
+`isOneToOne`, `isLinkOnly` and `isWorklist` repeat what the sheet's seal says. `isOfStudy` is added
+to a study's pages.
 """
 
 import re
@@ -31,6 +33,7 @@ import numpy as np
 import pandas as pd
 
 from pdeval.arrays import ids
+from pdeval.arrays.groups import Ints
 from pdeval.errors import DataError
 from pdeval.inputs.columns import verdicts
 from pdeval.io import names
@@ -39,7 +42,7 @@ from pdeval.sheets.answers import ANSWER_WORDS
 from pdeval.sheets.page.candidate_order import order_candidates
 from pdeval.sheets.page.cell_texts import saved_design, saved_ids, shown_texts
 from pdeval.sheets.record_answers import OPTIONAL_SEARCH
-from pdeval.sheets.seal import WORKLIST, is_of_entities, read_seals
+from pdeval.sheets.seal import ENTITIES, WORKLIST, is_of_entities, read_seals
 from pdeval.sheets.text_diff import cut_at, differing
 
 _DESIGN_COLUMNS = ("draw", *names.DESIGN, names.REVIEWER)
@@ -85,9 +88,7 @@ def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
         drawn_record = pd.factorize(sheet["tuple_a"])[0]
         sheet = sheet.iloc[np.lexsort((sheet["tuple_b"].isna(), drawn_record))]
     if kind == "entities":
-        # The seals hold the order of asking, however the sheet was sorted.
-        seals = read_seals(sheet).reindex(range(len(sheet)))
-        sheet = sheet.iloc[np.lexsort((seals["item"], seals["stratum"]))]
+        sheet, draw = _in_order_of_draws(sheet)
 
     saved = {name: saved_ids(sheet[name]) for name in id_columns}
     saved |= {name: saved_design(sheet[name]) for name in _DESIGN_COLUMNS if name in sheet}
@@ -102,7 +103,8 @@ def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
         texts_a, texts_b = [field.a for field in paired], [field.b for field in paired]
         order, groups = order_candidates(sheet, texts_a, texts_b)
     else:
-        order = groups = np.arange(len(sheet))
+        order = np.arange(len(sheet))
+        groups = draw if kind == "entities" else order
 
     seal = _first_seal(sheet)
     questions = _texts_or_blanks(sheet, "question")
@@ -125,6 +127,20 @@ def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
         "isWorklist": f":{WORKLIST}:" in seal,
         "cutLists": [row for row, question in enumerate(questions) if _CUT_LIST_WORDS in question],
     }
+
+
+def _in_order_of_draws(sheet: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
+    """Sort a sheet with draws of entities, and number the draws. Any other pairs come first."""
+    seals = read_seals(sheet).reindex(range(len(sheet)))
+    is_of_a_draw = seals["kind"] == ENTITIES
+    # The seals hold the order of asking, however the sheet was sorted.
+    keys = [
+        seals["round"].where(is_of_a_draw, ""),
+        seals["stratum"].where(is_of_a_draw, np.arange(len(seals))),
+    ]
+    draw = seals.groupby(keys).ngroup().to_numpy()
+    order = np.lexsort((seals["item"], draw))
+    return sheet.iloc[order], draw[order]
 
 
 def _kind_and_id_columns(sheet: pd.DataFrame) -> tuple[str, list[str]]:

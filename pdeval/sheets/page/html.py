@@ -54,7 +54,12 @@ def as_page(sheet: pd.DataFrame, path: Path) -> bytes:
     """Return a sheet as an HTML file. Raise an error if it would overwrite work at `path`."""
     content = content_of(sheet)
     _refuse_overwriting_work(content, path)
-    content |= {"stem": path.stem, "key": _storage_key(content, path)}
+    return render_page(content, path.stem, place=str(path.resolve()))
+
+
+def render_page(content: dict[str, Any], stem: str, place: str) -> bytes:
+    """Return the HTML file for some content. Pages of one `place` and rows share their answers."""
+    content = content | {"stem": stem, "key": _storage_key(content, place)}
     content_json = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
 
     script = "".join(_IMPORT.sub("", _read_source(name)) for name in _SCRIPTS)
@@ -91,14 +96,14 @@ def _policy_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
-def _storage_key(content: dict[str, Any], path: Path) -> str:
+def _storage_key(content: dict[str, Any], place: str) -> str:
     """Return the key under which the browser stores the page's answers.
 
-    The same rows, written to the same path again, get the same key, and so keep their answers.
+    The same rows, written to the same place again, get the same key, and so keep their answers.
     """
     # Without a seal, only the fields tell apart two tables whose ids both count from 1.
     fields = None if names.SEAL in content["columns"] else content["values"]
-    identity = json.dumps([str(path.resolve()), content["columns"], content["rows"], fields])
+    identity = json.dumps([place, content["columns"], content["rows"], fields])
     return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 

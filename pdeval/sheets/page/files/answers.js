@@ -45,10 +45,11 @@ export function reviewerOf(row) {
 
 export function writeCell(column, row, text) {
   if (!isUnsaved()) setEntry(UNSAVED, true);
-  // With its ids, the answer can be recovered even if this page is replaced. A search, or a row
-  // without ids, also needs its seal, and so keeps all its cells.
+  // With its ids, the answer can be recovered even if this page is replaced. A search, a row
+  // without ids and a study's row also need their seal, and so keep all their cells.
   const cells = sheet.rows[row];
-  const keptCells = isChoice(row) && sheet.idCount ? cells.slice(0, sheet.idCount) : cells;
+  const needsSeal = !isChoice(row) || !sheet.idCount || sheet.isOfStudy;
+  const keptCells = needsSeal ? cells : cells.slice(0, sheet.idCount);
   setEntry(ENTRY_NAMES[column][row], [text, ...keptCells]);
 }
 

@@ -8,8 +8,8 @@ import {
   bareId,
   drawOf,
   draws,
+  isCandidate,
   isChoice,
-  listsCandidates,
   recordsOf,
   sheet,
   tableOf,
@@ -20,7 +20,7 @@ import {
 const NOUN = {
   pairs: "Pair",
   candidates: "Record",
-  entities: "Record",
+  entities: sheet.isOfStudy ? "Question" : "Record",
   records: "Record",
   correspondences: "Correspondence",
   items: "Item",
@@ -94,7 +94,7 @@ function drawFields(row) {
 // Names a row among those nearby, as in "candidate 3".
 export function shortLabelOf(row) {
   const { number: drawn, rows } = drawOf[row];
-  if (listsCandidates && isChoice(row)) return `candidate ${rows.indexOf(row) + 1}`;
+  if (isCandidate(row)) return `candidate ${rows.indexOf(row) + 1}`;
   return `${NOUN.toLowerCase()} ${formatNumber(drawn)}`;
 }
 
@@ -102,7 +102,7 @@ export function shortLabelOf(row) {
 export function longLabelOf(row) {
   const { number: drawn, rows } = drawOf[row];
   const place = `${NOUN} ${formatNumber(drawn)} of ${formatNumber(draws.length)}`;
-  if (!listsCandidates || !isChoice(row)) return place;
+  if (!isCandidate(row)) return place;
   return `${place}, ${shortLabelOf(row)} of ${rows.filter(isChoice).length}`;
 }
 

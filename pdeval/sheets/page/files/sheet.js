@@ -34,17 +34,20 @@ export const owner = (() => {
 
 // A *draw* is one sampled unit: a drawn record with all its rows, in the order of asking, or else a
 // single row. `drawOf` has each row's draw.
-export const listsCandidates = sheet.kind === "candidates" || sheet.kind === "entities";
 export const draws = [];
 export const drawOf = [];
+const drawKey = (row) => (sheet.kind === "candidates" ? sheet.rows[row]?.[0] : sheet.groups[row]);
 for (const row of sheet.order) {
-  const previous = draws.at(-1)?.rows[0];
-  if (!listsCandidates || sheet.rows[row][0] !== sheet.rows[previous]?.[0]) {
+  if (drawKey(row) !== drawKey(draws.at(-1)?.rows[0])) {
     draws.push({ number: draws.length + 1, rows: [] });
   }
   draws.at(-1).rows.push(row);
   drawOf[row] = draws.at(-1);
 }
+
+// Tells whether a row is one of a drawn record's candidates. A study's page also has single pairs.
+export const isCandidate = (row) =>
+  isChoice(row) && (sheet.kind === "candidates" || drawOf[row].rows.length > 1);
 
 export const recordsOf = (row) => sheet.records[row] ?? [];
 

@@ -1,0 +1,110 @@
+"""A run's report, and the copies of the latest run's results at the top of the study's folder."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pdeval.io.files import replacing
+from pdeval.progress import shown
+from pdeval.report import study as study_report
+from pdeval.report.study import CorrectionSummary, RunSummary
+from pdeval.report.wording import count
+from pdeval.study.delivery import delivered_changes, delivered_clusters
+from pdeval.study.evaluation import Evaluation
+from pdeval.study.folder import REPORT, RESULTS, Folder, write_bytes, write_parquet
+from pdeval.study.state import StudyState
+
+# A spreadsheet opens no more rows than this below a header, and drops the others.
+_MOST_CSV_ROWS = 1_048_575
+# A spreadsheet would run a cell of a CSV file that starts like this as a formula.
+_FORMULA = r"\s*([=@]|[+-].*[^\d.])"
+
+
+def write_report(
+    folder: Folder, state: StudyState, evaluation: Evaluation, corrections: CorrectionSummary | None
+) -> None:
+    """Write the latest run's report into its folder. `corrections` is None until it is done."""
+    run, options = state.run, state.options
+    report = evaluation.audit.report(
+        evaluation.sheets,
+        evaluation.threshold,
+        by=options.by or None,
+        title=options.title,
+        hide_records=options.hide_records,
+    )
+    sections = []
+    if corrections is not None:
+        changes = delivered_changes(folder, state) if state.deliveries[0] != run.number else None
+        sections.append(study_report.delivery_section(corrections, changes))
+    if baseline := run.baseline:
+        sections.append(
+            study_report.comparison_section(
+                evaluation.compare(),
+                evaluation.baseline_threshold,
+                baseline.has_same_scores,
+                baseline.was_reviewed,
+            )
+        )
+        summaries = [
+            RunSummary(r.number, r.date, r.n_records, r.threshold, r.figures, r.is_done)
+            for r in state.runs
+        ]
+        sections.append(study_report.runs_section(summaries))
+
+    # The audit read the study's copies, and the report should name the files that were copied.
+    sheets = f"{count(len(evaluation.ledger.samples), 'sheet')} of run {run.number} of the study"
+    report = replace(
+        report,
+        notice=report.notice or ("" if run.is_done else study_report.NOT_DONE),
+        limits=[study_report.BEFORE_CORRECTIONS, *report.limits],
+        sections=[*sections, *report.sections],
+        inputs={**report.inputs, **run.inputs, "Reviewed sheets": sheets},
+        method={
+            **report.method,
+            "Threshold": study_report.how_chosen(evaluation.threshold, *options.rule),
+        },
+    )
+    write_bytes(folder.of_run(run.number) / REPORT, report.html.encode())
+
+
+@shown("Writing the results")
+def publish(folder: Folder, state: StudyState) -> list[str]:
+    """Copy the latest run's results to the top, remove any others, and return the files' names."""
+    run = state.run
+    tables = {}
+    if run.is_done:
+        clusters, changes = delivered_clusters(folder, state), delivered_changes(folder, state)
+        suits_csv = max(len(clusters), len(changes)) <= _MOST_CSV_ROWS and not _has_formula(
+            clusters
+        )
+        suffix = "csv" if suits_csv else "parquet"
+        tables = {f"clusters.{suffix}": clusters, f"changes.{suffix}": changes}
+    published = [REPORT, *tables] if run.figures else []
+
+    # Results that are out of date go first, so that none is left beside a newer one.
+    for name in RESULTS:
+        if name not in published:
+            (folder.path / name).unlink(missing_ok=True)
+    for name, table in tables.items():
+        if name.endswith(".csv"):
+            with replacing(folder.path / name) as file:
+                table.to_csv(file, index=False, lineterminator="\n")
+        else:
+            write_parquet(folder.path / name, table)
+    if run.figures:
+        write_bytes(folder.path / REPORT, (folder.of_run(run.number) / REPORT).read_bytes())
+    return published
+
+
+def figures_of(estimate: pd.DataFrame) -> dict[str, list[float | None]]:
+    """Return each measure's value and limits as JSON can hold them, with None for NaN."""
+    return {
+        str(measure): [None if np.isnan(number) else float(number) for number in row]
+        for measure, row in estimate.iterrows()
+    }
+
+
+def _has_formula(table: pd.DataFrame) -> bool:
+    texts = table.select_dtypes(exclude="number")
+    return any(column.astype(str).str.match(_FORMULA).any() for _, column in texts.items())

@@ -1,0 +1,44 @@
+import shutil
+from unittest import mock
+
+import pytest
+from studies import finish, small
+
+import pdeval
+from pdeval.report.blocks import Picture
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_charts():
+    """Every round writes a report, and drawing its charts would take most of these tests' time."""
+    with mock.patch.object(Picture, "of", lambda _, caption: Picture("", caption)):
+        yield
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A study of a small job, with two reviewers who have not answered yet."""
+    pairs, records, _ = small()
+    study = pdeval.Study(tmp_path / "study")
+    study.add(pairs, records=records, reviewers=["ann", "bo"], n=60)
+    return study
+
+
+@pytest.fixture(scope="module")
+def _finished(tmp_path_factory, _no_charts):
+    pairs, records, truth = small()
+    study = pdeval.Study(tmp_path_factory.mktemp("finished") / "study")
+    study.add(pairs, records=records, reviewers=["ann", "bo"], n=60)
+    _, rounds = finish(study, truth)
+    return study.folder, rounds
+
+
+@pytest.fixture
+def finished(_finished, tmp_path):
+    """The same study once it is done, with right answers. It has been moved."""
+    return pdeval.Study(shutil.copytree(_finished[0], tmp_path / "finished"))
+
+
+@pytest.fixture
+def finished_rounds(_finished):
+    return _finished[1]
