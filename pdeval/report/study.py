@@ -59,15 +59,6 @@ def headline(figures: StoredFigures, separator: str = " ") -> dict[str, str]:
     }
 
 
-def how_chosen(threshold: float, fixed: float | None, min_precision: float | None) -> str:
-    """Give the threshold, and the rule that chose it."""
-    if fixed is not None:
-        return f"{threshold}, as fixed for the study"
-    if min_precision is None:
-        return f"{threshold}, the best by candidate F1"
-    return f"{threshold}, the best by recall with a lower limit of precision of {min_precision:g}"
-
-
 def delivery_section(corrections: CorrectionSummary, changes: pd.DataFrame | None) -> Section:
     """Describe the delivered clusters, and their `changes` if an earlier run delivered any."""
     text = (
@@ -111,7 +102,7 @@ def comparison_section(
         [
             _NAMES[measure],
             with_limits(row.iloc[:3].to_numpy(float), _points),
-            verdicts.get(row["better"], "neither is shown to be"),
+            verdicts.get(row["better"], "neither clearly"),
         ]
         for measure, row in table.iterrows()
     ]
@@ -152,4 +143,7 @@ def runs_section(runs: Sequence[RunSummary]) -> Section:
 
 
 def _points(difference: float) -> str:
-    return "n/a" if np.isnan(difference) else f"{round(100 * difference, 1) + 0.0:+.1f}"
+    points = round(100 * difference, 1)
+    if np.isnan(points):
+        return "n/a"
+    return f"{points:+.1f}" if points else "0"

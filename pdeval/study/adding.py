@@ -7,7 +7,7 @@ import datetime
 import os
 import shutil
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +47,7 @@ class RunInput:
     records: Any
     descriptions: dict[str, str]
     options: StudyOptions
+    inherits_records: bool
 
     @classmethod
     def of(
@@ -68,17 +69,24 @@ class RunInput:
             pairs = (
                 pairs.rename(columns=str) if isinstance(pairs, pd.DataFrame) else as_table(pairs)
             )
-        if records is None:
+        inherits_records = records is None
+        if inherits_records:
             records = copies.stored_records(folder, state.run)
         inherited = state.run.inputs if state.runs else {}
-        return cls(pairs, records, inherited | descriptions, options)
+        return cls(pairs, records, inherited | descriptions, options, inherits_records)
 
     @cached_property
     def job(self) -> Job:
         """The input as read. Reading refuses it, if need be, in terms of the user's own files."""
         reading = self.options.reading
         columns = {name: reading.get(name) for name in ("left", "right", "prob", "sources")}
-        job = read_job(self.pairs, self.records, Naming.of(reading.get("id"), **columns))
+        try:
+            job = read_job(self.pairs, self.records, Naming.of(reading.get("id"), **columns))
+        except DataError as error:
+            if not self.inherits_records or error.check != "has_record":
+                raise
+            fix = "These are the records of the run before. Pass those of the new run with {}."
+            raise replace(error, fix=fix, options=[Option("records")]) from None
         assert job.records is not None
         job.records.require_distinct()
         return job
@@ -209,12 +217,14 @@ def _relate_to_earlier_runs(
     clusters = Marks(all_records=True).on(pd.DataFrame(columns))
     folder.write_table(number, copies.BASELINE, clusters)
     n_replaced = int(np.count_nonzero(ids.find(lost_ids, job.tuple_ids) >= 0))
+    links = lineage.shared_links(design.job, is_shared)
     return Baseline(
         baseline_run.number,
         threshold,
         baseline_run.rule,
         was_reviewed=bool(baseline_run.figures),
-        has_same_scores=lineage.has_same_scores(design.job, is_shared),
+        has_same_scores=links.are_equal(),
+        are_alike=links.are_alike(threshold),
         n_gone=len(lost_ids) - n_replaced,
         n_replaced=n_replaced,
     )
@@ -222,5 +232,5 @@ def _relate_to_earlier_runs(
 
 def _threshold_of(run: Run, design: AuditDesign) -> float:
     """Return a run's threshold. If it is not fixed and no review chose one, that is even odds."""
-    fixed, _ = run.rule
+    fixed, *_ = run.rule
     return next(t for t in (fixed, run.threshold, design.likely_threshold) if t is not None)

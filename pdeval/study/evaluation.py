@@ -22,6 +22,10 @@ from pdeval.study.folder import Folder
 from pdeval.study.ledger import Ledger, read_together
 from pdeval.study.state import StudyState
 
+# The best threshold was picked on the same sample, which flatters it. So it replaces the earlier
+# run's threshold only if it is better at this level of confidence.
+_SURE = 0.99
+
 
 class Evaluation:
     """The latest run, as far as it is reviewed. `audit_of_run` is called only if it is needed."""
@@ -74,25 +78,39 @@ class Evaluation:
         """The votes on all pairs that were ever asked. This needs every sheet to be answered."""
         return ReviewedSample(self.audit.design, read_together(self.ledger.all_answers)).rechecks
 
-    @cached_property
+    @property
     def threshold(self) -> float:
         """The fixed threshold, or the one that the answers so far choose."""
         if self._options.threshold is not None:
             return self._options.threshold
-        sweep = self._sweep
-        if self._options.min_precision is None:
-            return _best_by(sweep, "candidate_f1")
-        precise = sweep[sweep["precision_low"] >= self._options.min_precision]
-        # Until the rechecks are done, wrong answers may keep every threshold below the target.
-        if precise.empty:
-            return _best_by(sweep, "precision_low")
-        return _best_by(precise, "candidate_recall")
+        return self._best_threshold if self.kept_threshold is None else self.kept_threshold
+
+    @cached_property
+    def kept_threshold(self) -> float | None:
+        """The earlier run's threshold, if this run is so like that one that it should keep it.
+
+        F1 is often flat over a wide range, in which chance decides the best threshold. Choosing
+        anew each month would then split and merge clusters, and make the figures jump, for nothing.
+        """
+        baseline, options = self._run.baseline, self._options
+        if baseline is None or options.threshold is not None or baseline.rule != options.rule:
+            return None
+        sheets, kept = self.sheets, baseline.threshold
+        if not (baseline.was_reviewed and baseline.are_alike) or kept < self.audit.threshold:
+            return None
+        if options.min_precision is not None:
+            low = self.audit.estimate(sheets, kept)["low"]["precision"]
+            return kept if low >= options.min_precision else None
+        gain = self.audit.compare(sheets, self._best_threshold, kept, confidence_level=_SURE)
+        return None if gain["low"]["candidate_f1"] > 0 else kept
 
     @property
     def reaches_precision(self) -> bool:
         """Whether some threshold is shown to reach `min_precision`, or that option is not set."""
         target = self._options.min_precision
-        return target is None or bool((self._sweep["precision_low"] >= target).any())
+        if target is None or self.kept_threshold is not None:
+            return True
+        return bool((self._sweep["precision_low"] >= target).any())
 
     def imprecision_error(self) -> DataError:
         """Build the error for a finished review that does not reach `min_precision`."""
@@ -120,10 +138,11 @@ class Evaluation:
         """The threshold at which the earlier run is compared."""
         baseline = self._run.baseline
         assert baseline is not None
-        # The same scores under the same rule are the same linkage. That another sample chose
-        # another threshold is chance, which must not make either run the winner.
-        is_same_linkage = baseline.has_same_scores and baseline.rule == self._options.rule
-        return self.threshold if is_same_linkage else baseline.threshold
+        # A run that chose no threshold must not lose to the same scores for lack of one.
+        lacks_threshold = not baseline.was_reviewed and baseline.rule[0] is None
+        if baseline.has_same_scores and lacks_threshold:
+            return self.threshold
+        return baseline.threshold
 
     def compare(self, confidence_level: float = 0.95) -> pd.DataFrame:
         """Estimate this run's figures less those of its baseline, on the records that both have."""
@@ -157,6 +176,17 @@ class Evaluation:
             table.columns.name = "; ".join(filter(None, ["provisional", table.columns.name]))
             table.attrs |= {"provisional": True, "caveats": [NOT_DONE, *table.attrs["caveats"]]}
         return table
+
+    @cached_property
+    def _best_threshold(self) -> float:
+        sweep, target = self._sweep, self._options.min_precision
+        if target is None:
+            return _best_by(sweep, "candidate_f1")
+        precise = sweep[sweep["precision_low"] >= target]
+        # Until the rechecks are done, wrong answers may keep every threshold below the target.
+        if precise.empty:
+            return _best_by(sweep, "precision_low")
+        return _best_by(precise, "candidate_recall")
 
     @cached_property
     def _sweep(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ Answers, cluster ids and the comparison of two runs all hold only for the shared
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ _FEW_RECORDS = 3
 _SAMPLE_SIZE = 5000
 # Scores that passed through a text file may differ in their last digits.
 _SAME_SCORE = 1e-7
+# Two runs are alike if both accept this share of the pairs that either accepts.
+_LEAST_OVERLAP = 0.95
 _KEEP_IDS = (
     "Answers and cluster ids go by the records' ids, so each record must keep its id from run to "
     "run. Restore the earlier ids, or start a new study in another folder."
@@ -80,21 +83,14 @@ class Lineage:
         n_records = {len(old_rows), len(old.tuple_ids), len(self._job.tuple_ids)}
         if len(n_records) > 1 or list(old.records.fields) != list(self._records.fields):
             return False
-        old_cells = _cells(old.records.fields, old_rows)
-        is_shared = np.ones(len(old.tuple_ids), dtype=bool)
-        return self.has_same_scores(old, is_shared) and old_cells.equals(
-            _cells(self._records.fields, new_rows)
-        )
+        if not self.shared_links(old, np.ones(len(old.tuple_ids), dtype=bool)).are_equal():
+            return False
+        return _cells(old.records.fields, old_rows).equals(_cells(self._records.fields, new_rows))
 
-    def has_same_scores(self, old: Job, is_shared: Bools) -> bool:
-        """Tell whether two runs scored the same pairs alike, among the old one's shared records."""
+    def shared_links(self, old: Job, is_shared: Bools) -> "SharedLinks":
+        """Return both runs' scored pairs among the old run's records that are marked as shared."""
         shared_ids = old.tuple_ids.filter(is_shared)
-        old_links, new_links = (_links_among(job, shared_ids) for job in (old, self._job))
-        return (
-            np.array_equal(old_links.a, new_links.a)
-            and np.array_equal(old_links.b, new_links.b)
-            and np.allclose(old_links.score, new_links.score, rtol=_SAME_SCORE, atol=0)
-        )
+        return SharedLinks(*(job.scored.among(shared_ids).links for job in (old, self._job)))
 
     @cached_property
     def _texts(self) -> RecordTexts:
@@ -111,8 +107,25 @@ class Lineage:
         return old_rows, new_rows[old_rows]
 
 
-def _links_among(job: Job, tuple_ids: Ids) -> Links:
-    return job.scored.among(tuple_ids).links
+class SharedLinks(NamedTuple):
+    """The pairs that an earlier and a later run scored, among the records that they share."""
+
+    old: Links
+    new: Links
+
+    def are_equal(self) -> bool:
+        """Tell whether both runs scored the same pairs, and gave them the same scores."""
+        return (
+            np.array_equal(self.old.a, self.new.a)
+            and np.array_equal(self.old.b, self.new.b)
+            and np.allclose(self.old.score, self.new.score, rtol=_SAME_SCORE, atol=0)
+        )
+
+    def are_alike(self, threshold: float) -> bool:
+        """Tell whether a threshold accepts nearly the same pairs, as after mere retraining."""
+        old, new = (links.take(links.score >= threshold) for links in self)
+        n_in_both = int(np.count_nonzero(old.find(new.a, new.b) >= 0))
+        return n_in_both >= _LEAST_OVERLAP * (len(old.a) + len(new.a) - n_in_both)
 
 
 def _cells(fields: pd.DataFrame, rows: Ints) -> pd.DataFrame:

@@ -33,7 +33,7 @@ class StudyOptions:
     @property
     def rule(self) -> list[float | None]:
         """The options that decide the threshold."""
-        return [self.threshold, self.min_precision]
+        return [self.threshold, self.min_precision, self.n]
 
     def updated(self, arguments: dict[str, Any]) -> "StudyOptions":
         """Check the arguments that the user gave, and put them in the place of these options."""

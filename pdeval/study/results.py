@@ -62,7 +62,7 @@ def write_report(
         inputs={**report.inputs, **run.inputs, "Reviewed sheets": sheets},
         method={
             **report.method,
-            "Threshold": study_report.how_chosen(evaluation.threshold, *options.rule),
+            "Threshold": _how_chosen(state, evaluation),
         },
     )
     write_bytes(folder.of_run(run.number) / REPORT, report.html.encode())
@@ -103,6 +103,18 @@ def figures_of(estimate: pd.DataFrame) -> dict[str, list[float | None]]:
         str(measure): [None if np.isnan(number) else float(number) for number in row]
         for measure, row in estimate.iterrows()
     }
+
+
+def _how_chosen(state: StudyState, evaluation: Evaluation) -> str:
+    options = state.options
+    reason = "the best by candidate F1"
+    if options.threshold is not None:
+        reason = "as fixed for the study"
+    elif evaluation.kept_threshold is not None:
+        reason = "kept from the earlier run, as the review gives no reason to change it"
+    elif options.min_precision is not None:
+        reason = f"the best by recall whose precision is at least {options.min_precision:g}"
+    return f"{evaluation.threshold}, {reason}"
 
 
 def _has_formula(table: pd.DataFrame) -> bool:

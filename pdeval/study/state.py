@@ -36,7 +36,8 @@ class Baseline:
     """The earlier run with which a run is compared, and its threshold and `rule` for choosing that.
 
     `n_gone` counts its records that the later run lacks, and `n_replaced` those whose id has gone
-    to another record. `has_same_scores` tells whether the two runs agree on all other records.
+    to another record. On all other records, the two runs may have the very same scores, and they
+    `are_alike` if they accept nearly the same pairs at the earlier run's threshold.
     """
 
     run: int
@@ -44,6 +45,7 @@ class Baseline:
     rule: list[float | None]
     was_reviewed: bool
     has_same_scores: bool
+    are_alike: bool
     n_gone: int
     n_replaced: int
 
@@ -63,7 +65,7 @@ class Run:
     reading
         The arguments with which `Audit` reads the copies. Its `threshold` is the lowest one.
     rule
-        The options `threshold` and `min_precision` that were last in force for the run.
+        The options `threshold`, `min_precision` and `n` that were last in force for the run.
     threshold, figures
         The chosen threshold, and each measure's value and limits there, once there are any.
     figures_key

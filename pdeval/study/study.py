@@ -123,7 +123,8 @@ class Study:
             Columns of the records with subgroups for the report. The sample is spread evenly over
             those of the first column.
         threshold : float or "best", default "best"
-            A fixed threshold, or the best one by F1.
+            A fixed threshold, or the best one by F1. A later run whose scores are nearly the same
+            keeps the earlier threshold, unless its review shows that another is better.
         min_precision : float, optional
             Choose the threshold with the best recall whose lower limit of precision reaches this.
         title, hide_records : optional
@@ -239,9 +240,8 @@ class Study:
     def compare(self, *, confidence_level: float = 0.95) -> pd.DataFrame:
         """Estimate how much better the latest run is than the one before, on their shared records.
 
-        Each run is taken at its own threshold, and without corrections. Runs that give their shared
-        records the same scores, and choose their thresholds alike, do not differ. A run whose first
-        round was never finished is passed over, if there is an earlier one.
+        Each run is taken at its own threshold, and without corrections. A run whose first round was
+        never finished is passed over, if there is an earlier one.
 
         Parameters
         ----------
@@ -320,7 +320,8 @@ class Study:
                 updating.settle(self._folder, state, self._inbox(), audit_of_run)
             self._add_run(state, new)
         elif new.options != state.options:
-            if (new.options.by, new.options.rule) != (state.options.by, state.options.rule):
+            old = state.options
+            if (new.options.by, new.options.threshold) != (old.by, old.threshold):
                 adding.check_options(new.options, audit_of_run().design.job)
             self._apply_options(state, new.options)
 

@@ -11,7 +11,7 @@ from pdeval import DataError
 
 def test_more_records_keep_the_answers_and_the_ids_and_name_no_winner(finished, finished_rounds):
     pairs, records, truth = small(132)
-    earlier = members_by_id(finished.clusters())
+    earlier, threshold = members_by_id(finished.clusters()), finished.threshold
     status = finished.add(pairs, records=records)
     assert status.run == 2 and set(status.owed) == {"ann", "bo"}
     assert not list(finished.folder.glob("c*.csv")) and not status.results
@@ -34,6 +34,7 @@ def test_more_records_keep_the_answers_and_the_ids_and_name_no_winner(finished, 
     is_linked = first["tuple_a"].map(cluster_of) == first["tuple_b"].map(cluster_of)
     assert (is_linked == (first["correct"] == "yes")).all()
 
+    assert finished.threshold == threshold
     table = finished.compare()
     assert table["better"].isna().all() and (table["difference"] == 0).all()
     assert table.attrs["left_out"] == len(records) - len(small()[1])
@@ -59,6 +60,31 @@ def test_compare_names_the_better_model_on_the_shared_records(finished):
 
     difference = precision(worse, finished.threshold) - precision(among(pairs, kept), old_threshold)
     assert table["difference"]["precision"] == pytest.approx(difference)
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_a_retrained_model_keeps_the_threshold_unless_another_is_clearly_better(tmp_path, keeps):
+    def job(n_true):
+        """Of 200 pairs at 0.9 all are true, and of 200 at 0.6 the first `n_true`."""
+        ids = np.arange(800)
+        entity = np.where(ids < 400 + 2 * n_true, ids // 2, ids)
+        scores = np.repeat([0.9, 0.6], 200)
+        pairs = pd.DataFrame({"id_l": ids[::2], "id_r": ids[1::2], "prob": scores})
+        return pairs, pd.Series(entity, ids.astype(str))
+
+    study = pdeval.Study(tmp_path)
+    pairs, truth = job(n_true=0)
+    study.add(pairs[:210], records=range(800), n=100)
+    assert finish(study, truth)[0].threshold > 0.6
+
+    # The second run also finds true pairs with low scores: a few, or many.
+    pairs, truth = job(n_true=200)
+    truth[400:420] = np.arange(400, 420)
+    n_pairs = 222 if keeps else 400
+    study.add(pairs[:n_pairs].assign(prob=pairs["prob"] + 0.001))
+    finish(study, truth)
+    best = study.audit.sweep(study.sheets)["candidate_f1"].idxmax()
+    assert best < 0.602 and (study.threshold > 0.602) == keeps
 
 
 def test_answers_count_if_they_arrive_after_the_next_run(study):
