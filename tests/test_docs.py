@@ -45,11 +45,15 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
             assert runner.run(test, clear_globs=False).failed == 0
             names = test.globs
         elif kind == "sh":
-            for command in re.findall(r"(?:^|&& )pdeval (.*)", block, re.MULTILINE):
-                capsys.readouterr()
-                words = shlex.split(command, comments=True)
-                assert main(expand_wildcards(words)) == 0
-                printed = capsys.readouterr().out
+            for command in re.split(r"\n| && ", block.strip()):
+                program, *words = expand_wildcards(shlex.split(command, comments=True))
+                if program == "cp":
+                    for file in words[:-1]:
+                        shutil.copy(file, words[-1])
+                elif program == "pdeval":
+                    capsys.readouterr()
+                    assert main(words) == 0
+                    printed = capsys.readouterr().out
         elif kind == "output":
             assert printed.split() == block.split()
 
@@ -71,7 +75,8 @@ def test_the_manual_names_every_measure_limit_and_public_name():
         row = f"| `{name}` | {f'{value:,}' if isinstance(value, int) else 'None'} |"
         assert not name.isupper() or row in read("docs/scale.md")
     public = [*pdeval.__all__, *pdeval.sampling.__all__, *pdeval.alignments.__all__]
-    for accessor in (pdeval.Audit, pdeval.Report, pdeval.DedupAccessor, pdeval.plot.PlotAccessor):
+    classes = pdeval.Study, pdeval.Audit, pdeval.Report, pdeval.DedupAccessor
+    for accessor in (*classes, pdeval.plot.PlotAccessor):
         methods = inspect.getmembers(accessor, inspect.isfunction)
         methods = {name: method for name, method in methods if not name.startswith("_")}
         assert all(">>>" in method.__doc__ for method in methods.values())

@@ -26,7 +26,7 @@ def run(program):
 def test_help_and_version_load_no_large_library():
     run("""
 import runpy
-commands = ["evaluate", "sweep", "report", "audit", "sample", "estimate"]
+commands = ["study", "evaluate", "sweep", "report", "audit", "sample", "estimate"]
 for arguments in [["--help"], ["--version"], *([command, "--help"] for command in commands)]:
     sys.argv[1:] = arguments
     try:

@@ -14,6 +14,7 @@ from sklearn.metrics import cohen_kappa_score
 import pdeval
 from pdeval import Audit, DataError
 from pdeval.cli import main
+from pdeval.review.worklist import as_worklist
 from pdeval.sampling import write_sheet
 
 # Pair i links the records 2i and 2i + 1. The first hundred are true.
@@ -342,3 +343,37 @@ def test_a_page_without_a_name_counts_but_gets_no_row_of_agreement():
     copies = {"ann": "yynn", "page-4cf734": "yyyn"}
     filled = [audit.sheet(4).assign(correct=[*x], reviewed_by=name) for name, x in copies.items()]
     assert audit.agreement(filled)["agreement"].to_dict() == {"all": 0.75, "ann": 0.75}
+
+
+def test_a_threshold_adds_the_single_answers_that_would_change_its_clusters(tmp_path, capsys):
+    # The no on 1-3 agrees with the clusters until the yes on 2-3 is applied. 4-5 changes nothing.
+    pairs = [(1, 2, 0.9), (2, 3, 0.3), (1, 3, 0.2), (4, 5, 0.1)]
+    audit = Audit(pairs, threshold=0.5)
+    sheet = as_worklist(pd.DataFrame({"tuple_a": [2, 1, 4], "tuple_b": [3, 3, 5]}))
+    sheet["correct"] = ["yes", "no", "no"]
+    assert audit.recheck(sheet).empty
+    again = audit.recheck(sheet, 0.5)
+    assert sorted(again[["tuple_a", "tuple_b"]].to_numpy().tolist()) == [[1, 3], [2, 3]]
+    confirmed = again.assign(correct=np.where(again["tuple_a"] == 2, "yes", "no"))
+    assert audit.recheck([sheet, confirmed], 0.5).empty
+
+    pd.DataFrame(pairs, columns=["id_l", "id_r", "prob"]).to_csv(tmp_path / "p.csv", index=False)
+    sheet.to_csv(tmp_path / "s.csv", index=False)
+    flags = [
+        "--answers",
+        f"{tmp_path}/s.csv",
+        "--recheck",
+        "--at",
+        "0.5",
+        "-o",
+        f"{tmp_path}/r.html",
+    ]
+    assert main(["audit", f"{tmp_path}/p.csv", *flags]) == 0
+    assert "Wrote 2 pairs" in capsys.readouterr().out
+
+
+def test_answers_from_a_rechecked_review_are_not_repeated_at_random(audit):
+    first = answer(audit.sheet(100))
+    second = audit.sheet(160, known=[first, answer(audit.recheck(first))])
+    repeats = audit.recheck(answer(second))
+    assert len(repeats) and not repeats["tuple_a"].isin(first["tuple_a"]).any()
