@@ -26,20 +26,21 @@ from pdeval.inputs.checks.placeholders import refuse_no_partner
 from pdeval.inputs.checks.sides import refuse_two_tables
 from pdeval.inputs.columns import known_columns
 from pdeval.inputs.job import Job, read_job
-from pdeval.inputs.naming import UNNAMED, Naming
+from pdeval.inputs.labels import read_labels
+from pdeval.inputs.naming import UNNAMED, Naming, find_id
 from pdeval.inputs.pair_table import PairTable
 from pdeval.inputs.pairs import direction
 from pdeval.inputs.pairs.forms import as_table, is_pairs
 from pdeval.inputs.pairs.read import find_sides, read_pairs
 from pdeval.inputs.pairs.scores import names_unsure_words, require_sure
 from pdeval.inputs.records import require_records
-from pdeval.inputs.results import encode_checked, read_result
+from pdeval.inputs.results import encode_checked, read_result, result_labels
 from pdeval.io import names, origin
 from pdeval.io.tables import Table, as_frame
 from pdeval.model.id_join import FROM_PAIRS, IdJoin, Missing, check_missing
 from pdeval.model.joined import IN_GOLD, Joined, gold_frame, join_gold
 from pdeval.model.marks import Marks
-from pdeval.model.result import Result
+from pdeval.model.result import Result, label_frame
 from pdeval.model.scope import LabelledPairs, Scope, require_sources
 from pdeval.sheets.conflicts import refuse_conflicts
 from pdeval.sheets.files import AnswerFile, AnswerFiles, are_several, open_files
@@ -180,6 +181,23 @@ def _read_clusters(table: Any, job: Job | None, naming: Naming) -> Result:
     if job is None or job.result is not None:
         return clusters
     return _sharing_ids(clusters, job.tuple_ids)
+
+
+def gold_labels(gold: Any, job: Job, joined: Joined) -> tuple[Ids, Ids]:
+    """Return the ids and the labels of a gold standard that `join_table` has read.
+
+    A list of all true pairs has no labels, so its entities are numbered. Labelled pairs get none.
+    """
+    table = as_one_table(gold)
+    naming = job.naming.shared_with(table)
+    if not is_pairs(table, naming):
+        if isinstance(table, pd.DataFrame) and {"tuple_id", "cluster_id"} <= set(table):
+            naming = replace(naming, id=naming.id or "tuple_id", cluster="cluster_id")
+        elif isinstance(table, pd.DataFrame):
+            naming = find_id(table, naming, job.tuple_ids)
+        return read_labels(table, naming, job.tuple_ids)
+    frame = label_frame(joined.result.tuple_ids, joined.tuple_gold)
+    return result_labels(frame if joined.scope.labelled is None else frame[:0])
 
 
 def _sharing_ids(gold: Result, record_ids: Ids) -> Result:

@@ -76,6 +76,11 @@ SAMPLED_FACTOR_ROWS = 5_000_000
 SWEEP_THRESHOLDS = 5_000_000
 """Distinct scores that each get a row of `threshold_sweep`, unless `thresholds` are given."""
 
+# Past this, the patterns of errors are from a seeded sample of the pairs.
+
+PATTERN_PAIRS = 3_000_000
+"""False, missed or right links that `error_patterns` lists, of each kind."""
+
 # Work on Dask is cut to these sizes.
 
 PARTITION_ROWS = 1_000_000

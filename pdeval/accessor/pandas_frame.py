@@ -21,12 +21,22 @@ from pdeval.accessor.linked_data import LinkedData
 from pdeval.accessor.semantics import Semantics
 from pdeval.analysis import aggregates, calibration, diff, errors, match_rates
 from pdeval.analysis.figures import FigureFunction
+from pdeval.analysis.patterns.gold_pairs import gold_pairs
+from pdeval.analysis.patterns.shares import Patterns
 from pdeval.analysis.scorer import InMemory, Scorer
-from pdeval.gold import job_of_frame, join, join_table, open_gold, prepare, read_unnamed
+from pdeval.gold import (
+    gold_labels,
+    job_of_frame,
+    join,
+    join_table,
+    open_gold,
+    prepare,
+    read_unnamed,
+)
 from pdeval.inputs.job import Job, lacks_unpaired
 from pdeval.inputs.naming import Key, Naming
 from pdeval.inputs.records import with_fields
-from pdeval.inputs.results import read_other
+from pdeval.inputs.results import read_other, result_labels
 from pdeval.inputs.subgroups import Subgroups, as_subgroups
 from pdeval.io import origin
 from pdeval.io.files import FilePath
@@ -402,17 +412,76 @@ class DedupAccessor(Semantics, LinkedData):
         pandas.DataFrame
             ``tuple_a, tuple_b, kind, prob``. ``kind`` is "false", "missed", or "unreachable" for
             a miss that no world joins. Within a kind, the most confident mistake is first.
+            ``result_cluster_a`` and ``true_entity_a``, and the same for b, are each record's labels
+            in the result and in the gold standard. A label is missing where that table lacks the
+            record, or is labelled pairs. An uncertain result has the labels of `most_probable`.
 
         Examples
         --------
         >>> result, gold = pdeval.datasets.paper_example()
-        >>> result.dedup.errors(gold)
-           tuple_a  tuple_b         kind  prob
-        0        3        5  unreachable   0.0
+        >>> result.dedup.errors(gold)[["tuple_a", "tuple_b", "kind", "true_entity_a"]]
+           tuple_a  tuple_b         kind  true_entity_a
+        0        3        5  unreachable              3
         """
         job = self._job(link_only, records, id, pairs, prob)
-        wrong_pairs = errors.pair_errors(join_table(job, gold, missing), job.pairs)
-        return with_fields(wrong_pairs, job.records)
+        gold = open_gold(gold)
+        joined = join_table(job, gold, missing)
+        labels = {
+            "result_cluster": result_labels(self._frame),
+            "true_entity": gold_labels(gold, job, joined),
+        }
+        return with_fields(errors.pair_errors(joined, job.pairs, labels), job.records)
+
+    @shown("Finding the patterns of errors")
+    def error_patterns(
+        self,
+        gold: Table,
+        records: Table | None = None,
+        *,
+        pairs: Table | None = None,
+        id: Key = None,
+        prob: Hashable = None,
+        missing: Missing = "raise",
+        link_only: bool | None = None,
+    ) -> pd.DataFrame:
+        """Show how the fields compare in the false and the missed links, and in the right links.
+
+        In a pair of records, a field's *state* is "equal", "similar", "different", or "blank" if
+        either value is. Case, spacing and punctuation are no difference, as on the review page. A
+        state that is much commoner among the errors shows where to improve the matcher.
+
+        Parameters
+        ----------
+        gold, missing, link_only
+            As for `evaluate`. The links are those of the most probable world.
+        records : pandas.DataFrame
+            All records, with their ids and fields.
+        pairs : pandas.DataFrame, optional
+            Splink's predictions. Their ``match_key`` and ``gamma_`` columns count as further
+            fields, whose states are their values. Those shares are among the pairs that have them.
+        id, prob : optional
+            As for `errors`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each ``kind`` ("false" or "missed"), ``field`` and ``state``. ``share`` is the
+            share of those errors in that state, and ``baseline`` is the same among the right links.
+            Within each kind, the largest ``share`` less ``baseline`` is first. A kind with more
+            than ``limits.PATTERN_PAIRS`` pairs is sampled, and is listed in ``attrs["sampled"]``.
+            `pdeval.plot.error_patterns` draws the table.
+
+        Examples
+        --------
+        >>> records = "data/records.csv"
+        >>> result = pdeval.from_pairs("data/predictions.csv", tuples=records, threshold=0.8)
+        >>> patterns = result.dedup.error_patterns("data/gold.csv", records)
+        >>> patterns[patterns["kind"] == "missed"].iloc[0, :3].tolist()
+        ['missed', 'born', 'blank']
+        """
+        job = self._job(link_only, records, id, pairs, prob)
+        joined = join_table(job, gold, missing)
+        return Patterns(gold_pairs(joined), joined.result.tuple_ids, job).frame()
 
     @shown("Listing errors")
     def cluster_errors(

@@ -8,7 +8,7 @@ There may be tens of millions of wrong pairs. So each is held as one integer key
 done in batches.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
 import numpy as np
@@ -20,6 +20,7 @@ from pdeval.analysis.matcher_scores import CAUSES, MatcherScores
 from pdeval.analysis.pieces import Pieces
 from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Array, Floats, Ints
+from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, refuse_above
 from pdeval.inputs.pair_table import PairTable
 from pdeval.model import marginals
@@ -34,8 +35,13 @@ _FALSE, _MISSED, _UNREACHABLE = range(len(KINDS))
 _DECIMALS = 12
 
 
-def pair_errors(joined: Joined, pairs: PairTable | None) -> pd.DataFrame:
-    """List the wrong pairs. With the matcher's `pairs`, add each one's score and cause."""
+def pair_errors(
+    joined: Joined, pairs: PairTable | None, labels: Mapping[str, tuple[Ids, Ids]]
+) -> pd.DataFrame:
+    """List the wrong pairs. With the matcher's `pairs`, add each one's score and cause.
+
+    `labels` has some ids and their labels under each name, which becomes a column for each side.
+    """
     pair_keys = PairKeys(joined.result.tuple_ids, _wrong_records_by_id(joined))
     scores = None if pairs is None else MatcherScores.of(joined.most_probable, pairs)
     keys, prob, kind = _sorted_wrong_pairs(joined, pair_keys)
@@ -47,13 +53,20 @@ def pair_errors(joined: Joined, pairs: PairTable | None) -> pd.DataFrame:
             a, b = pair_keys.unpack(keys[batch])
             score[batch], cause[batch] = scores.explain(a, b, kind[batch] == _FALSE)
     columns = pair_keys.columns(keys)
+    label_columns = {}
+    for name, (labelled_ids, label) in labels.items():
+        row = ids.find(joined.result.tuple_ids, labelled_ids)
+        tuple_label = label.take(pa.array(row, mask=row < 0))
+        for side, suffix in enumerate("ab"):
+            records = (pair_keys.unpack(keys[batch])[side] for batch in batches)
+            label_columns[f"{name}_{suffix}"] = take_as_series(tuple_label, records)
     del keys
     columns["kind"] = take_as_series(pa.array(KINDS), (kind[batch] for batch in batches))
     columns["prob"] = prob
     if scores is not None:
         columns["score"] = score
         columns["cause"] = take_as_series(pa.array(CAUSES), (cause[batch] for batch in batches))
-    return mark(pd.DataFrame(columns, copy=False), joined.scope.describe())
+    return mark(pd.DataFrame(columns | label_columns, copy=False), joined.scope.describe())
 
 
 def _wrong_records_by_id(joined: Joined) -> Ints:

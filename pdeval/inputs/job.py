@@ -21,6 +21,7 @@ from pdeval.inputs.checks.placeholders import refuse_no_partner
 from pdeval.inputs.checks.sides import refuse_two_tables, with_sources
 from pdeval.inputs.naming import UNNAMED, Naming
 from pdeval.inputs.pair_table import PairTable
+from pdeval.inputs.pairs.details import PairDetails
 from pdeval.inputs.pairs.files import pair_rows
 from pdeval.inputs.pairs.forms import as_table, sided_stems
 from pdeval.inputs.pairs.read import find_sides, read_pairs, read_uncoded_pairs
@@ -51,6 +52,7 @@ class Job:
     A job is either about scored `pairs`, which are then coded by `tuple_ids`, or about a `result`.
     Beside a result, any `pairs` are coded by their own ids. Without them, a result may carry a few
     `noted_pairs`, on which a gold standard can check that higher scores mean likelier matches.
+    `details` gives further columns of the `pairs`, row for row.
     """
 
     tuple_ids: Ids
@@ -60,6 +62,7 @@ class Job:
     pairs: PairTable | None = None
     result: Result | None = None
     noted_pairs: PairTable | None = None
+    details: PairDetails | None = None
 
     @property
     def scored(self) -> PairTable:
@@ -198,7 +201,8 @@ def read_job(
             if not fields:
                 all_records = Records(scored.tuple_ids, pd.DataFrame(), all_records.roles)
     marks = Marks(all_records is not None, scored.all_cross if link_only is None else link_only)
-    return Job(scored.tuple_ids, marks, naming, all_records, scored)
+    details = PairDetails.of(pairs, first_rows, scored.n_rows) if fields else None
+    return Job(scored.tuple_ids, marks, naming, all_records, scored, details=details)
 
 
 def require_pairs(pairs: PairTable) -> None:
@@ -272,7 +276,7 @@ def _job_about_result(
             table = pair_rows(pairs, pair_naming) if isinstance(pairs, TableFile) else first_rows
             scored = job.qualify(read_pairs(table, pair_naming))
             IdJoin.of(scored.tuple_ids, result.tuple_ids, "drop").enforce()
-        job = replace(job, pairs=scored)
+        job = replace(job, pairs=scored, details=PairDetails.of(pairs, first_rows, scored.n_rows))
         # Plain cluster labels do not say whether they are of a link job, but their pairs do.
         if result.marks.all_records is None:
             marks = marks._replace(link_only=marks.link_only or scored.all_cross)

@@ -24,7 +24,8 @@ from pdeval.model import rules
 from pdeval.model.columns import format_columns
 from pdeval.model.encode import encode
 from pdeval.model.marks import Marks
-from pdeval.model.result import CLUSTERS, Result, product
+from pdeval.model.most_probable import most_probable_world
+from pdeval.model.result import CLUSTERS, Result, label_frame, product
 
 
 def is_long(table: pd.DataFrame) -> bool:
@@ -81,6 +82,14 @@ def encode_checked(frame: pd.DataFrame) -> Result:
     if not is_long(frame):
         refuse_implausible_labels(result, ids.as_ids(frame["cluster_id"], "cluster_id"), frame)
     return result
+
+
+def result_labels(frame: pd.DataFrame) -> tuple[Ids, Ids]:
+    """Return a result's ids, and their labels in it or, if it has worlds, in `most_probable`."""
+    if is_long(frame):
+        world = most_probable_world(encode(frame))
+        frame = label_frame(world.tuple_ids, world.row_cluster)
+    return ids.as_ids(frame["tuple_id"], "tuple_id"), ids.as_ids(frame["cluster_id"], "cluster_id")
 
 
 def _describe_clusters(result: Result) -> dict[str, object]:

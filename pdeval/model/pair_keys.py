@@ -47,7 +47,11 @@ class PairKeys:
 
 def take_as_series(values: Ids, code_batches: Iterable[Ints]) -> pd.Series:
     """Return ``values[codes]`` as a Series. Working in batches avoids holding the text twice."""
-    if ids.to_series(values[:0]).dtype == object:
+    if values.null_count and not ids.is_text(values):
+        # pandas would turn integers with gaps into floats, which rounds the large ones.
+        integers = pd.arrays.ArrowExtensionArray(values).astype("Int64")
+        parts = [pd.Series(integers.take(codes)) for codes in code_batches]
+    elif ids.to_series(values[:0]).dtype == object:
         # Before pandas 3, text is Python strings. Converting first lets equal cells share one.
         strings = ids.to_series(values).array
         parts = [pd.Series(strings.take(codes)) for codes in code_batches]

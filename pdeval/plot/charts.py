@@ -26,6 +26,7 @@ FIGURE_SIZE = (7.0, 4.0)
 # The line style, marker and colour of a chart's first curve, of its second, and so on.
 _CURVE_STYLES = [("-", "o", BLUE), ("--", "s", ORANGE), (":", "^", "black"), ("-.", "D", GREY)]
 _MOST_STEMS = 40
+_LONGEST_LABEL = 30
 _HISTOGRAM_BINS = 30
 # If half of the thresholds lie above this, a linear axis would squeeze them together.
 _CROWDED_MEDIAN = 0.9
@@ -255,6 +256,49 @@ def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     ax.set_ylim(len(table) - 0.5, -0.5)
     xlabel = "share correct" if is_by_stratum else "score"
     return _finish(ax, xlabel, table.index.names[-1], grid="x")
+
+
+def error_patterns(table: pd.DataFrame, ax: "Axes | None" = None, *, k: int = 5) -> "Axes":
+    """Draw the strongest patterns: each one's share of the errors, and of the right links.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From ``df.dedup.error_patterns``, or from `pdeval.Audit.error_patterns`, whose intervals are
+        drawn as bands.
+    ax : matplotlib.axes.Axes, optional
+    k : int, default 5
+        How many patterns to draw for each kind of error.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import pdeval
+    >>> audit = pdeval.Audit("data/predictions.csv", records="data/records.csv")
+    >>> pdeval.plot.error_patterns(audit.error_patterns("data/answers", 0.8)).get_xlabel()
+    'share of the pairs'
+    """
+    _require_columns(table, ["kind", "field", "state", "share", "baseline"], "error_patterns")
+    table = table.groupby("kind").head(k)
+    ax = axes(ax)
+    y = np.arange(len(table))
+    if "low" in table:
+        band = {"color": ORANGE, "alpha": 0.25, "linewidth": 9}
+        ax.hlines(y, table["low"], table["high"], label="confidence interval", **band)
+    ax.hlines(y, table["baseline"], table["share"], color=GREY, linewidth=1)
+    ax.plot(table["baseline"], y, "o", color=BLUE, mfc="white", label="in right links")
+    ax.plot(table["share"], y, "D", color=ORANGE, label="in these errors")
+    # A line parts the false links from the missed ones.
+    for first in np.flatnonzero(~table["kind"].duplicated())[1:]:
+        ax.axhline(first - 0.5, color="black", linewidth=0.8)
+    rows = table[["kind", "field", "state"]].itertuples(index=False)
+    labels = [f"{kind}: {field[:_LONGEST_LABEL]} is {state}" for kind, field, state in rows]
+    ax.set_yticks(y, labels, parse_math=False)
+    ax.set(xlim=(-0.03, 1.03), ylim=(len(table) - 0.5, -0.5))
+    return _finish(ax, "share of the pairs", "", grid="x")
 
 
 def _require_columns(table: pd.DataFrame, columns: list[str], source: str) -> None:

@@ -21,6 +21,8 @@ from pdeval.analysis.aggregates import aggregate
 from pdeval.analysis.figures import FigureFunction
 from pdeval.analysis.match_rates import match_rates
 from pdeval.analysis.matcher_scores import MatcherScores
+from pdeval.analysis.patterns.gold_pairs import gold_pairs
+from pdeval.analysis.patterns.shares import Patterns
 from pdeval.analysis.subgroups import by_subgroup
 from pdeval.analysis.sweep import sweep
 from pdeval.analysis.worst_errors import worst_errors
@@ -37,6 +39,7 @@ from pdeval.report.examples import SHOWN_ERRORS, errors_section
 from pdeval.report.figures import figures_section
 from pdeval.report.measures import measures_section
 from pdeval.report.page import Report
+from pdeval.report.patterns import has_fields, patterns_section
 from pdeval.report.sections import Layout
 from pdeval.report.wording import count, percent
 from pdeval.scoring import tables
@@ -110,8 +113,11 @@ def report(
     true_sizes = None if has_labelled_pairs else likeliest.gold_size
     among = " among the labelled pairs" if has_labelled_pairs else ""
     has_threshold = acceptance.threshold is not None
+    body.append(sections.sizes_section(world, true_sizes, joined.has_all_records))
+    if has_fields(job) and counts.fp + counts.fn:
+        patterns = Patterns(gold_pairs(likeliest), world.tuple_ids, job)
+        body.append(patterns_section(patterns, job, layout))
     body += [
-        sections.sizes_section(world, true_sizes, joined.has_all_records),
         errors_section(worst, [counts.fp, counts.fn], among, job.records, layout, has_threshold),
         measures_section(joined, measures, eps, layout.hide_records),
     ]

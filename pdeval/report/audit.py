@@ -25,6 +25,7 @@ from pdeval.report.audit_findings import AuditFindings, PairFindings, RecordFind
 from pdeval.report.blocks import Block, Figure, Grid, Section, Terms, Text
 from pdeval.report.examples import SHOWN_ERRORS, errors_section, examples
 from pdeval.report.page import Report
+from pdeval.report.patterns import patterns_section
 from pdeval.report.sections import Layout
 from pdeval.report.wording import count, percent, score, shortened, source_name
 from pdeval.scoring.measures import MEASURES
@@ -66,6 +67,8 @@ def audit_report(
     if has_all_records:
         body.append(_rates_section(findings, layout))
     body.append(sections.sizes_section(findings.world, None, has_all_records))
+    if pairs is not None and pairs.patterns is not None:
+        body.append(patterns_section(pairs.patterns, job, layout, pairs.pattern_limits))
     if findings.judges_links:
         body.append(_errors_section(findings, layout))
     if pairs is not None and pairs.n_lookalikes:

@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from pdeval.analysis.matcher_scores import MatcherScores
+from pdeval.analysis.patterns.shares import Patterns
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.inputs.job import Job
 from pdeval.inputs.records import Records
 from pdeval.model.result import Result
 from pdeval.report.caveats import EntitySummary, RecheckSummary, RecordSummary
+from pdeval.report.patterns import LimitsOf
 
 
 class AnsweredPairs(NamedTuple):
@@ -47,6 +49,8 @@ class PairFindings:
     sweep: pd.DataFrame
     fields: Records  # For showing examples.
     scores: MatcherScores  # For explaining the examples.
+    patterns: Patterns | None  # It is None if the records have no fields.
+    pattern_limits: LimitsOf | None
 
     @property
     def answers(self) -> Floats:

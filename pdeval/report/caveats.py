@@ -84,6 +84,11 @@ def not_compared(n_records: int) -> str:
     )
 
 
+def unsampled_links(n_links: int) -> str:
+    """Say that some of a result's links had no chance of being drawn."""
+    return f"This leaves out {count(n_links, 'link')} that the sample could not reach."
+
+
 def of_records(summary: RecordSummary) -> list[str]:
     """Say what the figures from a sheet of records rest on."""
     sentences = [AT_MOST] if summary.are_upper_bounds else []

@@ -490,6 +490,41 @@ class Audit:
         a, b = self._read_result(a), self._read_result(b)
         return self._read(sheet).compare(a, b, Level(confidence_level))
 
+    @shown("Finding the patterns of errors")
+    def error_patterns(
+        self, sheet: Table, result: Table | float, *, confidence_level: float = 0.95
+    ) -> pd.DataFrame:
+        """Estimate how the fields compare in the false and the missed links, and in right links.
+
+        The fields are those of the audit's ``records``, and any ``match_key`` and ``gamma_``
+        columns of its pairs. The missed links are those among the candidates and the look-alikes.
+
+        Parameters
+        ----------
+        sheet : pandas.DataFrame or list of them
+            As for `sweep`. Each answer is weighted by the number of pairs that it stands for, and
+            an unsure answer counts half.
+        result : float, pandas.DataFrame or pandas.Series
+            As for `estimate`.
+        confidence_level : float, default 0.95
+            For each share by itself.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from ``df.dedup.error_patterns``, with the limits ``low`` and ``high`` of each
+            ``share``. A kind of error that the review did not find has no rows.
+
+        Examples
+        --------
+        >>> audit = pdeval.Audit("data/predictions.csv", records="data/records.csv")
+        >>> patterns = audit.error_patterns("data/answers", 0.8)
+        >>> patterns.columns.tolist()
+        ['kind', 'field', 'state', 'share', 'baseline', 'low', 'high']
+        """
+        reviewed = self._read(sheet)
+        return reviewed.error_patterns(self._read_result(result), Level(confidence_level))
+
     @shown("Making the worklist")
     def worklist(
         self, n: int, result: Table | float, *, known: Table | None = None

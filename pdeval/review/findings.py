@@ -10,9 +10,11 @@ from pdeval.arrays.groups import Floats
 from pdeval.model.result import Result
 from pdeval.model.scope import Scope
 from pdeval.report.audit_findings import AnsweredPairs, AuditFindings, PairFindings, RecordFindings
+from pdeval.report.patterns import has_fields
 from pdeval.review.answers.pairs import ReviewedPairs
 from pdeval.review.design.results import JudgedResult
 from pdeval.review.estimators.intervals import swap_limits
+from pdeval.review.estimators.patterns import SampledPatterns
 from pdeval.review.reviewed_sample import ReviewedSample
 from pdeval.sampling.results import Level
 
@@ -76,6 +78,7 @@ def _pair_findings(
     unlinked_candidates = sample.all_candidates() - links
     score = design.bare_links.score
     pair_sheets = reviewed.sheets.of_pairs
+    sampled = SampledPatterns(pairs, judged.labels) if has_fields(design.job) else None
     return PairFindings(
         candidates=AnsweredPairs(sample.a, sample.b, pairs.answer),
         lookalikes=AnsweredPairs(lookalikes.a, lookalikes.b, pairs.lookalike_answer),
@@ -92,6 +95,8 @@ def _pair_findings(
         sweep=_sweep(reviewed, judged.threshold, level),
         fields=reviewed.fields,
         scores=_matcher_scores(pairs, judged, world),
+        patterns=None if sampled is None else sampled.patterns,
+        pattern_limits=None if sampled is None else partial(sampled.limits, tail=level.tail),
     )
 
 

@@ -36,6 +36,7 @@ from pdeval.review.estimators.calibration import calibrated_probabilities
 from pdeval.review.estimators.delta_method import Derivation
 from pdeval.review.estimators.entities import estimate_entities
 from pdeval.review.estimators.pairs import PairEstimator, default_thresholds
+from pdeval.review.estimators.patterns import SampledPatterns
 from pdeval.review.estimators.records import RecordEstimator
 from pdeval.review.estimators.reviewer_errors import with_provisional_error_rate
 from pdeval.review.reviewers.agreement import agreement
@@ -307,7 +308,19 @@ class ReviewedSample:
                 recall_difference=record_estimator.recall_difference(*labels),
             )
         n_left_out = int(np.count_nonzero(~is_shared))
-        return self._with_caveats(table, n_left_out, caveats.not_compared)
+        return self._with_caveats(table, n_left_out, caveats.not_compared, are_totals=False)
+
+    def error_patterns(self, result: Result | float, level: Level) -> pd.DataFrame:
+        """Estimate how the fields compare in a result's errors, and in its right links."""
+        pairs = self.pairs
+        [judged] = self.label(result)
+        # This refuses a result that the sample cannot judge.
+        n_unsampled = int(self.links_of(judged).outside.item())
+        table = SampledPatterns(pairs, judged.labels).frame(level.tail)
+        table = self._with_caveats(table, judged.n_left_out, are_totals=False)
+        if n_unsampled:
+            table.attrs["caveats"].append(caveats.unsampled_links(n_unsampled))
+        return table
 
     def calibrate(self) -> Floats:
         """Return a probability for each row of the scored pairs, fitted to the answers."""
@@ -329,18 +342,19 @@ class ReviewedSample:
         table: pd.DataFrame,
         n_left_out: int = 0,
         explain_left_out: Callable[[int], str] = caveats.counted_as_alone,
+        are_totals: bool = True,
     ) -> pd.DataFrame:
         """Add what a reader must know: as sentences in `attrs`, and as a few words in the corner.
 
-        The corner is the name of the columns, which pandas prints with the table.
+        The corner is the name of the columns, which pandas prints with the table. Only figures that
+        `are_totals`, and no differences or shares of errors, can be upper bounds.
         """
         sentences = []
         corner = []
         if self.is_provisional:
             sentences.append(caveats.provisional(len(self.rechecks.due)))
             corner.append("provisional")
-        is_comparison = "difference" in table
-        if self.has_records and self.record_summary.are_upper_bounds and not is_comparison:
+        if self.has_records and self.record_summary.are_upper_bounds and are_totals:
             table = unlisted_duplicates.as_upper_bounds(table)
             corner.append(_AT_MOST)
         if n_left_out:

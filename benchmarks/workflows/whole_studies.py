@@ -1,8 +1,8 @@
 """Whole studies, with two reviewers who answer from the gold standards, 2% of the time wrongly.
 
-    python benchmarks/whole_studies.py [repeats] [set ...]
-    python benchmarks/whole_studies.py models
-    python benchmarks/whole_studies.py time PAIRS RECORDS GOLD
+    python benchmarks/workflows/whole_studies.py [repeats] [set ...]
+    python benchmarks/workflows/whole_studies.py models
+    python benchmarks/workflows/whole_studies.py time PAIRS RECORDS GOLD
 
 Each repeat gives the records other ids, and so draws other samples. A study's first run has 90% of
 the records and the second has all. Every other repeat has count=400. With "models", the first run
@@ -19,13 +19,14 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from lookalike_search import DATA, DROPPED, SETS
 
 import pdeval
 from pdeval.study import results
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from studies import among, answered, finish, hand_in, truth_of
+ROOT = Path(__file__).parents[2]
+sys.path += [str(ROOT / "benchmarks"), str(ROOT / "tests")]
+from lookalike_search import DATA, DROPPED, SETS  # noqa: E402
+from studies import among, answered, finish, hand_in, truth_of  # noqa: E402
 
 WRONG, REVIEWERS = 0.02, ["ann", "bo"]
 
