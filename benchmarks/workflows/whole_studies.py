@@ -134,6 +134,8 @@ def compare_models(name, field):
         for side in "lr"
     )
     blocked = pairs[(left == right) | left.isna() | right.isna()]
+    if len(blocked) == len(pairs):
+        return {"set": name, "field": field, "true": 0}
     f1 = []
     with tempfile.TemporaryDirectory() as folder:
         study = pdeval.Study(folder)

@@ -138,9 +138,11 @@ class Evaluation:
         """The threshold at which the earlier run is compared."""
         baseline = self._run.baseline
         assert baseline is not None
-        # A run that chose no threshold must not lose to the same scores for lack of one.
+        # The same scores under the same rule are the same matcher. It must not beat itself because
+        # one of its two samples chose a better threshold, or because one chose none.
+        has_same_rule = baseline.rule[:2] == self._options.rule[:2]
         lacks_threshold = not baseline.was_reviewed and baseline.rule[0] is None
-        if baseline.has_same_scores and lacks_threshold:
+        if baseline.has_same_scores and (has_same_rule or lacks_threshold):
             return self.threshold
         return baseline.threshold
 

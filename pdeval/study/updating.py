@@ -117,6 +117,8 @@ def _remarks(state: StudyState, evaluation: Evaluation) -> list[str]:
             "The earlier answers about them do not count."
         )
     if baseline and state.run.is_done:
+        if baseline.was_reviewed and baseline.threshold != state.run.threshold:
+            remarks.append(f"Run {baseline.run} had the threshold {baseline.threshold}.")
         remarks.append(comparison_remark(evaluation.compare()))
     return remarks
 
