@@ -78,7 +78,7 @@ SWEEP_THRESHOLDS = 5_000_000
 
 # Past this, the patterns of errors are from a seeded sample of the pairs.
 
-PATTERN_PAIRS = 3_000_000
+PATTERN_PAIRS = 1_000_000
 """False, missed or right links that `error_patterns` lists, of each kind."""
 
 # Work on Dask is cut to these sizes.

@@ -52,46 +52,52 @@ def gold_pairs(joined: Joined) -> JudgedPairs:
         a, b, is_match = a[is_counted], b[is_counted], is_match[is_counted]
         return JudgedPairs.of(a, b, cluster[a] == cluster[b], is_match, np.ones(len(a)))
 
+    entity = joined.tuple_gold
+    piece = groups.joint_codes([cluster, entity])
+    n_right = scope.pairs_within(piece, piece.max() + 1)
     tables = []
     sampled = []
-    for kind in (FALSE, MISSED, RIGHT):
-        records = np.arange(len(cluster))
-        runs = _runs_of(kind, cluster, joined.tuple_gold, scope.source)
-        n_pairs = int(runs.size.sum())
+    labelings = {FALSE: (cluster, entity), MISSED: (entity, cluster), RIGHT: (piece, None)}
+    for kind, (together, apart) in labelings.items():
+        n_within = scope.pairs_within(together, together.max() + 1)
+        if apart is not None:
+            of_piece = together[groups.first_by(piece, len(n_right))]
+            n_within = n_within - groups.sum_by(of_piece, n_right, len(n_within))
+        n_pairs = int(n_within.sum())
+        records = np.flatnonzero(n_within[together])
         if n_pairs <= limits.PATTERN_PAIRS:
             numbers = np.arange(n_pairs)
         else:
-            # The pairs are numbered anew by their ids, so that the order of rows changes no figure.
-            records = np.argsort(ids.stable_hashes(joined.result.tuple_ids))
-            source = None if scope.source is None else scope.source[records]
-            labelings = (
-                _by_first_record(labels[records]) for labels in (cluster, joined.tuple_gold)
-            )
-            runs = _runs_of(kind, *labelings, source)
+            # The pairs are numbered by their ids, so that the order of the rows changes no figure.
+            records = records[np.argsort(ids.stable_hashes(joined.result.tuple_ids.take(records)))]
             n_drawn = min(_SAMPLE_SIZE, limits.PATTERN_PAIRS)
             numbers = np.sort(np.random.default_rng(0).choice(n_pairs, n_drawn, replace=False))
             sampled.append(kind)
-        a, b = runs.pairs(numbers)
+        a = b = numbers
+        if n_pairs:
+            a, b = _runs_among(records, together, apart, scope.source).pairs(numbers)
         weight = np.full(len(a), n_pairs / max(len(a), 1))
         tables.append((records[a], records[b], np.full(len(a), kind), weight))
     a, b, kinds, weight = (np.concatenate(column) for column in zip(*tables, strict=True))
     return JudgedPairs(a, b, kinds, weight, sampled_kinds=tuple(sampled))
 
 
-def _by_first_record(labels: Ints) -> Ints:
-    return groups.first_by(labels, labels.max() + 1)[labels]
+def _runs_among(records: Ints, together: Ints, apart: Ints | None, source: Ints | None) -> _Runs:
+    """Return the runs among some records, in which each record is its position among those."""
 
+    def by_first_record(labels: Ints) -> Ints:
+        return groups.first_by(labels[records], labels.max() + 1)[labels[records]]
 
-def _runs_of(kind: int, cluster: Ints, entity: Ints, source: Ints | None) -> _Runs:
-    if kind == RIGHT:
-        apart = np.arange(len(cluster)) if source is None else source
-        return _runs_between_pieces(groups.joint_codes([cluster, entity]), apart)
-    together, apart = (cluster, entity) if kind == FALSE else (entity, cluster)
+    together = by_first_record(together)
+    if apart is None:
+        return _runs_between_pieces(
+            together, np.arange(len(records)) if source is None else source[records]
+        )
+    apart = by_first_record(apart)
     if source is None:
         return _runs_between_pieces(together, apart)
-    parts = [
-        _runs_across(together, apart, source, bit) for bit in range(int(source.max()).bit_length())
-    ]
+    n_bits = int(source.max()).bit_length()
+    parts = [_runs_across(together, apart, source[records], bit) for bit in range(n_bits)]
     first_partner = groups.offsets(np.array([len(part.partners) for part in parts]))
     parts = [
         part._replace(start=part.start + first)
