@@ -166,6 +166,7 @@ def test_the_order_and_the_words_suit_a_manager(kind):
         "The choice of threshold",
         "Which records were linked",
         "Cluster sizes",
+        "Why links go wrong",
         "The worst errors",
         *(of_an_audit if kind == "audit" else []),
         f"{measures}, for specialists",
