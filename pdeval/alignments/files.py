@@ -22,8 +22,9 @@ from lxml import etree
 from pdeval import limits
 from pdeval.alignments import sssom
 from pdeval.errors import DataError
-from pdeval.io import cells, names, text
+from pdeval.io import names, text
 from pdeval.io.files import FilePath, reading
+from pdeval.io.numbers import numbers
 
 # The columns that identify a correspondence: entity1, entity2 and relation.
 KEY = list(names.CORRESPONDENCE)
@@ -68,7 +69,7 @@ def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
             rule = "A correspondence needs two entities and a relation"
             offenders = pd.MultiIndex.from_frame(incomplete)
             raise DataError(rule, "Complete or remove them.", noun="row", offenders=offenders)
-        table = table.assign(confidence=cells.numbers(table["confidence"]))
+        table = table.assign(confidence=numbers(table["confidence"]))
     repeats = table.astype(dict.fromkeys(KEY, str)).groupby(KEY, sort=False, as_index=False)
     distinct = repeats["confidence"].max()
     distinct.attrs = table.attrs

@@ -14,7 +14,7 @@ import pandas as pd
 from pdeval.alignments.files import KEY, read
 from pdeval.alignments.normalization import UNKNOWN, normalized_keys
 from pdeval.errors import DataError, warn
-from pdeval.io.cells import numbers
+from pdeval.io.numbers import numbers
 from pdeval.io.tables import Table, as_frame
 from pdeval.scoring.formula import Shape
 

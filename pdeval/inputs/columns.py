@@ -17,8 +17,9 @@ from pdeval.arrays.groups import Array, Floats
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, Option
 from pdeval.io import names
-from pdeval.io.cells import parse_numbers, shapes
+from pdeval.io.cells import shapes
 from pdeval.io.coded import as_coded
+from pdeval.io.numbers import parse_numbers
 from pdeval.model.joined import index_ids
 
 # These are the codes of two errors whose offenders are the numbers of rows.

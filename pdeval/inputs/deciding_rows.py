@@ -24,7 +24,7 @@ from pdeval.inputs.columns import known_columns
 from pdeval.inputs.naming import Naming, is_like_an_id, usable_ids
 from pdeval.inputs.pairs.forms import sided_stems
 from pdeval.io import names
-from pdeval.io.cells import parse_numbers
+from pdeval.io.numbers import parse_numbers
 from pdeval.io.tables import HEAD_ROWS, may_name_sources
 
 # This is more sources than a one-to-one job may have.

@@ -16,7 +16,8 @@ from pdeval.arrays.groups import Ints
 from pdeval.arrays.ids import Ids
 from pdeval.errors import DataError, refuse_above, warn
 from pdeval.inputs.columns import known_columns, present_ids
-from pdeval.io import cells, names
+from pdeval.io import names
+from pdeval.io.numbers import numbers
 from pdeval.io.tables import Table, as_frame
 from pdeval.model.encode import encode
 from pdeval.model.factorize import factorize
@@ -100,7 +101,7 @@ def _number_draws(table: pd.DataFrame, burn_in: int, is_dblink: bool) -> Ints:
     steps = known_columns(table, ["draw", "iteration"])
     if is_dblink and not steps:
         raise DataError("dblink's chain needs its iteration column beside linkageStructure")
-    keys = pd.DataFrame({"step": cells.numbers(table[steps[0]]) if steps else range(len(table))})
+    keys = pd.DataFrame({"step": numbers(table[steps[0]]) if steps else range(len(table))})
     keys["chain"] = ids.encode_sorted(present_ids(table[chains[0]], "chain"))[0] if chains else 0
     if keys["step"].hasnans or (not is_dblink and keys.duplicated().any()):
         raise DataError(

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from pdeval.arrays import ids
 from pdeval.inputs.records import GivenTable, Records
-from pdeval.io import cells, names
+from pdeval.io import names
+from pdeval.io.numbers import parse_numbers
 
 SOURCE = "source_dataset"
 # A number with a leading zero is a code, and a float cannot hold more than 15 digits.
@@ -100,7 +101,7 @@ def _parsed(text: pa.ChunkedArray) -> pd.Series | None:
 
     is_ambiguous = all_match(_MAY_BE_THOUSANDS) and not all_match(f"^{_WHOLE}$")
     if not is_ambiguous and (all_match(_WITH_POINT) or all_match(_WITH_COMMA)):
-        return pd.Series(cells.parse_numbers(text.to_pandas()), dtype=np.float64)
+        return pd.Series(parse_numbers(text.to_pandas()), dtype=np.float64)
     if all_match("(?i)^(true|false)$"):
         return pc.utf8_lower(text).to_pandas().map(_FLAGS).astype("boolean")
     return None

@@ -18,7 +18,7 @@ from pdeval.errors import DataError, Option
 from pdeval.inputs.columns import cell_text, known_columns, word_verdicts
 from pdeval.inputs.naming import is_like_an_id
 from pdeval.io import names
-from pdeval.io.cells import parse_numbers
+from pdeval.io.numbers import parse_numbers
 from pdeval.io.tables import HEAD_ROWS
 
 _LIKE_A_PREDICTION = re.compile(r"pred|verdict|decision|judg|answer|response|hat$")

@@ -16,7 +16,8 @@ from pdeval.arrays.groups import Floats
 from pdeval.errors import DataError, Option
 from pdeval.inputs.columns import optional_column
 from pdeval.inputs.pair_table import PairTable
-from pdeval.io import cells, names
+from pdeval.io import names
+from pdeval.io.numbers import numbers
 
 # This is the key under which a result notes the sample of its pairs.
 SAMPLE = "scored_sample"
@@ -36,7 +37,7 @@ def with_sign(table: pd.DataFrame, prob: Hashable) -> pd.DataFrame:
     if not isinstance(prob, str) or not prob.startswith(("+", "-")) or prob in table:
         return table
     column = optional_column(table, (), "prob", prob[1:])
-    scores = cells.numbers(table[column])
+    scores = numbers(table[column])
     if prob.startswith("-"):
         # Subtracting keeps 0 from turning into -0.
         scores = 0 - scores

@@ -17,8 +17,8 @@ from pdeval.inputs.pairs.forms import as_table, sided_stems
 from pdeval.inputs.pairs.read import side_columns, source_columns
 from pdeval.inputs.pairs.scores import score_column
 from pdeval.io import names
-from pdeval.io.cells import parse_numbers
 from pdeval.io.coded import EVERYTHING, Wanted
+from pdeval.io.numbers import parse_numbers
 from pdeval.io.table_file import TableFile
 from pdeval.io.tables import may_name_sources
 

@@ -17,7 +17,8 @@ from pdeval.inputs.checks import score_columns
 from pdeval.inputs.checks.score_columns import refuse_rivals
 from pdeval.inputs.columns import UNSURE, cell_text, optional_column, verdicts, word_verdicts
 from pdeval.inputs.pair_table import PairTable
-from pdeval.io import cells, names
+from pdeval.io import names
+from pdeval.io.numbers import numbers, parse_numbers
 from pdeval.io.tables import HEAD_ROWS
 
 # Arithmetic in 32 bits can be off by this much.
@@ -46,7 +47,7 @@ class ScoreColumn:
         if self.in_words:
             answered = replace(pairs, score=verdicts(table[self.name]))
             return answered if self.allows_unsure else require_sure(answered)
-        score = cells.numbers(table[self.name])
+        score = numbers(table[self.name])
         is_blank = np.isnan(score)
         if is_blank.any():
             raise DataError(
@@ -80,7 +81,7 @@ def read_scores(
     if is_found_by_name and (labelled or name == names.PREDICTED):
         # The column holds verdicts, so a column of scores beside it may be what the user meant.
         refuse_rivals(values, others, of_scores=True)
-    in_words = labelled and bool(np.isnan(cells.parse_numbers(values)).any())
+    in_words = labelled and bool(np.isnan(parse_numbers(values)).any())
     column = ScoreColumn(name, labelled, in_words, allows_unsure=names_unsure_words(prob))
     pairs = column.read(table, pairs)
     if in_words:

@@ -13,7 +13,7 @@ from pdeval.arrays import groups, ids
 from pdeval.errors import within
 from pdeval.inputs.columns import known_columns, present_ids, required_column
 from pdeval.inputs.naming import Naming, record_ids
-from pdeval.io.cells import parse_numbers
+from pdeval.io.numbers import parse_numbers
 
 _ANSWER = ["z_isMatch"]
 _CANNOT_SAY = 2
