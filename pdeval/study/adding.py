@@ -36,7 +36,7 @@ from pdeval.study.options import StudyOptions
 from pdeval.study.state import Baseline, Run, StudyState
 
 _PAIRS, _RECORDS = "Scored pairs", "Records"
-_DESIGN_OPTIONS = ("one_to_one", "link_only", "floor")
+_DESIGN_OPTIONS = ("prob", "one_to_one", "link_only", "floor")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +100,8 @@ def fits_latest_run(state: StudyState, options: StudyOptions, audit: Audit | Non
     old, new = state.options.reading, options.reading
     if audit is None:
         return old == new
-    # The names of the columns do not matter here, as the caller compares what was read from them.
-    in_force = audit.design.options
+    # The columns of the ids do not matter here, as the caller compares what was read from them.
+    in_force = audit.design.options | {"prob": audit.design.score_column}
     return all(new.get(name) in (old.get(name), in_force[name]) for name in _DESIGN_OPTIONS)
 
 
@@ -127,7 +127,7 @@ def add_run(folder: Folder, state: StudyState, new: RunInput, latest_audit: Audi
     run_folder.mkdir(parents=True)
     baseline = None
     if latest_audit is not None:
-        baseline = _relate_to_earlier_runs(folder, state, new.job, latest_audit)
+        baseline = _relate_to_earlier_runs(folder, state, new, latest_audit)
 
     assert new.job.records is not None
     run = Run(
@@ -172,7 +172,7 @@ def _lowest_threshold(new: RunInput) -> float | None:
 
 @shown("Comparing the records with earlier runs")
 def _relate_to_earlier_runs(
-    folder: Folder, state: StudyState, job: Job, latest_audit: Audit
+    folder: Folder, state: StudyState, new: RunInput, latest_audit: Audit
 ) -> Baseline:
     """Store the tables `REPLACED` and `BASELINE` of a new run, and describe its baseline."""
 
@@ -183,6 +183,7 @@ def _relate_to_earlier_runs(
     baseline_run = next((run for run in reversed(state.runs) if run.figures), state.run)
     design = design_of(baseline_run)
     assert design.job.records is not None
+    job = new.job
     lineage = Lineage(job)
     lineage.refuse_renumbered(design.job.records, baseline_run.number)
 
@@ -218,13 +219,15 @@ def _relate_to_earlier_runs(
     folder.write_table(number, copies.BASELINE, clusters)
     n_replaced = int(np.count_nonzero(ids.find(lost_ids, job.tuple_ids) >= 0))
     links = lineage.shared_links(design.job, is_shared)
+    # Under another constraint, the same scores give other clusters.
+    links_alike = design.options["one_to_one"] == bool(new.options.reading.get("one_to_one"))
     return Baseline(
         baseline_run.number,
         threshold,
         baseline_run.rule,
         was_reviewed=bool(baseline_run.figures),
-        has_same_scores=links.are_equal(),
-        are_alike=links.are_alike(threshold),
+        has_same_scores=links_alike and links.are_equal(),
+        are_alike=links_alike and links.are_alike(threshold),
         n_gone=len(lost_ids) - n_replaced,
         n_replaced=n_replaced,
     )

@@ -5,10 +5,12 @@ caller then saves the state.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from pdeval.errors import DataError, Option
 from pdeval.inputs.records import with_fields
 from pdeval.io import names
 from pdeval.review.audit import Audit
@@ -44,8 +46,7 @@ def draw_samples(
         # The report needs a whole first round, so a sample that replaces one of those joins it.
         if not any(earlier.kind == RECHECK for earlier in run.sheets):
             sheet.round = 1
-        rows = audit_of_run().sheet(sheet.size, unit=sheet.kind, by=sheet.by)  # type: ignore[arg-type]
-        _store(folder, state, read_ledger(), sheet, rows)
+        _store(folder, state, read_ledger(), sheet, _draw(audit_of_run(), sheet))
 
 
 def draw_next_round(folder: Folder, state: StudyState, evaluation: Evaluation) -> bool:
@@ -91,6 +92,17 @@ def reassign(folder: Folder, state: StudyState, ledger: Ledger) -> bool:
             folder.write_table(state.run.number, sheet_name(sheet.sheet), rows)
             has_changed = True
     return has_changed
+
+
+def _draw(audit: Audit, sheet: DrawnSheet) -> pd.DataFrame:
+    try:
+        return audit.sheet(sheet.size, unit=sheet.kind, by=sheet.by)  # type: ignore[arg-type]
+    except DataError as error:
+        # A study always searches for look-alikes, so the advice to do without them is of no use.
+        if Option("lookalikes", 0) not in error.options:
+            raise
+        fix = "Raise {}, or merge some of the subgroups."
+        raise replace(error, fix=fix, options=[Option("n")]) from None
 
 
 def _second_opinions(recheck: pd.DataFrame, state: StudyState) -> pd.DataFrame:

@@ -14,6 +14,7 @@ study.json names it, and study.json is written last. So a crash leaves the study
 the step or after it. The files at the top are copies, which the next update writes again.
 """
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -82,6 +83,11 @@ class Folder:
                 f"{self.name} has no {STATE}, and a new study would replace its {taken[0]}",
                 f"Choose another folder. If this was a study, restore its {STATE}.",
             )
+
+    def remove_empty_study(self) -> None:
+        """Take back the start of a study whose first run was refused."""
+        shutil.rmtree(self.path / RUNS, ignore_errors=True)
+        (self.path / STATE).unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -57,8 +57,8 @@ class Inbox:
         new = set(self.checksums.values()).difference(*arrivals)
         return [*arrivals, sorted(new)] if new else arrivals
 
-    def read(self, drawn_seals: set[str], arrivals: list[list[str]]) -> Received:
-        """Read the answers to the rows that have these seals."""
+    def read(self, assignees: dict[str, str], arrivals: list[list[str]]) -> Received:
+        """Read the answers to the drawn rows. `assignees` has each row's reviewer by its seal."""
         groups = enumerate(self.with_new_arrivals(arrivals))
         arrival_of = {checksum: number for number, group in groups for checksum in group}
         tables = []
@@ -67,7 +67,11 @@ class Inbox:
             if isinstance(rows, str):
                 problems[name] = rows
                 continue
-            is_drawn = rows["row_key"].astype(object).isin(drawn_seals)
+            assignee = rows["row_key"].astype(object).map(assignees.get)
+            is_drawn = assignee.notna()
+            # A copy that has lost its names must not count as another reviewer's vote.
+            signed = rows[names.REVIEWER].where(rows[names.REVIEWER] != "", assignee.fillna(""))
+            rows = rows.assign(**{names.REVIEWER: signed}, reviewer=signed.map(str.casefold))
             if not is_drawn.any():
                 problems[name] = "Its rows are from a sheet that this study did not draw."
             elif not is_drawn.all():
@@ -129,13 +133,12 @@ def _read_file(file: Path) -> pd.DataFrame:
             "row_key": seal.seal_texts(part.table),
             "answer": ballots["answer"],
             "is_skipped": has_yes & (part.kind == seal.ENTITIES),
-            "reviewer": ballots["reviewer"].str.casefold(),
-            names.REVIEWER: ballots["reviewer"],
+            names.REVIEWER: ballots["reviewer"].astype(object),
             names.NOTE: cell_text(notes).to_numpy(object),
             "saved": save_times(part.table),
         }
         parts.append(pd.DataFrame(columns))
-    return pd.concat(parts)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _reason(error: Exception, file: Path) -> str:

@@ -95,8 +95,10 @@ class Ledger:
     @cached_property
     def received(self) -> Received:
         """The answers to the sheets of all runs."""
-        seals = {text for rows in self._rows.values() for text in rows[names.SEAL].tolist()}
-        return self._inbox.read(seals, self._state.arrivals)
+        assignees: dict[str, str] = {}
+        for rows in self._rows.values():
+            assignees |= zip(rows[names.SEAL].tolist(), rows[names.REVIEWER].tolist(), strict=True)
+        return self._inbox.read(assignees, self._state.arrivals)
 
     @cached_property
     def sheets(self) -> list[SheetProgress]:
@@ -104,15 +106,20 @@ class Ledger:
         return [self._progress_of(sheet) for sheet in self._run.active_sheets]
 
     @property
+    def open_round(self) -> int | None:
+        """The first round in which some row waits for an answer."""
+        open_rounds = [sheet.sheet.round for sheet in self.sheets if sheet.is_owed.any()]
+        return min(open_rounds, default=None)
+
+    @property
     def is_anything_owed(self) -> bool:
         """Whether some row waits for an answer."""
-        return any(sheet.is_owed.any() for sheet in self.sheets)
+        return self.open_round is not None
 
     @cached_property
     def samples(self) -> list[pd.DataFrame]:
         """The filled samples and rechecks that figures can come from: those of finished rounds."""
-        open_rounds = [sheet.sheet.round for sheet in self.sheets if sheet.is_owed.any()]
-        first_open = min(open_rounds, default=np.inf)
+        first_open = self.open_round or np.inf
         return [
             sheet.filled
             for sheet in self.sheets

@@ -54,9 +54,12 @@ def write_report(
 
     # The audit read the study's copies, and the report should name the files that were copied.
     sheets = f"{count(len(evaluation.ledger.samples), 'sheet')} of run {run.number} of the study"
+    notice = report.notice or ("" if run.is_done else study_report.NOT_DONE)
+    if not run.is_done and not evaluation.ledger.is_anything_owed:
+        notice = f"{evaluation.imprecision_error().rule}."
     report = replace(
         report,
-        notice=report.notice or ("" if run.is_done else study_report.NOT_DONE),
+        notice=notice,
         limits=[study_report.BEFORE_CORRECTIONS, *report.limits],
         sections=[*sections, *report.sections],
         inputs={**report.inputs, **run.inputs, "Reviewed sheets": sheets},
@@ -112,6 +115,8 @@ def _how_chosen(state: StudyState, evaluation: Evaluation) -> str:
         reason = "as fixed for the study"
     elif evaluation.kept_threshold is not None:
         reason = "kept from the earlier run, as the review gives no reason to change it"
+    elif not evaluation.reaches_precision:
+        reason = "the one with the highest lower limit of precision"
     elif options.min_precision is not None:
         reason = f"the best by recall whose precision is at least {options.min_precision:g}"
     return f"{evaluation.threshold}, {reason}"

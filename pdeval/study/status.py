@@ -30,7 +30,7 @@ class Status:
     problems : dict
         Each file in ``answers`` that could not be used, or not wholly, with the reason.
     run, round : int
-        The latest run, and its latest round of review.
+        The latest run, and the round that waits for answers, or else its last round.
     threshold : float or None
         The threshold of the figures, once there are any.
     figures : dict
@@ -73,6 +73,10 @@ class Status:
         lines = [f"Run {self.run} waits for the answers of round {self.round}."]
         if self.done:
             lines = [f"Run {self.run} is done."]
+        elif not self.owed:
+            lines = [
+                f"Run {self.run} is reviewed, but no threshold reaches the required precision."
+            ]
         for reviewer, n_owed in self.owed.items():
             page = self._path(page_name(reviewer))
             questions = count(n_owed, "question")
@@ -82,12 +86,25 @@ class Status:
             lines.append(f"{kind} at the threshold {self.threshold}, with 95% intervals:")
             lines += [f"  {name:17} {text}" for name, text in headline(self.figures).items()]
         lines += self.remarks
-        for name, reason in list(self.problems.items())[:_MOST_LISTED_PROBLEMS]:
-            lines.append(f"Cannot use {self._path(f'{ANSWERS}/{name}')}: {reason}")
-        if len(self.problems) > _MOST_LISTED_PROBLEMS:
-            n_more = len(self.problems) - _MOST_LISTED_PROBLEMS
-            lines.append(f"Cannot use {count(n_more, 'more file')} either.")
-        return "\n".join([*lines, self._next_step(update_call)])
+        return "\n".join([*lines, *self.problem_lines(), self._next_step(update_call)])
+
+    def problem_lines(self) -> list[str]:
+        """Return a sentence for each of the first few `problems`.
+
+        Examples
+        --------
+        >>> problems = {"notes.txt": "It is empty."}
+        >>> pdeval.Status("linkage", 1, 1, True, {}, problems, 0.9, {}, [], []).problem_lines()
+        ['Cannot use linkage/answers/notes.txt: It is empty.']
+        """
+        lines = [
+            f"Cannot use {self._path(f'{ANSWERS}/{name}')}: {reason}"
+            for name, reason in self.problems.items()
+        ]
+        if len(lines) > _MOST_LISTED_PROBLEMS:
+            n_more = len(lines) - _MOST_LISTED_PROBLEMS
+            lines[_MOST_LISTED_PROBLEMS:] = [f"Cannot use {count(n_more, 'more file')} either."]
+        return lines
 
     def __repr__(self) -> str:
         return self.describe()
@@ -99,6 +116,8 @@ class Status:
         if self.done:
             report, clusters, changes = map(self._path, self.results)
             return f"Next: publish {report}, and deliver {clusters} with {changes}."
+        if not self.owed:
+            return "Next: draw a larger sample, require less precision, or fix a threshold."
         pages, files = ("that page", "file") if len(self.owed) == 1 else ("those pages", "files")
         return (
             f"Next: send out {pages}, put the saved {files} into {self._path(ANSWERS)}, and "

@@ -158,7 +158,7 @@ class Study:
         folder.require_room()
         first_input = None
         if not folder.load().runs:
-            # A first run is checked before the folder is made, so that a refusal leaves nothing.
+            # A first run is read before the folder is made, as that is where most are refused.
             options = StudyOptions().updated(arguments)
             first_input = RunInput.of(pairs, records, options, folder, StudyState())
             adding.check_options(options, first_input.job)
@@ -168,8 +168,7 @@ class Study:
             state = folder.load()
             options = state.options.updated(arguments)
             if first_input is not None and not state.runs:
-                folder.save(state)
-                self._add_run(state, first_input)
+                self._add_first_run(state, first_input)
             else:
                 new_input = RunInput.of(pairs, records, options, folder, state)
                 has_new_tables = pairs is not None or records is not None
@@ -314,16 +313,21 @@ class Study:
             is_same_run = is_same_run and Lineage(new.job).is_same_input(audit_of_run().design.job)
         if not is_same_run:
             adding.check_options(new.options, new.job)
-            # The latest run's last answers may have come in with the new run.
-            if not updating.unchanged_status(self._folder, state, self._inbox()):
-                state.last_update = {}
-                updating.settle(self._folder, state, self._inbox(), audit_of_run)
             self._add_run(state, new)
         elif new.options != state.options:
             old = state.options
             if (new.options.by, new.options.threshold) != (old.by, old.threshold):
                 adding.check_options(new.options, audit_of_run().design.job)
             self._apply_options(state, new.options)
+
+    def _add_first_run(self, state: StudyState, new: RunInput) -> None:
+        # With its state saved first, a folder is known as a study even if this call is killed.
+        self._folder.save(state)
+        try:
+            self._add_run(state, new)
+        except DataError:
+            self._folder.remove_empty_study()
+            raise
 
     def _add_run(self, state: StudyState, new: RunInput) -> None:
         number = len(state.runs) + 1

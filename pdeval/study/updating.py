@@ -1,11 +1,12 @@
 """An update: taking in the answers, and writing whatever is due. The caller holds the lock."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
 
+from pdeval.errors import DataError
 from pdeval.io import names
 from pdeval.report.study import comparison_remark
 from pdeval.report.wording import count
@@ -15,7 +16,7 @@ from pdeval.sheets.files import visible_files
 from pdeval.study import drawing, pages, results
 from pdeval.study.delivery import deliver
 from pdeval.study.evaluation import Evaluation
-from pdeval.study.folder import ANSWERS, REPORT, TO_REVIEW, Folder
+from pdeval.study.folder import ANSWERS, REPORT, RUNS, TO_REVIEW, Folder
 from pdeval.study.inbox import Inbox
 from pdeval.study.ledger import Ledger
 from pdeval.study.state import StudyState
@@ -23,31 +24,40 @@ from pdeval.study.status import Status
 from pdeval.version import __version__
 
 _DUE = "due"
+_IF_ANSWERS_ARE_REVERSED = (
+    " If the scores are right, check whether a file in the folder answers has yes and no reversed, "
+    "and remove it."
+)
 _SAVED_SUFFIXES = (".json", ".xlsx", ".csv")
 
 
 def update(folder: Folder, state: StudyState, audit_of_run: Callable[[], Audit]) -> Status:
     """Bring the study up to date with its folder of answers, and return where it stands."""
     inbox = Inbox.of(folder.path / ANSWERS)
-    if status := unchanged_status(folder, state, inbox):
+    status = unchanged_status(folder, state, inbox)
+    if status and (status.done or status.due):
         return status
     for name in (ANSWERS, TO_REVIEW):
         (folder.path / name).mkdir(exist_ok=True)
     state.last_update = {}
     state.arrivals = inbox.with_new_arrivals(state.arrivals)
-    evaluation = settle(folder, state, inbox, audit_of_run)
+    try:
+        evaluation = _settle(folder, state, inbox, audit_of_run)
+    except DataError as error:
+        # The audit refuses scores that the answers contradict, but the answers may be at fault.
+        if not any(option.name == "prob" for option in error.options):
+            raise
+        raise replace(error, aside=_IF_ANSWERS_ARE_REVERSED) from None
     ledger, run = evaluation.ledger, state.run
 
     due = pages.owed_rows(ledger)
     pages.write_pages(folder, run, ledger, list(due))
     published = results.publish(folder, state)
-    if not due and not run.is_done:
-        raise evaluation.imprecision_error()
     for number, rows in enumerate(due.values()):
         folder.write_table(run.number, f"{_DUE}-{number}", rows)
     summary = {
         "run": run.number,
-        "round": run.round,
+        "round": ledger.open_round or run.round,
         "done": run.is_done,
         "owed": {name: _count_questions(rows) for name, rows in due.items()},
         "problems": ledger.received.problems,
@@ -58,10 +68,14 @@ def update(folder: Folder, state: StudyState, audit_of_run: Callable[[], Audit])
     }
     state.last_update = {"key": _key(inbox), "summary": summary}
     folder.save(state)
-    return _status(folder, summary)
+    status = _status(folder, summary)
+    if not due and not run.is_done:
+        unusable = "".join(f" {line}" for line in status.problem_lines())
+        raise replace(evaluation.imprecision_error(), aside=unusable)
+    return status
 
 
-def settle(
+def _settle(
     folder: Folder, state: StudyState, inbox: Inbox, audit_of_run: Callable[[], Audit]
 ) -> Evaluation:
     """Go through the latest run's rounds as far as the answers reach, and save its results."""
@@ -84,6 +98,7 @@ def unchanged_status(folder: Folder, state: StudyState, inbox: Inbox) -> Status 
         return None
     summary = state.last_update["summary"]
     files = [ANSWERS, *summary["results"], *map(pages.page_name, summary["owed"])]
+    files += [f"{RUNS}/{summary['run']}/{_DUE}-{i}.parquet" for i in range(len(summary["owed"]))]
     if not all((folder.path / name).exists() for name in files):
         return None
     return _status(folder, summary)
@@ -99,7 +114,12 @@ def _record_results(folder: Folder, state: StudyState, evaluation: Evaluation) -
     corrections = deliver(folder, state, evaluation) if run.is_done else None
     # While a round is under way the figures stay the same, and the pairs need not be read.
     key = seal.fingerprint(
-        evaluation.fingerprint, asdict(state.options), corrections, state.deliveries, __version__
+        evaluation.fingerprint,
+        asdict(state.options),
+        corrections,
+        state.deliveries,
+        ledger.is_anything_owed,
+        __version__,
     )
     if key != run.figures_key or not (folder.of_run(run.number) / REPORT).exists():
         run.threshold = evaluation.threshold

@@ -130,3 +130,13 @@ def test_answers_that_cannot_all_be_true_are_not_applied(tmp_path):
         status = study.update()
     assert study.clusters()["cluster_id"].tolist() == [1, 1, 2, 3, 3]
     assert "not applied" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_copy_without_the_reviewers_name_is_no_second_vote(study):
+    *_, truth = small()
+    for sheet in study.update().due:
+        hand_in(study, answered(sheet, truth))
+        hand_in(study, answered(sheet, truth).drop(columns="reviewed_by"))
+    status = study.update()
+    assert status.round == 2 and not status.done and not status.problems
+    assert len(study.sheets[0]) == 60

@@ -1,5 +1,7 @@
 """What a later run keeps of the earlier ones: answers and cluster ids."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,3 +160,40 @@ def test_a_run_that_was_added_by_mistake_costs_nothing(finished):
     finish(finished, truth)
     assert (finished.clusters()["cluster_id"] == earlier["cluster_id"]).mean() > 0.95
     assert finished.compare().attrs["old_run"] == 1
+
+
+def test_the_same_scores_under_another_constraint_are_another_matcher(tmp_path):
+    pairs = [(i, 100 + i, 0.9) for i in range(40)] + [(i, 101 + i, 0.8) for i in range(0, 40, 2)]
+    records = [*range(40), *range(100, 140)]
+    truth = pd.Series(np.array(records) % 100, list(map(str, records)))
+    study = pdeval.Study(tmp_path)
+    study.add(pairs, records=records, threshold=0.5)
+    finish(study, truth)
+    study.add(one_to_one=True)
+    finish(study, truth)
+    assert study.compare()["better"]["precision"] == "new"
+
+
+def test_a_run_whose_scores_are_refused_does_not_block_the_next(tmp_path):
+    pairs, records, truth = small()
+    distances = pairs.iloc[:, :2].assign(distance=1 - pairs["match_probability"])
+    study = pdeval.Study(tmp_path)
+    [sheet] = study.add(distances, records=records, prob="distance").due
+    hand_in(study, answered(sheet, truth))
+    with pytest.raises(DataError, match=r"-distance.*yes and no reversed"):
+        study.update()
+    study.add(prob="-distance", floor=-0.99)
+    assert finish(study, truth)[0].run == 2
+
+
+def test_clusters_that_nobody_was_shown_are_no_delivery(study):
+    pairs, records, truth = small(132)
+    while not study.update().done:
+        saved = shutil.copytree(study.folder, study.folder.parent / "saved", dirs_exist_ok=True)
+        for sheet in study.update().due:
+            shutil.copy(hand_in(study, answered(sheet, truth)), saved / "answers")
+    # This copy has the first run's last answers, but is not updated before the next run comes.
+    study = pdeval.Study(saved)
+    study.add(pairs, records=records)
+    finish(study, truth)
+    assert set(study.changes()["cluster_id"]) == set(study.clusters()["cluster_id"])

@@ -134,6 +134,10 @@ def test_the_three_rules_for_the_threshold(finished):
         finished.add(min_precision=1)
         finish(finished, truth)
     assert not (finished.folder / "clusters.csv").exists()
+    assert "no threshold reaches" in repr(finished)
+    assert "cannot show a precision" in (finished.folder / "report.html").read_text("utf-8")
+    with pytest.raises(DataError, match="cannot show"):
+        finished.update()
 
     assert finished.add(threshold=0.99).run == 1 and finished.threshold == 0.99
     finished.add(threshold="best")
@@ -205,6 +209,13 @@ def test_a_refused_first_run_leaves_nothing(tmp_path, options, message):
     with pytest.raises(DataError, match=message):
         pdeval.Study(tmp_path / "new").add(pairs, **{"records": records, **options})
     assert not list(tmp_path.iterdir())
+
+
+def test_a_first_run_whose_sample_is_refused_leaves_no_copy(tmp_path):
+    pairs, records, _ = small()
+    with pytest.raises(DataError, match="Raise n=, or merge"):
+        pdeval.Study(tmp_path).add(pairs, records=records, n=12, by="town")
+    assert not list(tmp_path.glob("[!.]*"))
 
 
 def test_a_folder_with_the_users_own_results_is_left_alone(tmp_path):
