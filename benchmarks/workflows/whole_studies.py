@@ -126,16 +126,13 @@ def compare_models(name, field):
     pairs, records, gold = load(name, 0)
     truth, one_to_one = truth_of(gold), name == "dblp_acm"
     key = [column for column in ("source_dataset", "unique_id") if column in records]
-    values = records.set_index(pd.MultiIndex.from_frame(records[key]))[field]
     left, right = (
-        values.reindex(
-            pd.MultiIndex.from_frame(pairs[[f"{column}_{side}" for column in key]])
-        ).reset_index(drop=True)
+        pairs.merge(records, "left", left_on=[f"{column}_{side}" for column in key], right_on=key)[
+            field
+        ]
         for side in "lr"
     )
     blocked = pairs[(left == right) | left.isna() | right.isna()]
-    if len(blocked) == len(pairs):
-        return {"set": name, "field": field, "true": 0}
     f1 = []
     with tempfile.TemporaryDirectory() as folder:
         study = pdeval.Study(folder)
