@@ -15,7 +15,11 @@ from pdeval.cli import main
 from pdeval.scoring.measures import MEASURES
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# A build of the site leaves copies of some pages in docs/generated.
+PAGES = [
+    ROOT / "README.md",
+    *sorted(set(ROOT.glob("docs/**/*.md")) - set(ROOT.glob("docs/generated/*.md"))),
+]
 
 
 def read(name):
