@@ -2,13 +2,16 @@
 
 import gc
 from collections import Counter
+from unittest import mock
 
 import matplotlib
 import pyarrow
 import pytest
 from matplotlib import pyplot
+from matplotlib.figure import Figure
 
 import pdeval
+from pdeval.report.blocks import Picture
 
 matplotlib.use("Agg")
 # On Python 3.10, Arrow looks for a reference cycle among all objects whenever it parses a CSV,
@@ -17,19 +20,46 @@ pyarrow.lib.have_signal_refcycle = False
 
 
 def pytest_addoption(parser):
-    parser.addoption("--every", type=int, default=1, help="run only every nth case of each test")
+    parser.addoption("--every", type=int, default=1, help="run only every nth test of each file")
+    parser.addoption(
+        "--all-in-firefox",
+        action="store_true",
+        help="run every browser test in Firefox too, and not only those marked also_in_firefox",
+    )
 
 
 def pytest_collection_modifyitems(config, items):
     seen, kept = Counter(), []
     for item in items:
-        test = item.nodeid.partition("[")[0]
-        if seen[test] % config.getoption("every") == 0:
+        if _is_optional_in_firefox(item) and not config.getoption("all_in_firefox"):
+            continue
+        if seen[item.path] % config.getoption("every") == 0:
             kept.append(item)
-        seen[test] += 1
+        seen[item.path] += 1
     items[:] = kept
     # What is loaded by now stays, and need not be searched for garbage again and again.
     gc.freeze()
+
+
+def _is_optional_in_firefox(item):
+    is_firefox = hasattr(item, "callspec") and item.callspec.params.get("browser") == "firefox"
+    return is_firefox and not item.get_closest_marker("also_in_firefox")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _unrendered_charts(request):
+    """Outside the report's own tests, a report draws its charts but does not render them to PNG."""
+    if request.path.is_relative_to(request.config.rootpath / "tests" / "report"):
+        yield
+        return
+    picture_of = Picture.of
+
+    def unrendered(draw, caption):
+        with mock.patch.object(Figure, "savefig"):
+            return picture_of(draw, caption)
+
+    with mock.patch.object(Picture, "of", unrendered):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,9 @@ import pytest
 PROGRAMS = {"chromium": ["chromium", "google-chrome"], "firefox": ["firefox-esr", "firefox"]}
 # The folder into which each running browser downloads.
 DOWNLOADS = {}
+# Firefox is several times slower to drive. So a test runs there only if it has this mark, for
+# storage, downloads, keys or layout, or if pytest is given --all-in-firefox.
+also_in_firefox = pytest.mark.also_in_firefox
 only_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from browsers import also_in_firefox
 from clerks import example, pairs, truthfully
 from examples import assert_close
 from pandas.testing import assert_frame_equal
@@ -92,6 +93,7 @@ def test_items_correspondences_and_the_command(review, capsys, tmp_path):
     assert sampling.estimate_difference(file) == sampling.estimate_difference(filled)
 
 
+@also_in_firefox
 def test_ids_survive_exactly(review):
     odd = ["007", "NA", "1.0", "🦆", "null", 'a"\\\u2028b']
     for i, left in enumerate([[2**53 + 1, 2**63 - 1, -(2**60) - 1], odd, ["1.0", "2.0"]]):

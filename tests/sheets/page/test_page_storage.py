@@ -6,6 +6,7 @@ import uuid
 
 import pandas as pd
 import pytest
+from browsers import also_in_firefox
 from clerks import example, pairs, truthfully
 
 import pdeval
@@ -22,6 +23,7 @@ FILL = """() => {
 WARNS = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
 
 
+@also_in_firefox
 def test_closing_loses_nothing_and_a_fresh_profile_goes_on_from_the_file(review, new_profile):
     clerk = review(pairs())
     clerk.type("y?chalf a not")
@@ -43,6 +45,7 @@ def test_closing_loses_nothing_and_a_fresh_profile_goes_on_from_the_file(review,
     assert (saved["review_note"][1], set(saved["reviewed_by"])) == ("half a not", {name})
 
 
+@also_in_firefox
 def test_sheets_keep_apart_and_tabs_of_one_sheet_keep_together(review, tmp_path):
     first, second, other = review(pairs()), review(), review(pairs(), "other.html")
     first.press("y")
@@ -60,6 +63,7 @@ def test_sheets_keep_apart_and_tabs_of_one_sheet_keep_together(review, tmp_path)
     assert (ann.saved(), bo.saved()) == (["yes", None], [None, None])
 
 
+@also_in_firefox
 def test_answers_to_a_sheet_that_was_replaced_are_offered(review):
     audit = example()[0]
     sheet = audit.sheet(2, unit="records")
@@ -81,6 +85,7 @@ def test_answers_to_a_sheet_that_was_replaced_are_offered(review):
     assert clerk.read("#earlier") == ""
 
 
+@also_in_firefox
 def test_blocked_storage_is_said_and_closing_warns(review, new_profile):
     profile = new_profile()
     profile.add_init_script(BLOCK)
@@ -95,6 +100,7 @@ def test_blocked_storage_is_said_and_closing_warns(review, new_profile):
     assert not clerk.page.evaluate(WARNS)
 
 
+@also_in_firefox
 def test_full_storage_is_said_and_only_saved_reviews_make_room(review, new_profile):
     review = functools.partial(review, profile=new_profile())
     done, unsaved = review(pairs(), "done.html"), review(pairs(), "unsaved.html")
@@ -116,6 +122,7 @@ def test_full_storage_is_said_and_only_saved_reviews_make_room(review, new_profi
     assert review(name="unsaved.html").place == "Pair 2 of 4"
 
 
+@also_in_firefox
 def test_the_browser_has_room_for_20_000_answers(review, new_profile, tmp_path):
     ids = {side: [str(uuid.uuid4()) for _ in range(20_000)] for side in ("tuple_a", "tuple_b")}
     sheet = pd.DataFrame(ids)
@@ -171,6 +178,7 @@ def test_loading_asks_before_it_changes_an_answer(review, tmp_path, choice, want
 
 
 @pytest.mark.parametrize("sandbox", ["allow-scripts", "allow-scripts allow-same-origin"])
+@also_in_firefox
 def test_in_a_sandbox_it_says_how_to_open_it_and_gives_the_answers_as_text(
     review, tmp_path, sandbox
 ):

@@ -4,6 +4,7 @@ import random
 
 import pandas as pd
 import pytest
+from browsers import also_in_firefox
 from clerks import candidates, example, pairs, two_tables
 
 import pdeval
@@ -22,7 +23,11 @@ KINDS = {
 BOXES = "input[type=text]:visible, textarea:visible"
 
 
-@pytest.mark.parametrize("kind", KINDS)
+# A sheet of records has every kind of box, so it stands for the others in Firefox.
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(kind, marks=also_in_firefox if kind == "records" else ()) for kind in KINDS],
+)
 def test_wherever_a_box_is_shown_random_words_go_into_it_and_answer_nothing(review, kind):
     sheet = KINDS[kind]()
     rng, clerk = random.Random(kind), review(sheet)
@@ -59,6 +64,7 @@ def test_wherever_a_box_is_shown_random_words_go_into_it_and_answer_nothing(revi
     assert bool(typed) == (kind in ("candidates", "records"))
 
 
+@also_in_firefox
 def test_a_note_is_for_the_pair_just_answered_unless_it_is_moved(review):
     clerk = review(pairs())
     clerk.type("cbefore")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from browsers import only_chromium
+from browsers import also_in_firefox, only_chromium
 from clerks import candidates, example, pairs, two_tables
 
 import pdeval
@@ -32,6 +32,7 @@ def test_keys_and_buttons_answer_go_back_and_find_what_is_left(review):
     assert clerk.place == "Pair 4 of 6"
 
 
+@also_in_firefox
 def test_only_a_plain_key_answers(review):
     clerk = review(pairs())
     for _ in range(3):
@@ -146,6 +147,7 @@ def test_text_stays_text(review):
     assert MARKUP in clerk.read("#found") and clerk.page.locator("#mine").count() == 0
 
 
+@also_in_firefox
 def test_the_policy_stops_requests_and_other_scripts(review):
     clerk = review(pairs())
     assert clerk.page.evaluate("fetch('data:,x').then(() => 'sent', () => 'stopped')") == "stopped"
@@ -156,6 +158,7 @@ def test_the_policy_stops_requests_and_other_scripts(review):
     clerk.events.clear()
 
 
+@also_in_firefox
 def test_long_records_fit_a_small_window(review):
     wide = {f"field {i}_{side}": f"value {side}" for i in range(30) for side in "ab"}
     clerk = review(pairs().assign(**wide, text_a="word " * 300, text_b="x" * 900))
