@@ -60,6 +60,8 @@ def audit(options: Namespace) -> None:
         _draw_worklist(audit, filled, known, options)
     elif options.recheck:
         _draw_recheck(audit, filled, options)
+    elif filled.of_entities and not (filled.of_pairs or filled.of_records):
+        _print_count(audit, filled, options)
     elif options.answers:
         _print_figures(audit, filled, options)
     else:
@@ -199,17 +201,13 @@ def _draw_recheck(audit: Audit, filled: Sheets, options: Namespace) -> None:
 
 
 def _print_figures(audit: Audit, filled: Sheets, options: Namespace) -> None:
-    """Print the figures at --at, or else at the best threshold. Write the report, if one is due."""
+    """Print the figures at --at, or else at the best threshold."""
     level = options.confidence_level
     threshold = options.at
     choice = "At threshold"
     notes_on_choice = []
-    is_count_only = bool(filled.of_entities) and not (filled.of_pairs or filled.of_records)
-    if is_count_only and options.output and threshold is None:
-        rule = "A report is about the clusters at one threshold, and a count chooses none"
-        raise DataError(rule, "Name it with {}.", [Option("at")])
     with within(", ".join(options.answers)):
-        if threshold is None and not is_count_only:
+        if threshold is None:
             f1 = audit.sweep(filled)["candidate_f1"]
             threshold = float(f1.idxmax())
             choice = "The best threshold, by candidate_f1, is"
@@ -220,11 +218,38 @@ def _print_figures(audit: Audit, filled: Sheets, options: Namespace) -> None:
                     "and --known."
                 )
         table = audit.estimate(filled, threshold, confidence_level=level)
-        agreement = audit.agreement(filled, confidence_level=level)
 
     heading = f"{choice} {threshold}. Its figures, with {100 * level:g}% intervals:"
-    if is_count_only:
-        heading = f"The number of entities, with a {100 * level:g}% interval:"
+    notes = _notes_on_recall(table, audit.n_candidates)
+    if audit.link_only:
+        notes.append("Only pairs that cross sources count.")
+    _print_estimate(audit, filled, threshold, table, heading, notes + notes_on_choice, options)
+
+
+def _print_count(audit: Audit, filled: Sheets, options: Namespace) -> None:
+    """Print the number of entities, which is all that a sheet of entities alone can give."""
+    level = options.confidence_level
+    if options.output and options.at is None:
+        rule = "A report is about the clusters at one threshold, and a count chooses none"
+        raise DataError(rule, "Name it with {}.", [Option("at")])
+    with within(", ".join(options.answers)):
+        table = audit.estimate(filled, options.at, confidence_level=level)
+    heading = f"The number of entities, with a {100 * level:g}% interval:"
+    _print_estimate(audit, filled, options.at, table, heading, [], options)
+
+
+def _print_estimate(
+    audit: Audit,
+    filled: Sheets,
+    threshold: float | None,
+    table: pd.DataFrame,
+    heading: str,
+    notes: list[str],
+    options: Namespace,
+) -> None:
+    """Print a table of `Audit.estimate` with its caveats. Write the report, if one is due."""
+    with within(", ".join(options.answers)):
+        agreement = audit.agreement(filled, confidence_level=options.confidence_level)
     facts: dict[str, object] = {}
     table_caveats = table.attrs["caveats"]
     if table.attrs["provisional"]:
@@ -234,14 +259,10 @@ def _print_figures(audit: Audit, filled: Sheets, options: Namespace) -> None:
     if agreement["n"].any():
         facts["agreement"] = as_dict(agreement)
 
-    notes = _meanings(table)
-    if not is_count_only:
-        notes += _notes_on_recall(table, audit.n_candidates)
-    if audit.link_only and not is_count_only:
-        notes.append("Only pairs that cross sources count.")
-    notes += [*notes_on_choice, *table_caveats, _note_on_rechecks(agreement)]
+    notes = [*_meanings(table), *notes, *table_caveats, _note_on_rechecks(agreement)]
     roles = {**audit.roles, "Reviewed sheets": filled.roles}
     if options.output:
+        assert threshold is not None
         _write_report(audit, filled, threshold, roles, options)
         notes.append(f"Wrote {options.output}")
     print_table(table, options, heading, notes, **facts, threshold=threshold)
