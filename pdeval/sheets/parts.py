@@ -22,7 +22,8 @@ from pdeval.inputs.job import Job
 from pdeval.inputs.naming import Naming
 from pdeval.inputs.pairs.read import find_sides, read_pairs
 from pdeval.inputs.pairs.scores import refuse_rivals
-from pdeval.io import cells, names
+from pdeval.io import names
+from pdeval.io.numbers import parse_numbers
 from pdeval.sheets import record_answers, seal, unsealed
 from pdeval.sheets.answers import Answers
 from pdeval.sheets.files import AnswerFile
@@ -148,7 +149,7 @@ class SheetPart:
         if self.is_sheet:
             return verdicts(column, blank_ok=True)
         # Labelled pairs may have grades between 0 and 1, as Splink's clerical_match_score does.
-        grade = cells.parse_numbers(column)
+        grade = parse_numbers(column)
         is_graded = (grade > 0) & (grade < 1)
         if is_graded.any():
             column = column.astype(object).mask(is_graded, 0)
