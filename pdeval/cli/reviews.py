@@ -157,8 +157,10 @@ def _draw_worklist(audit: Audit, filled: Sheets, known: Sheets, options: Namespa
     next_command = f"pdeval evaluate, report or sample, with the same files and {' '.join(flags)}"
     _write_sheet(sheet, options, next_command)
     print(
-        "For the mended clusters, pass the same to pdeval.from_pairs in Python. For the next "
-        "worklist, run this again with those answers added to --known, and another --output."
+        "To get the corrected clusters, pass the same threshold and decisions to "
+        "pdeval.from_pairs in Python. Or use pdeval study --worklist, which draws its own "
+        "worklist and writes the corrected clusters to a file.\nFor the next worklist, run this "
+        "command again with the answers added to --known, and another --output."
     )
     if options.records is None:
         print(f"{_ONLY_IDS}.")

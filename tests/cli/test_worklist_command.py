@@ -50,6 +50,7 @@ def test_the_loop_closes(run):
     output = run(f"{AUDIT} --worklist 30 --at 0.8 --records records.csv")
     audit = pdeval.Audit("predictions.csv")
     assert listed("worklist.xlsx") == listed(audit.worklist(30, 0.8))
+    assert "pdeval.from_pairs" in output and "pdeval study --worklist" in output
     answer("worklist.xlsx", rows=20)
     flags = (
         re.search(r"report or sample, with the same files and (.*)ANSWERS", output)[1] + "done.csv"
