@@ -27,28 +27,59 @@ def add_gold(parser: ArgumentParser) -> None:
         required=True,
         action="append",
         type=reviewer_file,
-        help="cluster labels, labelled pairs, or every true pair; for the majority of several "
-        "reviewers' labelled pairs, repeat it or give a folder",
+        help="the gold standard: a file of true cluster labels, of pairs labelled as match or "
+        "non-match, or of every true pair. If several reviewers labelled pairs, repeat the flag "
+        "or give a folder, and the majority decides",
     )
     add(
         "--missing",
         choices=["raise", "singleton", "drop"],
         default="raise",
-        help="for ids on one side only: refuse (default), count each as alone, or leave them out",
+        help="what to do with a record that only the result or only the gold standard has. "
+        "'raise' (default) stops with an error, 'singleton' counts it as having no duplicate "
+        "where it is missing, and 'drop' leaves it out",
     )
     add_link_only(parser)
-    add("--gold-id", metavar="COLUMN", help="GOLD's id column, if its name is not known")
-    add("--gold-cluster", metavar="COLUMN", help="GOLD's label column, likewise")
-    add("--gold-source", metavar="COLUMN", help="GOLD's source column, as for --source")
+    add(
+        "--gold-id",
+        metavar="COLUMN",
+        help="the column of record ids in GOLD, if pdeval does not recognize its name",
+    )
+    add(
+        "--gold-cluster",
+        metavar="COLUMN",
+        help="the column of cluster labels in GOLD, if pdeval does not recognize its name",
+    )
+    add(
+        "--gold-source",
+        metavar="COLUMN",
+        help="the column in GOLD that names each record's source table, if pdeval does not "
+        "recognize its name",
+    )
     add(
         "--gold-unassigned",
         action="append",
         metavar="LABEL",
-        help="a label that means 'alone' in GOLD, in the place of those of --unassigned",
+        help="a cluster label in GOLD that marks records with no duplicate; may be repeated "
+        "(default: the labels of --unassigned)",
     )
-    add("--gold-left", metavar="COLUMN", help="if GOLD is pairs: its first id column")
-    add("--gold-right", metavar="COLUMN", help="its second id column")
-    add("--gold-prob", type=_column_or_none, metavar="COLUMN", help="its answers, as for --prob")
+    add(
+        "--gold-left",
+        metavar="COLUMN",
+        help="if GOLD holds pairs, the column with the first id of each pair",
+    )
+    add(
+        "--gold-right",
+        metavar="COLUMN",
+        help="if GOLD holds pairs, the column with the second id of each pair",
+    )
+    add(
+        "--gold-prob",
+        type=_column_or_none,
+        metavar="COLUMN",
+        help="if GOLD holds pairs, the column that says whether each pair is a match. It takes "
+        "the same forms as --prob, such as 'none' if every pair is a match",
+    )
 
 
 def add_scoring(parser: ArgumentParser) -> None:
@@ -59,9 +90,15 @@ def add_scoring(parser: ArgumentParser) -> None:
         type=lambda text: text.replace(",", " ").split(),
         action="extend",
         metavar="A,B",
-        help="names, or all",
+        help="the measures to compute, such as precision,recall,bcubed_f1, or 'all'",
     )
-    add("--eps", type=float, default=0, help="probability that may speak against a certain fact")
+    add(
+        "--eps",
+        type=float,
+        default=0,
+        help="for the score 'certain' of an uncertain result: treat a decision as certain if the "
+        "probability against it is at most EPS, which must be below 0.5 (default: 0)",
+    )
 
 
 def add_records(parser: ArgumentParser) -> None:
@@ -71,41 +108,85 @@ def add_records(parser: ArgumentParser) -> None:
         "--records",
         action="append",
         metavar="FILE",
-        help="all records, with ids and fields; repeat it for each source table",
+        help="a file of all records, with their ids and fields. To link several tables, repeat "
+        "the flag for each table",
     )
     add(
         "--source",
         metavar="COLUMN",
-        help="the source column, if its name is not known; pairs have COLUMN_l and COLUMN_r",
+        help="the column that names each record's source table, if pdeval does not recognize its "
+        "name. In a file of pairs, the columns are COLUMN_l and COLUMN_r",
     )
 
 
 def add_result_reading(parser: ArgumentParser) -> None:
     """Add the flags that say how a file of labels, posterior draws or pairs becomes a result."""
-    add = parser.add_argument_group("if the result is labels or draws").add_argument
-    add("--id", metavar="COLUMN", help="its id column, if the name is not known")
-    add("--cluster", metavar="COLUMN", help="its label column, likewise")
+    add = parser.add_argument_group(
+        "if the result holds cluster labels or posterior draws"
+    ).add_argument
+    add(
+        "--id",
+        metavar="COLUMN",
+        help="the column of record ids, if pdeval does not recognize its name",
+    )
+    add(
+        "--cluster",
+        metavar="COLUMN",
+        help="the column of cluster labels, if pdeval does not recognize its name",
+    )
     add(
         "--unassigned",
         action="append",
         metavar="LABEL",
-        help="a label that means 'alone', in the gold too; may be repeated",
+        help="a cluster label that marks records with no duplicate, such as -1. It applies to the "
+        "gold standard too, and may be repeated",
     )
-    add("--burn-in", type=int, metavar="N", help="draws to leave out of each chain")
+    add(
+        "--burn-in",
+        type=int,
+        metavar="N",
+        help="leave out the first N posterior draws of each chain",
+    )
 
-    pairs_group = parser.add_argument_group("if the result is pairs")
+    pairs_group = parser.add_argument_group("if the result holds pairs")
     add_pair_columns(pairs_group)
     add = pairs_group.add_argument
-    add("--threshold", type=float, help="score the closure of the pairs at or above this")
+    add(
+        "--threshold",
+        type=float,
+        help="link the pairs that score at least this, and take their transitive closure as the "
+        "clusters. Without a threshold, probabilities give an uncertain result of many possible "
+        "clusterings",
+    )
     add(
         "--decisions",
         metavar="FILE",
-        help="answers that the result must obey: a worklist, other sheets or labelled pairs",
+        help="reviewers' answers that overrule the scores: a filled worklist, other filled "
+        "sheets, or labelled pairs",
         **ANSWER_FILES,
     )
-    add("--band", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0.01 0.99")
-    add("--unscored", type=float, help="probability of a pair without a score (default: 0.4)")
-    add("--max-worlds", type=int, metavar="N", help="worlds kept per factor (default: 1000)")
+    add(
+        "--band",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="without --threshold, the range of probabilities that stay uncertain. Links below "
+        "LOW are cut, and links above HIGH are accepted unless they have a close rival (default: "
+        "0.01 0.99)",
+    )
+    add(
+        "--unscored",
+        type=float,
+        help="without --threshold, the probability to assume for two records of a cluster that "
+        "the matcher did not score (default: 0.4)",
+    )
+    add(
+        "--max-worlds",
+        type=int,
+        metavar="N",
+        help="without --threshold, the most clusterings (worlds) to keep for each independent "
+        "group of records (default: 1000)",
+    )
 
 
 def add_shared_id(parser: _ActionsContainer) -> None:
@@ -113,35 +194,53 @@ def add_shared_id(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--id",
         metavar="COLUMN",
-        help="the id column of every table, if its name is not known; pairs add _l and _r",
+        help="the column of record ids in every table, if pdeval does not recognize its name. In "
+        "a file of pairs, the columns are COLUMN_l and COLUMN_r",
     )
 
 
 def add_pair_columns(parser: _ActionsContainer) -> None:
     """Add the flags that describe a table of scored pairs, to a parser or one of its groups."""
     add = parser.add_argument
-    add("--left", metavar="COLUMN", help="the first id column, if its name is not known")
-    add("--right", metavar="COLUMN", help="the second id column, likewise")
+    add(
+        "--left",
+        metavar="COLUMN",
+        help="the column with the first id of each pair, if pdeval does not recognize its name",
+    )
+    add(
+        "--right",
+        metavar="COLUMN",
+        help="the column with the second id of each pair, if pdeval does not recognize its name",
+    )
     add(
         "--prob",
         type=_column_or_none,
         metavar="COLUMN",
-        help="the score column; -COLUMN if lower is likelier, as in --prob=-distance; none if "
-        "every pair is a match; COLUMN=YES,NO[,UNSURE] for answers in your own words",
+        help="the column of scores. If a lower score means a likelier match, put a minus sign "
+        "first, as in --prob=-distance. Give 'none' if every pair is a match. For answers in your "
+        "own words, give COLUMN=YES,NO[,UNSURE], as in judgement=ja,nein",
     )
     add(
         "--sources",
         nargs=2,
         metavar=("LEFT", "RIGHT"),
-        help="names for two linked tables, in gold pairs too",
+        help="the first and second id of each pair are from two different tables, which get these "
+        "names. This applies to a gold standard of pairs too",
     )
-    add("--one-to-one", action="store_const", const=True, help="no duplicates within a source")
+    add(
+        "--one-to-one",
+        action="store_const",
+        const=True,
+        help="no source table has duplicates, so a cluster may hold at most one record from each "
+        "table",
+    )
     add(
         "--one-table",
         dest="sources",
         action="store_const",
         const=False,
-        help="both id columns are of one table, though they look like two",
+        help="both ids of each pair are from the same table, even if they look like the ids of "
+        "two tables",
     )
 
 
@@ -152,14 +251,15 @@ def add_link_only(parser: _ActionsContainer) -> None:
         "--link-only",
         action="store_const",
         const=True,
-        help="count only pairs that cross sources (default: if all scored pairs do)",
+        help="count only the pairs whose records are from different source tables (the default if "
+        "that is so for all scored pairs)",
     )
     add(
         "--no-link-only",
         dest="link_only",
         action="store_const",
         const=False,
-        help="count the pairs within a source too",
+        help="also count the pairs whose records are from the same source table",
     )
 
 
@@ -170,13 +270,14 @@ def add_report_layout(parser: ArgumentParser) -> None:
         "--by",
         action="append",
         metavar="COLUMN",
-        help="subgroups, from --records; may be repeated. An audit's sheet is spread over them",
+        help="report on each subgroup in this column of --records; may be repeated. When 'pdeval "
+        "audit' draws a sheet, it spreads the sample over the subgroups",
     )
-    add("--title", help="its heading")
+    add("--title", help="the heading of the report")
     add(
         "--hide-records",
         action="store_true",
-        help="leave out the example records, and the reviewers' names",
+        help="leave the example records and the reviewers' names out of the report",
     )
 
 
@@ -187,18 +288,28 @@ def add_reviewers(parser: ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="NAME",
-        help="share the sheet among these, in a file for each",
+        help="divide the questions evenly among these reviewers, and write a file for each",
     )
 
 
 def add_confidence_level(parser: ArgumentParser) -> None:
     """Add the confidence level of the intervals."""
-    parser.add_argument("--confidence-level", type=float, default=0.95, help="default: 0.95")
+    parser.add_argument(
+        "--confidence-level",
+        type=float,
+        default=0.95,
+        help="the confidence level of the intervals (default: 0.95)",
+    )
 
 
 def add_format(parser: ArgumentParser) -> None:
     """Add the choice between a table and JSON."""
-    parser.add_argument("--format", choices=["table", "json"], default="table")
+    parser.add_argument(
+        "--format",
+        choices=["table", "json"],
+        default="table",
+        help="print text for people (default), or JSON for scripts",
+    )
 
 
 def _column_or_none(text: str) -> str | bool:
