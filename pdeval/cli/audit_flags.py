@@ -31,16 +31,18 @@ def check_audit_flags(options: Namespace) -> None:
     if options.answers:
         _refuse_drawing_flags(options, reads_figures, writes_report)
     elif unfit := _typed_flags(options, "at", "recheck"):
-        fix = "Pass it with {}."
+        fix = "Pass the filled sheet with {}."
         if not options.recheck:
-            fix += " To mend that threshold, add {}."
+            fix += " To list the pairs that would correct the clusters at that threshold, add {}."
         rule = f"--{unfit[0].name} needs a filled sheet"
         raise DataError(rule, fix, [Option("answers"), Option("worklist", 100)])
 
     if options.recheck and options.by:
-        raise DataError("A recheck serves every subgroup", "Leave out {}.", [Option("by")])
+        raise DataError("A recheck covers all subgroups at once", "Leave out {}.", [Option("by")])
     if len(options.by or []) > 1 and not options.answers:
-        raise DataError("A sheet is spread over the subgroups of one column", "Pass --by once.")
+        raise DataError(
+            "A sheet can be spread over the subgroups of only one column", "Pass --by once."
+        )
 
     if writes_report:
         check_path(options.output)
@@ -49,7 +51,7 @@ def check_audit_flags(options: Namespace) -> None:
     report_flags = ("by", "title", "hide_records") if reads_figures else ("title", "hide_records")
     if unfit := _typed_flags(options, *report_flags):
         raise DataError(
-            "No report is being written",
+            "This flag only applies to a report, and no report is being written",
             "Leave out {}, or write a report from filled sheets with {} and {}.",
             [unfit[0], Option("answers"), Option("o", "report.html")],
         )
@@ -76,9 +78,9 @@ def _refuse_drawing_flags(options: Namespace, reads_figures: bool, writes_report
     if unfit := _typed_flags(options, *flags):
         raise DataError(
             "--answers reads filled sheets, and draws no new sample",
-            "Leave out {}. A report goes to a file that ends in .html, and {} writes the pairs to "
-            "ask again. To draw a new sheet that reuses the answers, pass them with {} in place "
-            "of --answers.",
+            "Leave out {}. To write a report, give an output file that ends in .html. To write "
+            "the pairs to ask again, add {}. To draw a new sheet that reuses the answers, pass "
+            "them with {} in place of --answers.",
             [unfit[0], Option("recheck"), Option("known")],
         )
 
@@ -89,11 +91,15 @@ def _check_worklist_flags(options: Namespace) -> None:
         raise DataError(rule, "Set {} to a number from 1 up.", [Option("worklist")])
     unfit = _typed_flags(options, "n", *_SAMPLING_FLAGS, "recheck", "by", "title", "hide_records")
     if unfit:
-        rule = "--worklist picks the most useful pairs, and writes no sample, recheck or report"
+        rule = (
+            "--worklist lists the pairs that would correct the clusters the most, and does not "
+            "write a sample, a recheck or a report"
+        )
         raise DataError(rule, "Leave out {}.", unfit[:1])
     if options.answers and options.at is not None:
         raise DataError(
             "--at and --answers would both choose the worklist's threshold",
-            "Leave out one. To keep answered pairs off the list, pass their sheets with {}.",
+            "Leave out one of the two. To keep answered pairs off the worklist, pass their sheets "
+            "with {}.",
             [Option("known")],
         )

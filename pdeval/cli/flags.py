@@ -296,6 +296,7 @@ def add_confidence_level(parser: ArgumentParser) -> None:
     """Add the confidence level of the intervals."""
     parser.add_argument(
         "--confidence-level",
+        metavar="LEVEL",
         type=float,
         default=0.95,
         help="the confidence level of the intervals (default: 0.95)",

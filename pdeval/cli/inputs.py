@@ -118,7 +118,7 @@ def _job_of_clusters(table: pd.DataFrame, options: Namespace, naming: Naming) ->
     with reading(options.result):
         unused_flags = LINKING_FLAGS if pairs_path else (*LINKING_FLAGS, "left", "right", "prob")
         columns = list(table)[:_COLUMNS_IN_MESSAGE]
-        refuse_unused(options, f"has {columns}", *unused_flags, what="a file of pairs")
+        refuse_unused(options, f"has the columns {columns}", *unused_flags, what="a file of pairs")
         result = _read_clusters(table, options, naming)
 
     pairs = None
@@ -181,13 +181,15 @@ def typed_flags(options: Namespace, *flags: str) -> dict[str, Any]:
     return {flag: value for flag, value in values.items() if value is not None}
 
 
-def refuse_unused(options: Namespace, content: str, *flags: str, what: str = "other input") -> None:
+def refuse_unused(
+    options: Namespace, content: str, *flags: str, what: str = "another kind of input"
+) -> None:
     """Raise an error if any of `flags` was typed, as they would have no effect on the main file.
 
     The flags are meant for `what`. `content` says what the file is instead, as in "holds pairs".
     """
     for flag in typed_flags(options, *flags):
-        rule = f"--{flag.replace('_', '-')} is for {what}, and this {content}"
+        rule = f"--{flag.replace('_', '-')} is for {what}, and this file {content}"
         raise DataError(rule, "Leave out {}.", [Option(flag)])
 
 

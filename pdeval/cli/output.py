@@ -46,7 +46,10 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more_notes: list[str]) 
         _print_json(table, notes, {})
         return
     if table.empty:
-        raise DataError("There are no pairs, and so no thresholds", "Name some with --thresholds.")
+        raise DataError(
+            "There are no pairs, so there are no scores to use as thresholds",
+            "Name the thresholds with --thresholds.",
+        )
 
     best_row = int(table["f1"].argmax())
     thresholds = table.index.to_numpy()
@@ -61,7 +64,8 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more_notes: list[str]) 
             thresholds = shortest_thresholds(thresholds, next_lower)
     if len(shown_rows) < len(table):
         notes.append(
-            f"Shown are {len(shown_rows)} of {len(table):,} thresholds; --format json has all."
+            f"The table shows {len(shown_rows)} of {len(table):,} thresholds. For all of them, "
+            "pass --format json."
         )
 
     shown = table.iloc[shown_rows]
@@ -70,7 +74,10 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more_notes: list[str]) 
     text = cells.rename_axis(columns="threshold").to_string()
     best_f1 = table["f1"].iloc[best_row]
     heading = f"The best F1 is {best_f1:.4f}, at threshold {thresholds[best_row]}."
-    legend = "The link_ columns score the pairs as given, and the others their clusters."
+    legend = (
+        "The link_ columns score the accepted pairs themselves. The columns precision, recall and "
+        "f1 score the clusters that those pairs form."
+    )
     print_figures(f"{heading}\n\n{text}", [legend, *notes])
 
 

@@ -78,7 +78,7 @@ SUBCOMMANDS = {
             "Draw the pairs that must be asked again": (
                 f"audit {_PAIRS} {_RECORDS} --answers data/answers/review.json --recheck"
             ),
-            "Print the figures from all answers": f"audit {_PAIRS} {_RECORDS} --answers data/answers",
+            "Print the figures": f"audit {_PAIRS} {_RECORDS} --answers data/answers",
         },
     ),
     "sample": Overview(

@@ -240,8 +240,9 @@ def _audit_flags(parser: ArgumentParser) -> None:
         "--focus",
         type=_number_or_text,
         metavar="RESULT",
-        help="a threshold or a file of clusters. Half of the sample is drawn from its links, "
-        "which makes the estimate of its precision more exact",
+        help="a threshold or a file of clusters. Half of the pairs are drawn from its links, "
+        "which narrows the interval of its precision. Records are drawn by the risk that it links "
+        "them wrongly",
     )
     add(
         "--from-source",

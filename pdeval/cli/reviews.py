@@ -34,7 +34,7 @@ from pdeval.sheets.seal import is_of_entities
 from pdeval.sheets.writing import write_shares
 
 _DEFAULT_SHEET_SIZE, _DEFAULT_ENTITY_DRAWS = 300, 400
-_ONLY_IDS = "The sheet shows only ids. With --records it shows their fields"
+_ONLY_IDS = "The sheet shows only ids. With --records, it also shows the records' fields"
 _THRESHOLD_RANGE = "The audit considers the thresholds from {} up."
 
 
@@ -133,7 +133,10 @@ def _draw_sheet(audit: Audit, known: Sheets, options: Namespace) -> None:
     if known:
         print(f"{sheet['correct'].notna().sum():,} answers were known, and are filled in.")
     if options.records is None:
-        print(f"{_ONLY_IDS}, and has look-alikes.")
+        print(
+            f"{_ONLY_IDS}, and includes look-alikes: similar records that the matcher did not "
+            "propose as a pair."
+        )
     print_how_read(options, {**audit.roles, "Reviewed sheets": known.roles})
 
 
@@ -145,9 +148,15 @@ def _draw_worklist(audit: Audit, filled: Sheets, known: Sheets, options: Namespa
     print_how_read(options, audit.roles | sheet_roles)
     print(f"The worklist is for threshold {threshold}{remark}.")
     if sheet.empty:
-        print("No answer is left that could change its clusters, so nothing was written.")
+        print(
+            "No answer is left that could change the clusters at that threshold, so nothing was "
+            "written."
+        )
         return
-    print("The most useful pairs come first, and you may stop at any row. It is no sample.")
+    print(
+        "The most useful pairs come first, and you may stop at any row. A worklist is not a "
+        "random sample, so it gives no estimates."
+    )
 
     # The answers must be applied to the same result that the worklist was made for.
     flags = [as_flag(Option("threshold", threshold))]
@@ -178,7 +187,7 @@ def _worklist_threshold(audit: Audit, filled: Sheets, options: Namespace) -> tup
     if options.at is not None:
         return options.at, ""
     threshold = EVEN_ODDS if options.threshold is None else options.threshold
-    return threshold, ". For another, pass --at"
+    return threshold, ". For another threshold, pass --at"
 
 
 def _draw_recheck(audit: Audit, filled: Sheets, options: Namespace) -> None:
@@ -188,7 +197,7 @@ def _draw_recheck(audit: Audit, filled: Sheets, options: Namespace) -> None:
     if sheet.empty:
         next_step = "To apply the answers, pass the same files as --decisions."
         if filled.of_pairs or filled.of_records or filled.of_entities:
-            next_step = "For the figures, run this again without --recheck."
+            next_step = "For the figures, run this command again without --recheck."
         print(f"Nothing is left to recheck. {next_step}")
         return
     if options.output is None:
@@ -196,7 +205,9 @@ def _draw_recheck(audit: Audit, filled: Sheets, options: Namespace) -> None:
         were_pages = any(name.lower().endswith(".json") for name in filled.files)
         earlier_rounds = {part.seals["round"].iloc[0] for part in filled.rechecks.parts}
         options.output = f"recheck-{len(earlier_rounds) + 1}.{'html' if were_pages else 'xlsx'}"
-    _write_sheet(sheet, options, next_command="this again, with those answers added to --answers")
+    _write_sheet(
+        sheet, options, next_command="this command again, with those answers added to --answers"
+    )
     shows_fields = any(name.endswith("_a") for name in sheet if name != "tuple_a")
     if not shows_fields:
         print(f"{_ONLY_IDS}.")
@@ -216,8 +227,8 @@ def _print_figures(audit: Audit, filled: Sheets, options: Namespace) -> None:
             notes_on_choice.append(_THRESHOLD_RANGE.format(audit.threshold))
             if f1.argmax() == 0 and threshold > audit.floor:
                 notes_on_choice.append(
-                    "A lower threshold may be better still. To see, draw again with --threshold "
-                    "and --known."
+                    "A lower threshold may be better still. To find out, draw a new sheet with a "
+                    "lower --threshold, and reuse these answers with --known."
                 )
         table = audit.estimate(filled, threshold, confidence_level=level)
 
@@ -232,7 +243,10 @@ def _print_count(audit: Audit, filled: Sheets, options: Namespace) -> None:
     """Print the number of entities, which is all that a sheet of entities alone can give."""
     level = options.confidence_level
     if options.output and options.at is None:
-        rule = "A report is about the clusters at one threshold, and a count chooses none"
+        rule = (
+            "A report is about the clusters at one threshold, and a sheet of entities cannot "
+            "choose the threshold"
+        )
         raise DataError(rule, "Name it with {}.", [Option("at")])
     with within(", ".join(options.answers)):
         table = audit.estimate(filled, options.at, confidence_level=level)
@@ -293,25 +307,30 @@ def _notes_on_recall(table: pd.DataFrame, n_candidates: int) -> list[str]:
     notes = []
     if n_lookalikes := table.attrs.get("lookalikes"):
         notes += [
-            f"candidate_recall counts the matcher's {n_candidates:,} candidates, and "
-            f"{n_lookalikes:,} look-alikes that it missed.",
-            "lost counts only the true look-alikes. Other true pairs stay unseen, so recall may be "
-            "lower.",
+            f"candidate_recall counts the true pairs among the matcher's {n_candidates:,} "
+            f"candidates, and among {n_lookalikes:,} look-alikes: similar records that the "
+            "matcher did not propose.",
+            "lost is the number of true pairs among the look-alikes. The review cannot see any "
+            "other true pairs, so recall may be lower than candidate_recall.",
         ]
         if not table.attrs["ran_dry"]:
             depth = 2 * table.attrs["depth"]
             notes.append(caveats.SEARCH_ENDED_EARLY)
-            notes.append(f"To go deeper, draw again with --lookalikes {depth:g} and --known.")
+            notes.append(
+                f"To search deeper, draw a new sheet with --lookalikes {depth:g}, and reuse these "
+                "answers with --known."
+            )
     elif "recall" not in table.index:
         notes += [
-            f"candidate_recall counts only the matcher's {n_candidates:,} candidates, so recall "
-            "may be lower.",
-            "To count the pairs that it never compared, draw a sheet with --records that have "
-            "fields.",
+            f"candidate_recall counts only the true pairs among the matcher's {n_candidates:,} "
+            "candidates, so recall may be lower.",
+            "To look for true pairs that the matcher never compared, draw a sheet with --records "
+            "that have fields, such as names.",
         ]
     if "candidate_recall" in table.index and table.loc["candidate_recall"].hasnans:
         notes.append(
-            "n/a: every candidate is linked, or none proved true, so no missed link could show."
+            "n/a: either every candidate is linked, or the review found no true pair. So the "
+            "review could not find any missed link."
         )
     return notes
 
@@ -319,7 +338,8 @@ def _notes_on_recall(table: pd.DataFrame, n_candidates: int) -> list[str]:
 def _note_on_rechecks(agreement: pd.DataFrame) -> str:
     if agreement.attrs["due"]:
         return (
-            "Until the rechecks are done, the intervals may be too narrow. Add --recheck for them."
+            "Until the rechecks are done, the intervals may be too narrow. To draw the pairs to "
+            "ask again, add --recheck."
         )
     everyone = agreement.iloc[0]
     if not everyone["n"]:
@@ -341,8 +361,12 @@ def _meanings(table: pd.DataFrame) -> list[str]:
 def _estimate_without_result(sheets: Sheets, level: float) -> pd.DataFrame:
     """Estimate what a sheet can show by itself: a share of correct rows, or a difference of two."""
     if sheets.of_records or "correct" not in sheets.table:
-        rule = "It is no sheet of pairs with a column 'correct'"
-        raise DataError(rule, "For records or true clusters, pass {}.", [Option("result")])
+        rule = "This is not a sheet of pairs with a column 'correct'"
+        raise DataError(
+            rule,
+            "For a sheet of records or a sample of true clusters, also pass the result with {}.",
+            [Option("result")],
+        )
     if difference.compares_systems(sheets):
         gap = difference.estimate_difference(sheets, confidence_level=level)
         row = {"value": gap.difference, "low": gap.low, "high": gap.high, "pvalue": gap.pvalue}
@@ -364,7 +388,10 @@ def _write_sheet(sheet: pd.DataFrame, options: Namespace, next_command: str) -> 
 
 def _reviewer_task(sheet: pd.DataFrame, path: str) -> str:
     fill_correct = "Fill the column 'correct' with yes, no or ?"
-    duplicates = "'duplicates' with the ids of each record's {} (; between them), none or ?"
+    duplicates = (
+        "'duplicates' with the ids of each record's {} (separated by ;). Write none if it has "
+        "none, or ? if you cannot tell"
+    )
     if is_web_page(path):
         return 'Open it in a browser, answer, and press "Save answers" for a .json file'
     if is_of_entities(sheet):

@@ -43,7 +43,7 @@ def run(options: Namespace) -> int:
         except KeyboardInterrupt:
             return _INTERRUPTED
         except MemoryError:
-            advice = "Large files can be scored in parts, with evaluate --dask."
+            advice = "To score large files in parts, use pdeval evaluate --dask."
             _print_message("error", f"Out of memory. {advice}")
             return _BAD_INPUT
         except OSError as error:

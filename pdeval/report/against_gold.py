@@ -140,7 +140,10 @@ def _subject(joined: Joined, world: Result, acceptance: Acceptance) -> str:
     if n_dropped > 0:
         text += f" This leaves out {count(n_dropped, 'record')} that the gold standard lacks."
     if not joined.result.is_certain:
-        text += " The matcher was unsure of some clusters, and these are its likeliest."
+        text += (
+            " The matcher was unsure of some clusters, so this report describes its likeliest "
+            "clustering."
+        )
     if scope.labelled is None:
         truth = "a gold standard: a list of the true clusters"
     else:
@@ -186,17 +189,17 @@ def _limitations(joined: Joined, counts: _LinkCounts, gold_origin: Mapping[str, 
         notes = [
             "The gold standard is taken to be right and complete. A true link that it lacks counts "
             "as false here.",
-            "The figures hold for these records. Other data may be matched better or worse, the "
-            "more so if the matcher or its threshold was tuned on this gold standard.",
+            "The figures hold for these records. Other data may be matched better or worse, "
+            "especially if the matcher or its threshold was tuned on this gold standard.",
         ]
     else:
         notes = [
             "Only the labelled pairs count, and their labels are taken to be right. The figures "
-            "describe those pairs, and are no estimate for the other links: that takes a random "
-            "sample of them."
+            "describe those pairs, and are not an estimate for the other links. An estimate would "
+            "need a random sample of the links."
         ]
         if labelled_pairs.is_match.all():
-            notes.append("No pair is labelled as a non-match, so no false link could show.")
+            notes.append("No pair is labelled as a non-match, so no false link could be found.")
     if joined.scope.source is not None:
         notes.append(sections.WITHIN_SOURCES)
     if joined.missing in wording.MISSING:
@@ -249,16 +252,17 @@ def _threshold_section(
     [best] = shortest_thresholds(thresholds[[best_row]], np.array([next_lower]))
     caption = f"F1 is highest at a threshold of {best}, where it is {percent(table['f1'].max())}."
     if acceptance.has_decisions:
-        caption += " The curves are the matcher's alone, without the reviewed decisions."
+        caption += " The curves show the matcher's scores alone, without the reviewers' decisions."
     elif chosen is not None and not _agrees_with(table.loc[chosen], counts):
         # The result was not built from these scores, so its threshold means nothing here.
         chosen = None
     if chosen is None:
         caption += (
-            " None is marked, as none is known to give this report's clusters from these scores."
+            " No threshold is marked, because none is known to give this report's clusters from "
+            "these scores."
         )
     else:
-        caption += f" At the chosen one it is {percent(table.loc[chosen, 'f1'])}."
+        caption += f" At the chosen threshold it is {percent(table.loc[chosen, 'f1'])}."
     labels = {"precision": "precision", "recall": "recall", "f1": "F1"}
     return sections.threshold_section(table, labels, chosen, caption)
 

@@ -42,8 +42,8 @@ _CHART_LABELS = {
     "candidate_f1": "candidate F1",
 }
 _GAP_MAY_BE_LARGER = (
-    " True pairs outside the candidates are not counted. They may be commoner in one subgroup, so "
-    "the real gap in recall may be larger."
+    " True pairs outside the candidates are not counted. They may be more common in one subgroup, "
+    "so the real gap in recall may be larger."
 )
 # A subgroup's figure with a wider range than this would only mislead.
 _MAX_SHOWN_WIDTH = 0.5
@@ -166,9 +166,12 @@ def _candidate_recall_figures(findings: AuditFindings) -> tuple[Figure, Figure]:
         meaning = "true pairs among the candidates that were not linked"
         missed = _figure("Missed links among candidates", findings.missed_links, count, meaning)
     else:
-        reason = "every pair that could be reviewed is linked, so no miss could show"
+        reason = (
+            "every pair that could be reviewed is linked, so the review could not find a missed "
+            "link"
+        )
         recall = Figure("Candidate recall", "not measured", reason)
-        reason = "that takes lower scores, or a sample of records"
+        reason = "measuring them needs pairs with lower scores, or a sample of records"
         missed = Figure("Missed links", "not measured", reason)
     if table.loc["candidate_recall"].hasnans and table.loc["tp", "value"] == 0:
         recall = Figure("Candidate recall", "not measured", "the review found no true pair")
@@ -178,7 +181,9 @@ def _candidate_recall_figures(findings: AuditFindings) -> tuple[Figure, Figure]:
 def _limitations(findings: AuditFindings) -> list[str]:
     """List what the figures leave out."""
     job, pairs, records = findings.job, findings.pairs, findings.records
-    limitations = ["Precision and recall were not measured. That takes a review of pairs."]
+    limitations = [
+        "Precision and recall were not measured. Measuring them needs a review of pairs."
+    ]
     if findings.judges_links:
         limitations = _limitations_of_recall(findings)
     if findings.entities is not None:
@@ -189,17 +194,19 @@ def _limitations(findings: AuditFindings) -> list[str]:
     n_unsure = 0 if pairs is None else int((pairs.answers == UNSURE).sum())
     if n_unsure:
         limitations.append(
-            f"The review could not decide {count(n_unsure, 'pair')}. Those count half in each "
-            "figure, and the ranges allow for either answer."
+            f"The review could not decide {count(n_unsure, 'pair')}. Each counts as half a true "
+            "pair in the figures, and the ranges allow for either answer."
         )
     if records is not None and records.n_unsure:
         limitations.append(
-            f"The search left doubt on {count(records.n_unsure, 'record')}. That widens the ranges."
+            f"The search for duplicates left doubt on {count(records.n_unsure, 'record')}. That "
+            "widens the ranges."
         )
     if pairs is not None and pairs.n_unsampled_links > 0:
         limitations.append(
-            f"The sample could not reach {count(pairs.n_unsampled_links, 'link')}, as it was drawn "
-            "for other clusters. Those count half, and the ranges allow for either answer."
+            f"The sample could not reach {count(pairs.n_unsampled_links, 'link')}, because it was "
+            "drawn for other clusters. Each counts as half right, and the ranges allow for either "
+            "answer."
         )
     if findings.source is not None:
         limitations.append(sections.WITHIN_SOURCES)
@@ -225,11 +232,14 @@ def _limitations_of_recall(findings: AuditFindings) -> list[str]:
             )
         return limitations
 
-    unseen = "True pairs that it never compared could not show, and there may be many."
+    unseen = (
+        "The review could not find true pairs that the matcher never compared, and there may be "
+        "many."
+    )
     if n_lookalikes:
         unseen = (
-            f"A search of the records added {lookalikes} True pairs whose records have little in "
-            "common could not show."
+            f"A search of the records added {lookalikes} The review could not find true pairs "
+            "whose records have little in common."
         )
     limitations = [
         "Recall, the share of all true pairs that were linked, may be lower than candidate "
@@ -244,16 +254,21 @@ def _thresholds_section(pairs: PairFindings, chosen: float | None) -> Section:
     f1 = pairs.sweep["candidate_f1"]
     best = f1.idxmax()
     remark = (
-        f"The bands are the ranges. The estimate of F1 is highest at a threshold of {best}, "
-        f"where it is {percent(f1.max())}."
+        "The shaded bands show the range of each estimate. The estimate of F1 is highest at a "
+        f"threshold of {best}, where it is {percent(f1.max())}."
     )
     if best == f1.index[0] and best > pairs.lowest_score:
-        remark += " That is the lowest one that was audited, so a lower one may be better still."
+        remark += (
+            " That is the lowest threshold that was audited, so a lower one may be better still."
+        )
     if chosen not in f1.index:
-        remark += " None is marked, as the clusters of this report are not from one in this span."
+        remark += (
+            " No threshold is marked, because this report's clusters do not come from a threshold "
+            "in the chart's range."
+        )
         chosen = None
     elif f1[chosen] < f1.max():
-        remark += f" At the chosen one it is {percent(f1[chosen])}."
+        remark += f" At the chosen threshold it is {percent(f1[chosen])}."
     return sections.threshold_section(pairs.sweep, _CHART_LABELS, chosen, remark)
 
 
@@ -290,8 +305,8 @@ def _errors_section(findings: AuditFindings, layout: Layout) -> Section:
     pairs = findings.pairs
     if pairs is None:
         text = (
-            "This report shows no examples. They are taken from a review of pairs, and here whole "
-            "records were reviewed."
+            "This report shows no examples. Examples come from a review of pairs, and this review "
+            "was of whole records."
         )
         return Section("The worst errors", [Text(text)])
     a, b, answer = pairs.candidates
@@ -309,7 +324,7 @@ def _errors_section(findings: AuditFindings, layout: Layout) -> Section:
         return section
     text = (
         "These are the errors that the review found. The estimates above also allow for the pairs "
-        "that it did not see, or could not decide."
+        "that were not reviewed, or could not be decided."
     )
     return replace(section, blocks=[Text(text), *section.blocks])
 
@@ -322,17 +337,20 @@ def _lookalikes_section(findings: AuditFindings, pairs: PairFindings, layout: La
     n_lost = with_limits(findings.table.loc["lost"], count)
     text = (
         f"A search of the records' fields found {count(pairs.n_lookalikes, 'look-alike')}: pairs "
-        "that resemble each other, and that the matcher never compared, or scored too low to be "
-        f"reviewed. Of the {len(answer):,} that were reviewed, {is_true.sum():,} were true{doubt}. "
-        f"So the true pairs among them all number {n_lost}."
+        "of records that resemble each other, but that the matcher never compared, or scored too "
+        f"low to be reviewed. Of the {len(answer):,} that were reviewed, {is_true.sum():,} were "
+        f"true{doubt}. So the estimated number of true pairs among all look-alikes is {n_lost}."
     )
     if not is_true[pairs.is_in_tail].any():
-        text += " No reviewed pair from the least similar quarter was true."
+        text += " No reviewed pair from the least similar quarter of the look-alikes was true."
     blocks: list[Block] = [Text(text)]
     true_pairs = LabelledPairs(a[is_true], b[is_true], is_true[is_true])
     _, missed = worst_labelled(findings.world, true_pairs, pairs.scores, SHOWN_ERRORS)
     if len(missed) and not layout.hide_records:
-        text = "Fields that differ are marked. What such pairs still share makes a blocking rule."
+        text = (
+            "Fields that differ are marked. The fields that still agree suggest a blocking rule "
+            "that would find these pairs."
+        )
         blocks.append(Text(text, "Some lost pairs"))
         blocks += examples(missed, "missed", pairs.fields, findings.threshold is not None)
     return Section("What the matcher never proposed", blocks)
@@ -357,9 +375,10 @@ def _rechecks_section(findings: AuditFindings, layout: Layout) -> Section:
     ]
     if rows:
         text = (
-            "Conger's kappa is 1 if reviewers always agree, and 0 if they do no better than by "
-            "chance. The last column is the share of single answers that would be wrong, before "
-            "any vote, if all reviewers erred alike and independently."
+            "Conger's kappa is 1 if reviewers always agree, and 0 if they agree no more often "
+            "than by chance. The last column estimates the share of individual answers that are "
+            "wrong, before any majority vote. It assumes that all reviewers make mistakes equally "
+            "often, and independently."
         )
         columns = ["Reviewer", "Pairs asked twice", "Same answer", "Kappa", "Wrong answers"]
         blocks += [Grid(columns, rows), Text(text)]
@@ -393,20 +412,23 @@ def _method(findings: AuditFindings) -> dict[str, str]:
         )
         if not pairs.ran_dry:
             depth = f"lookalikes={2 * pairs.depth:g}"
-            method["A deeper search"] = f"draw a sheet with {depth}, and known= for these answers"
+            method["A deeper search"] = (
+                f"draw a sheet with {depth}, and reuse these answers with known="
+            )
         method["Sample of pairs"] = _describe_pair_sample(pairs, findings.n_candidates)
     if findings.records is not None:
         method["Sample of records"] = _describe_record_sample(findings.records)
     if entities := findings.entities:
         method["Sample for the count"] = (
             f"{entities.n_drawn:,} of {len(findings.job.tuple_ids):,} records, drawn in "
-            f"{entities.n_strata} strata, took {count(entities.n_answers, 'question')}. In a fixed "
-            "order of the records, the entities are the records with no earlier duplicate. For "
-            f"{count(entities.n_late, 'record')}, the duplicate was second or third on the list."
+            f"{entities.n_strata} strata, took {count(entities.n_answers, 'question')}. The "
+            "records are put in a fixed order, and each entity is counted by its first record, "
+            f"which is the one with no earlier duplicate. For {count(entities.n_late, 'record')}, "
+            "the duplicate was second or third on the reviewer's list."
         )
     method["Intervals"] = (
         f"{100 * findings.confidence:g}% confidence intervals, each for one figure by itself. "
-        "Their coverage was checked by simulation, and has no proof."
+        "Their coverage was checked by simulation, and is not proven mathematically."
     )
     return method
 
@@ -427,7 +449,10 @@ def _describe_record_sample(records: RecordFindings) -> str:
     of_source = "" if records.drawn_from is None else f" of {source_name(records.drawn_from)}"
     how = "with equal chances"
     if records.n_strata > 1:
-        how = f"in {records.n_strata} strata by their risk, which the estimates correct for"
+        how = (
+            f"in {records.n_strata} strata by their risk of being linked wrongly, which the "
+            "estimates correct for"
+        )
     return (
         f"{records.summary.n_drawn:,} of {records.n_population:,} records{of_source}, drawn {how}. "
         "The missed links are the true links times (1 / recall - 1)."

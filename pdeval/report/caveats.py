@@ -11,13 +11,13 @@ import pandas as pd
 from pdeval.report.wording import count, percent
 
 SEARCH_ENDED_EARLY = (
-    "Even the least similar look-alikes held true pairs. So the search ended too soon, and more "
-    "links were missed than are counted."
+    "The search for look-alikes ended too soon: even the least similar look-alikes included true "
+    "pairs. So there are probably more missed links than are counted here."
 )
 AT_MOST = (
-    "The answers show that the reviewer's lists lacked many duplicates. So recall and the number "
-    "of entities are given only as “at most”. For a lower limit, the reviewer must also search the "
-    "data for each drawn record's duplicates."
+    "The answers show that the lists of likely duplicates, which the reviewer was given, lacked "
+    "many true duplicates. So recall and the number of entities are given only as “at most”. To "
+    "get a lower limit, the reviewer must also search the data for each drawn record's duplicates."
 )
 
 
@@ -63,24 +63,24 @@ def provisional(n_due: int) -> str:
 def set_aside(files: Sequence[str]) -> str:
     """Name the files that a later save replaces."""
     return (
-        f"Set aside, because its reviewer saved the same sheet again later: {', '.join(files)}. "
-        "All files without a reviewer's name count as one reviewer's."
+        "Set aside, because the same reviewer saved the same sheet again later: "
+        f"{', '.join(files)}. All files without a reviewer's name count as one reviewer's."
     )
 
 
 def counted_as_alone(n_records: int) -> str:
     """Say that a result lacks some of the audit's records."""
     return (
-        f"The result leaves out {count(n_records, 'record')} of the audit. Those count as having "
-        "no link, so their true pairs count as missed."
+        f"The result leaves out {count(n_records, 'record')} of the audit. These records count as "
+        "having no link, so their true pairs count as missed."
     )
 
 
 def not_compared(n_records: int) -> str:
     """Say that a comparison is of fewer records than the audit has."""
     return (
-        f"The comparison leaves out {count(n_records, 'record')} that one of the results lacks, "
-        "and is of the records that both have."
+        f"The comparison leaves out {count(n_records, 'record')} that one of the results lacks. "
+        "It uses only the records that both results have."
     )
 
 
@@ -95,18 +95,20 @@ def of_records(summary: RecordSummary) -> list[str]:
     sentences.append(_of_searches(summary.n_searched, summary.n_drawn))
     if summary.n_cut:
         sentences.append(
-            f"For {count(summary.n_cut, 'record')} there were too many likely duplicates to "
-            "list, and a random sample of those stands for the rest."
+            f"For {count(summary.n_cut, 'record')} there were too many likely duplicates to list. "
+            "A random sample of them was listed, and represents the rest."
         )
     if summary.n_unsure_searches:
         sentences.append(
-            f"The search for {count(summary.n_unsure_searches, 'record')} ended in doubt, which "
-            "counts as half a duplicate. Only another search can settle that."
+            f"For {count(summary.n_unsure_searches, 'record')}, the reviewer's search for "
+            "duplicates ended in doubt. Each doubt counts as half a duplicate, and only another "
+            "search can settle it."
         )
     if summary.n_contradicted:
         sentences.append(
-            f"The answers for {count(summary.n_contradicted, 'drawn record')} contradict those "
-            "for another, so some are mistakes. Each record was judged by its own answers."
+            f"The answers for {count(summary.n_contradicted, 'drawn record')} contradict the "
+            "answers for another drawn record, so some answers are mistakes. Each record was "
+            "judged by its own answers."
         )
     return sentences
 
@@ -124,15 +126,16 @@ def of_entities(summary: EntitySummary) -> list[str]:
             "count is given only as “at most”."
         )
     else:
-        sentences.append("The lower limit allows for some of those.")
+        sentences.append("The lower limit allows for some unlisted duplicates.")
     if summary.n_unsure:
         sentences.append(
             f"For {count(summary.n_unsure, 'record')} it is undecided whether there is a "
-            "duplicate. Each counts half, and the range allows for either answer."
+            "duplicate. Each counts as half an entity, and the range allows for either answer."
         )
     if summary.n_other_sheets:
         sentences.append(
-            "Sheets of entities cannot be pooled, so the count is from the largest one alone."
+            "Several sheets of entities cannot be combined, so the count is from the largest "
+            "sheet alone."
         )
     return sentences
 
@@ -141,12 +144,13 @@ def of_mistakes(n_due: int) -> str:
     """Say whether the figures allow for wrong answers, given the pairs still due for a recheck."""
     if not n_due:
         return (
-            "Every unusual answer was rechecked: asked again, and decided by the majority. "
-            "Mistakes that all reviewers share stay unseen."
+            "Every unusual answer was rechecked: the pair was asked again, and the majority "
+            "decided. A mistake that all reviewers make cannot be detected."
         )
     return (
-        "Reviewers make mistakes, so unusual answers are rechecked: asked a second time. That is "
-        f"still to do for {count(n_due, 'pair')}, and until then the ranges may be too narrow."
+        "Reviewers make mistakes, so unusual answers are rechecked, which means that the pair is "
+        f"asked again. That is still to do for {count(n_due, 'pair')}, and until then the ranges "
+        "may be too narrow."
     )
 
 
@@ -156,19 +160,19 @@ def of_rechecks(summary: RecheckSummary, agreement: pd.DataFrame) -> list[str]:
     if summary.n_pairs:
         rechecks = (
             f"Rechecks asked about {count(summary.n_pairs, 'pair')} again, with the earlier "
-            "answers hidden: those whose answer was unusual for their score, unsure or "
-            "contradicted, and a random twentieth. That took "
-            f"{count(summary.n_answers, 'further answer')}. The majority overturned "
-            f"{summary.n_overturned:,}, settled {summary.n_settled:,} that were unsure, and left "
-            f"{summary.n_unsure:,} unsure. The ranges allow for chance slips that survive such a "
-            "vote."
+            "answers hidden. A pair was rechecked if its answer was unusual for its score, was "
+            "unsure, or contradicted other answers. One pair in twenty was also rechecked at "
+            f"random. That took {count(summary.n_answers, 'further answer')}. The majority "
+            f"overturned {summary.n_overturned:,} of the first answers, settled "
+            f"{summary.n_settled:,} that were unsure, and left {summary.n_unsure:,} unsure. The "
+            "ranges allow for random reviewer errors that remain after the majority vote."
         )
     everyone = agreement.iloc[0]
     repeats = "No pair was asked twice at random, so agreement was not measured."
     if everyone["n"]:
         repeats = (
-            f"Of {count(everyone['n'], 'pair')} that were asked twice whatever their first answer, "
-            f"{percent(everyone['agreement'])} got the same one."
+            f"Of {count(everyone['n'], 'pair')} that were asked twice regardless of the first "
+            f"answer, {percent(everyone['agreement'])} got the same answer both times."
         )
     return [rechecks, repeats, of_mistakes(summary.n_due)]
 
@@ -177,8 +181,8 @@ def _of_searches(n_searched: int, n_drawn: int) -> str:
     effect = "make recall and the number of entities look too high."
     if n_searched == n_drawn:
         return (
-            "The reviewer searched the data for each drawn record's duplicates. Any that were "
-            f"missed {effect}"
+            "The reviewer searched the data for each drawn record's duplicates. Any duplicates "
+            f"that the search missed {effect}"
         )
     search = "searched no further"
     if n_searched:

@@ -32,12 +32,16 @@ _SHOWN_FIELDS = 30
 _CAUSE_SENTENCES = {
     "scored too high": "The matcher gave this pair {}, enough to link it.",
     "joined through others": (
-        "The matcher gave this pair {}, but other links or decisions join the two."
+        "The matcher gave this pair {}, but other links or reviewers' decisions put the two "
+        "records in one cluster."
     ),
     "never scored": (
-        "This pair has no score: the matcher did not compare the two, or kept no score."
+        "This pair has no score: the matcher did not compare the two records, or kept no score."
     ),
-    "outweighed": "The matcher gave this pair {}, but a better link or a decision prevailed.",
+    "outweighed": (
+        "The matcher gave this pair {}, but a better link or a reviewer's decision kept the two "
+        "records apart."
+    ),
     "scored too low": "The matcher gave this pair {}, too little to link it.",
 }
 
@@ -69,7 +73,10 @@ def errors_section(
         text = f"There {verb} {count(total, f'{kind} link')}{among}."
         if len(table) < total and "wrong_pairs" in table:
             groups = "clusters" if kind == "false" else "entities"
-            text += f" The examples are from the {groups} that have the most, one from each."
+            text += (
+                f" The examples are from the {groups} that have the most {kind} links, one from "
+                "each."
+            )
         elif len(table) < total:
             text += f" Here are {len(table)}."
         if records is not None and len(records.fields.columns):
@@ -108,7 +115,7 @@ def examples(
         ]
         caption = _caption(error, kind, has_threshold)
         if len(fields) > _SHOWN_FIELDS:
-            caption += f" Shown are the first {_SHOWN_FIELDS} of {len(fields):,} fields."
+            caption += f" Only the first {_SHOWN_FIELDS} of {len(fields):,} fields are shown."
         shown_fields = [
             FieldPair(shortened(name), shortened(value_a), shortened(value_b), differs)
             for name, value_a, value_b, differs in (

@@ -22,15 +22,18 @@ def figures_section(table: pd.DataFrame, per: Hashable = None, level: float = 0.
 
     `per` names the figure that all were divided by, and `level` is the intervals' confidence level.
     """
-    text = "Wrong and missed links bend the figures that are worked out from the linked data."
+    text = "False and missed links can bias the figures that are computed from the linked data."
     if per is not None:
-        text += f' Each is a sum over the entities, divided by the sum of "{shortened(str(per))}".'
+        text += (
+            " Each figure is a sum over the entities, divided by the sum of "
+            f'"{shortened(str(per))}".'
+        )
         text += " An entity whose value is missing is left out of both sums."
         if len(table) > 1:
             # The divisor's own row is always 1.
             table = table[[name != per for name in table.index]]
     if "true" in table:
-        text += " The true figure is what the gold standard's entities give."
+        text += " The true figure is computed from the entities of the gold standard."
         columns = ["As linked", "True", "Linked less true"]
         cells = list(map(_cells_with_truth, table["linked"], table["true"]))
     else:

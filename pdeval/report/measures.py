@@ -45,14 +45,14 @@ def measures_section(joined: Joined, measures: Measures, eps: float, hide_record
 def _semantics_table(description: pd.Series, scores: pd.DataFrame, eps: float) -> list[Block]:
     """Return the table of scores, with an introduction and the meaning of each row and column."""
     introduction = (
-        "The figures above are those of the likeliest clustering, but the result holds others "
-        f"too. It has {wording.size_line(description)} The table scores all combinations of those, "
-        "in several senses."
+        "The figures above describe the likeliest clustering, but the result holds other possible "
+        f"clusterings too. It has {wording.size_line(description)} The table covers every way to "
+        "cluster the parts, and each column summarizes their scores differently."
     )
     meanings = dict(wording.SEMANTICS)
     if eps:
         meanings["certain"] += f", to within a probability of {eps:g}"
-    meanings["certain"] += "; the coverages show how much that is"
+    meanings["certain"] += "; the coverage rows show what share of the decisions that is"
     measure_meanings = [(name, MEASURES[name].meaning) for name in scores.index]
     cells = wording.format_scores(scores)
     return [
@@ -68,16 +68,19 @@ def _plots(joined: Joined, default_scores: pd.DataFrame, hide_records: bool) -> 
     plots = [
         _plot(
             partial(charts.semantics, without_coverages),
-            "Each measure in each sense. A long bar means that much depends on the open decisions.",
+            "Each measure, summarized in each of these ways. A long bar means that the score "
+            "depends heavily on the decisions that the matcher is unsure of.",
         ),
         _plot(
             partial(views.distribution, joined),
-            "How probable each value of F1 is, by the result's own probabilities. This is no "
-            "confidence interval: the truth is known, and the spread is the matcher's doubt.",
+            "How probable each value of F1 is, according to the result's own probabilities. This "
+            "is not a confidence interval: the truth is known, and the spread comes from the "
+            "matcher's uncertainty.",
         ),
         _plot(
             partial(views.certain, joined),
-            "To tolerate more doubt decides more pairs, and takes more risk with them.",
+            "If more doubt is tolerated, more pairs count as decided, but the risk of deciding "
+            "them wrongly grows.",
         ),
         _plot(
             partial(views.calibration, joined),

@@ -112,9 +112,13 @@ def check_path(path: FilePath | None, inputs: Iterable[object] = ()) -> None:
         return
     file = Path(path).expanduser()
     if file.suffix.lower() in SUFFIXES:
-        raise DataError(f"A report is a web page, and {path} names a table", "End it in .html.")
+        raise DataError(
+            f"A report is a web page, and {path} names a table", "Choose a name that ends in .html."
+        )
     refuse_input_as_output(path, inputs)
     if is_review_page(file):
         raise DataError(f"{path} is a review page, which may hold answers", "Choose another name.")
     if file.suffix.lower() not in (".html", ".htm") and file.is_file() and file.stat().st_size:
-        raise DataError(f"A report is a web page, and would replace {path}", "End it in .html.")
+        raise DataError(
+            f"A report is a web page, and would replace {path}", "Choose a name that ends in .html."
+        )

@@ -29,8 +29,8 @@ WITHIN_SOURCES = (
     "Only pairs from different sources count, so duplicates within a source are not judged."
 )
 NO_RECORDS = (
-    "The full list of records was not given, so those in no pair may be missing from the counts "
-    "of records and clusters, and no match rate is shown."
+    "The full list of records was not given. So records that are in no pair may be missing from "
+    "the counts of records and clusters, and no match rate is shown."
 )
 # Untrimmed predictions reach down to 1e-30, which would crowd the useful thresholds off a chart.
 _LOWEST_DRAWN_THRESHOLD = 0.001
@@ -91,8 +91,9 @@ def threshold_section(
     """
     text = (
         "The matcher gives a score to each pair that it compares, and the threshold is the lowest "
-        "score that is accepted. A higher one gives fewer false links, and more missed ones. F1 "
-        "joins precision and recall in one figure, which is high only if both are."
+        "score that is accepted. A higher threshold gives fewer false links, but more missed "
+        "links. F1 combines precision and recall in one figure, which is high only if both are "
+        "high."
     )
     are_probabilities = sweep.index[0] >= 0 and sweep.index[-1] <= 1
     if are_probabilities and sweep.index[-1] > _LOWEST_DRAWN_THRESHOLD:
@@ -158,7 +159,9 @@ def rates_section(
         source_rates = rates(None)
     text = "The match rate is the share of records that have at least one link."
     if "missed" in source_rates:
-        text += " A record is wrongly unlinked if it has a true partner, but no link at all."
+        text += (
+            " A record is wrongly unlinked if it belongs to a true pair, but has no link at all."
+        )
     source_names = [source_name(str(source)) for source in source_rates.index]
     source_grid = _grid("Source", source_names, _as_text(source_rates))
     return Section("Which records were linked", [Text(text), source_grid, *subgroup_blocks])

@@ -22,7 +22,10 @@ _INPUTS_FROM_REVIEWERS = ("Reviewed sheets", "Known answers", "Decisions", "Gold
 # What each value of the option `missing` means for the scores. The default needs no note.
 MISSING = {
     "drop": "Only the records that both the result and the gold standard have are scored.",
-    "singleton": "A record that one side leaves out counts there as having no duplicate.",
+    "singleton": (
+        "A record that only the result or only the gold standard has counts as having no "
+        "duplicate in the other."
+    ),
 }
 # What each column of a table of scores means.
 SEMANTICS = {
@@ -31,7 +34,7 @@ SEMANTICS = {
     "min": "the score of the worst possible clustering, however unlikely",
     "expected": "the mean score, with each clustering weighted by its probability",
     "max": "the score of the best possible clustering, however unlikely",
-    "error": "how far the arithmetic in that row can be off; 0 means exact",
+    "error": "the most by which the computed scores in that row can be off; 0 means exact",
 }
 
 
@@ -138,7 +141,7 @@ def size_line(description: pd.Series) -> str:
         return f"{records} in {count(description['max_clusters'], 'cluster')}, with no uncertainty."
     return (
         f"{records} in {count(description['factors'], 'independent part')}. "
-        f"{description['uncertain_factors']:,.0f} of those can be clustered in several ways."
+        f"{description['uncertain_factors']:,.0f} of those parts can be clustered in several ways."
     )
 
 
@@ -169,13 +172,14 @@ def exactness_notes(description: pd.Series, scores: pd.DataFrame) -> list[str]:
     notes = []
     if n_sampled := description["sampled_factors"]:
         notes.append(
-            f"For {count(n_sampled, 'part')}, the result holds a sample: only some of the possible "
-            "clusterings. min, max and certain hold for those, and error does not cover the rest."
+            f"For {count(n_sampled, 'part')}, the result holds a sample: only some of the "
+            "possible clusterings. The columns min, max and certain describe only the clusterings "
+            "in that sample, and error does not allow for the others."
         )
     if scores["error"].any():
         notes.append("Where error is above 0, the figures in that row can be off by that much.")
     if scores["certain"].hasnans:
-        notes.append("n/a: too little is certain to give that score.")
+        notes.append("n/a: the result is certain of too few decisions to give that score.")
     return notes
 
 
@@ -192,8 +196,8 @@ def closure_notes(result_origin: Mapping[str, str], gold_origin: Mapping[str, st
     if not additions:
         return []
     return [
-        "Two records that are each paired with a third count as a pair too. That added "
-        f"{' and '.join(additions)}."
+        "Two records that are each paired with a third count as a pair too (the transitive "
+        f"closure). That added {' and '.join(additions)}."
     ]
 
 

@@ -131,7 +131,7 @@ class Audit:
         self._pairs = path or _read_all_columns(pairs, naming)
         job = read_job(pairs if path else self._pairs, records, naming)
         results = as_frames(results)
-        fix = "Audit fewer at a time."
+        fix = "Audit fewer results at a time."
         refuse_above(limits.AUDIT_RESULTS, len(results), "There are {} results", fix)
 
         # An option that the user leaves out is taken from each sheet that is read.
@@ -229,7 +229,7 @@ class Audit:
         options = {"source": source, "by": by, "focus": focus}
         for name, value in options.items():
             if value is not None and name not in _OPTIONS_OF_UNIT[unit]:
-                rule = f"{name} is not for a sheet of {unit}"
+                rule = f"The option {name} does not apply to a sheet of {unit}"
                 raise DataError(rule, "Leave it out, or change {}.", [Option("unit")])
         in_focus = None if focus is None else read_result(focus, design.job)
         if unit == "records":
@@ -590,7 +590,7 @@ class Audit:
         if isinstance(pairs, Path):
             if origin.describe(pairs) != self._input_descriptions["Scored pairs"]:
                 rule = f"{pairs.name} has changed since the audit read it"
-                raise DataError(rule, "Restore it, or make a new audit.")
+                raise DataError(rule, "Restore the file, or make a new audit.")
             pairs = _read_all_columns(pairs, job.naming)
         return with_probabilities(pairs, job.scored.column, prob)
 

@@ -49,7 +49,8 @@ from pdeval.sheets.seal import fingerprint, in_order
 
 _DEFAULT_STRATUM_EDGES = (0.5, 0.9, 0.99)
 _USE_SAME_RESULT = (
-    "Estimate with the result that the sheet was drawn from, before any conditioning."
+    "Estimate with the result that the sheet was drawn from, as it was before any answers were "
+    "applied to it."
 )
 
 
@@ -65,24 +66,33 @@ def review_sheet(
     """Draw pairs or records for review. The arguments are those of ``df.dedup.review_sheet``."""
     check_choice("unit", unit, ("pairs", "records"))
     n = check_labels(n)
-    refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw fewer.")
+    refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw a smaller sample.")
     if strata is None and allocation != "proportional":
-        rule = f"allocation shares the labels among strata, and there are none for {allocation!r}"
+        rule = (
+            f"The allocation {allocation!r} divides the sample among strata, but no strata were "
+            "given"
+        )
         raise DataError(rule, "Leave it out, or pass {}.", [Option("strata", "prob")])
     source = job.source
     world = most_probable_world(job.clusters)
     if unit == "records":
         if strata is not None:
-            raise DataError("Only pairs are stratified", "Pass {}.", [Option("unit", "pairs")])
+            raise DataError(
+                "Only pairs are stratified, not records", "Pass {}.", [Option("unit", "pairs")]
+            )
         return _record_sheet(job, world, n, rng, candidates)
     if candidates:
-        raise DataError("Only records have candidates", "Pass {}.", [Option("unit", "records")])
+        raise DataError(
+            "Only records have candidates to list, and this is a sheet of pairs",
+            "Pass {}.",
+            [Option("unit", "records")],
+        )
 
     generator = np.random.default_rng(rng)
     n_links = _count_links(world, source)
     if n_links == 0:
         raise DataError(
-            "The most probable world proposes no pair",
+            "The most probable world proposes no pair: each record is a cluster of its own",
             "Review with {} instead.",
             [Option("unit", "records")],
         )
@@ -114,9 +124,16 @@ def estimate_result(job: Job, labelled: Table, design: str | None, level: Level)
             [Option("audit", call="Audit.estimate()")],
         )
     if (sheets.of_records and design not in (None, "size")) or (has_pairs and design):
-        raise DataError("A sheet holds its own design", "Leave out {}.", [Option("design")])
+        raise DataError(
+            "A sheet holds its own design, which says how it was drawn",
+            "Leave out {}.",
+            [Option("design")],
+        )
     if sheets.of_records and sheets.of_pairs:
-        raise DataError("These are sheets of records and of pairs", "Pass each kind by itself.")
+        raise DataError(
+            "These are sheets of records and of pairs, which cannot be combined here",
+            "Pass each kind by itself.",
+        )
 
     if has_pairs:
         return _estimate_from_pairs(job, most_probable_world(job.clusters), sheets, level)
@@ -208,7 +225,8 @@ def _estimate_from_pairs(job: Job, world: Result, sheets: Sheets, level: Level) 
     is_no_link = (world.row_cluster[a] != world.row_cluster[b]) | (a == b)
     if is_no_link.any():
         raise DataError(
-            "The sheet's pairs must be those of the most probable world",
+            "The sheet's pairs must be links of the result's most probable world (its likeliest "
+            "clustering)",
             _USE_SAME_RESULT,
             noun="pair",
             offenders=ids.name_pairs(world.tuple_ids, a[is_no_link], b[is_no_link]),

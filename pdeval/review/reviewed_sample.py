@@ -67,11 +67,20 @@ class ReviewedSample:
         """The answers on the sheets of pairs."""
         has_a_sample = self.sheets.of_pairs or self.has_records or self.has_entities
         if self.sheets.rechecks and not has_a_sample:
-            raise DataError("A recheck is no sample", "Pass the sheets that it asks about with it.")
+            raise DataError(
+                "A recheck is not a sample by itself",
+                "Pass it together with the sheets that it was drawn from.",
+            )
         if not self.sheets.of_pairs:
-            fix = "Draw one, and fill it in. One of records alone judges a given threshold: {}."
+            fix = (
+                "Draw a sheet of pairs, and fill it in. A sheet of records alone can only judge a "
+                "threshold that you name, with {}."
+            )
             if self.has_entities and not self.has_records:
-                fix = "Draw one, and fill it in. One of entities alone gives just the count: {}."
+                fix = (
+                    "Draw a sheet of pairs, and fill it in. A sheet of entities alone gives just "
+                    "the count of entities, with {}."
+                )
             raise DataError("This needs a sheet of pairs", fix, [Option("at", call="estimate()")])
         return read_pair_sheets(self.design, self._poll)
 
@@ -206,8 +215,8 @@ class ReviewedSample:
         """Estimate the quality of a threshold or a clustering, as a whole or by subgroup."""
         if result is None:
             raise DataError(
-                "Precision and recall are those of a threshold or a clustering",
-                "Pass one after the sheets, as in estimate(sheets, 0.9).",
+                "Precision and recall need a threshold or a clustering to judge",
+                "Pass the threshold or clustering after the sheets, as in estimate(sheets, 0.9).",
             )
         self.offer_subgroups([by])
         [judged] = self.label(result)
@@ -215,7 +224,7 @@ class ReviewedSample:
         subgroup = subgroup_names = None
         if by is not None:
             subgroup, subgroup_names = read_subgroups(as_subgroups(by, job), job.tuple_ids)
-            fix = "Pool them: a sample says little of a small one."
+            fix = "Merge some subgroups. A sample says little about a small subgroup."
             refuse_above(limits.AUDIT_SUBGROUPS, len(subgroup_names), "There are {} subgroups", fix)
 
         tables = []
@@ -250,7 +259,7 @@ class ReviewedSample:
         if not self.has_records:
             raise DataError(
                 "Correcting a figure needs a sheet of records, as pairs do not show whole entities",
-                "Draw one with {} and {}, and reuse these answers with {}.",
+                "Draw a sheet with {} and {}, and reuse these answers with {}.",
                 [Option("unit", "records"), Option("focus"), Option("known")],
             )
         leakage.refuse_leaked_records(result, self.records)
@@ -272,8 +281,9 @@ class ReviewedSample:
         scored.check_threshold(thresholds)
         if not len(thresholds) or thresholds.min() < design.threshold:
             raise DataError(
-                f"A sweep runs from the audit's threshold, {design.threshold}, up",
-                "Name such thresholds, or make an audit with a lower {}.",
+                "A sweep needs one or more thresholds, and none may be below the audit's "
+                f"threshold, {design.threshold}",
+                "Name thresholds in that range, or make an audit with a lower {}.",
                 [Option("threshold")],
             )
         table = estimator.sweep(thresholds)

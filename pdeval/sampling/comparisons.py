@@ -124,7 +124,10 @@ def compare_paired(
     level = Level(confidence_level, alternative)
     found_by_a, found_by_b = map(verdicts, _align(a, b))
     if UNSURE in found_by_a or UNSURE in found_by_b:
-        raise DataError("A system either found an item or did not", "Replace the unsure answers.")
+        raise DataError(
+            "Each value must say whether the system found the item, and cannot be unsure",
+            "Replace the unsure answers with yes or no.",
+        )
     n = len(found_by_a)
     wins = int((found_by_a > found_by_b).sum())
     losses = int((found_by_a < found_by_b).sum())

@@ -137,7 +137,10 @@ def as_sheet(
     population and its stratum. `stratum_names` and `sizes` have an entry for each stratum.
     """
     if reserved := known_columns(rows, (*names.DESIGN, "correct")):
-        raise DataError(f"The sheet needs the column names {reserved} for itself", "Rename yours.")
+        raise DataError(
+            f"The column names {reserved} are reserved for the sheet itself",
+            "Rename these columns of your items.",
+        )
     sheet = rows.assign(stratum=stratum_names.take(stratum), stratum_size=sizes[stratum])
     if np.count_nonzero(sizes) > 1:
         sheet["population_size"] = sizes.sum()
@@ -161,7 +164,7 @@ def apportion(n: int, weights: Floats, sizes: Ints) -> Ints:
     n_strata = np.count_nonzero(sizes)
     if n < n_strata:
         raise DataError(
-            f"Each of the {n_strata:,} strata needs a label, and n is {n}",
+            f"Each of the {n_strata:,} strata needs at least one sampled item, but n is {n}",
             "Raise n, or merge strata.",
         )
     most_labels = np.minimum(sizes, n)
@@ -186,7 +189,12 @@ def _code_strata(table: pd.DataFrame, strata: Any) -> tuple[Ints, pd.Index]:
         raise DataError(f"strata must be one of {list(table.columns)}, or a value for each item")
     blank = table.index[values.isna().to_numpy()]
     if len(blank):
-        raise DataError("Every item needs a stratum", "Give them one.", noun="row", offenders=blank)
+        raise DataError(
+            "Every item needs a stratum",
+            "Fill in the stratum of these rows.",
+            noun="row",
+            offenders=blank,
+        )
     codes, stratum_names = pd.factorize(values, sort=True)
     return codes.astype(np.int64), pd.Index(stratum_names)
 
@@ -203,7 +211,7 @@ def _allocation_weights(allocation: str, table: pd.DataFrame, stratum: Ints, siz
         raise DataError(
             "Neyman allocation needs one column, confidence or prob, with a probability for each "
             "item",
-            "Add it, or pass each stratum's number of labels as a dict.",
+            "Add that column, or pass allocation as a dict with each stratum's number of labels.",
         )
     expected_rate = (np.bincount(stratum, weights=probability) / sizes).clip(*_NEYMAN_BOUNDS)
     return sizes * np.sqrt(expected_rate * (1 - expected_rate))
@@ -217,7 +225,8 @@ def _explicit_allocation(
     is_possible = (n_labels >= 1) & (n_labels <= sizes) & (n_labels % 1 == 0)
     if not is_possible.all() or len(allocation) != len(stratum_names) or n_labels.sum() != n:
         raise DataError(
-            f"allocation must give each stratum from 1 label up to its size, and {n} in all",
+            "allocation must give each stratum at least 1 label and at most as many as it has "
+            f"items, and must add up to {n}",
             f"The sizes are {dict(zip(stratum_names[:20], sizes.tolist(), strict=False))}.",
         )
     return n_labels.astype(np.int64)

@@ -84,7 +84,7 @@ def draw_difference(
         raise DataError(
             f"Both systems' items need the same columns, and have {list(items_a.columns)} and "
             f"{list(items_b.columns)}",
-            "Keep just those that identify an item.",
+            "Keep only the columns that identify an item.",
         )
     rows = pd.concat([items_a, items_b], ignore_index=True)
     record_fields = None
@@ -93,7 +93,9 @@ def draw_difference(
         record_ids = ids.concat(*(ids.as_ids(rows[side], side) for side in rows)).unique()
         record_fields = read_records(records, Naming.of(id), record_ids, of_result=True)
     elif records is not None:
-        raise DataError("records is for pairs, and these items are not", "Leave it out.")
+        raise DataError(
+            "The argument records is for pairs, and these items are not pairs", "Leave it out."
+        )
 
     # Equal rows get the same code, and the codes are in the order of the items' first rows.
     item = rows.groupby(list(rows.columns), sort=False, dropna=False, observed=True).ngroup()
@@ -140,7 +142,8 @@ def estimate_difference(
     both_have_items = (sizes[[_ONLY_A, _ONLY_B]] + sizes[_SHARED]).all()
     if has_other_names or were_swapped or not both_have_items:
         raise DataError(
-            f"The strata must be {_STRATA.tolist()} as drawn, and are {strata.names.tolist()}",
+            f"The strata must be {_STRATA.tolist()}, as they were drawn, but they are "
+            f"{strata.names.tolist()}",
             "Use a sheet from draw_difference.",
         )
     coefficients = _coefficients(sizes)[stratum]

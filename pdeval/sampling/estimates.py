@@ -69,7 +69,9 @@ def proportion(
     level = Level(confidence_level, alternative)
     n = check_labels(n)
     if k % 1 != 0 or not 0 <= k <= n:
-        raise DataError(f"k counts the correct labels: a whole number from 0 to {n}, not {k}")
+        raise DataError(
+            f"k counts the correct labels, so it must be a whole number from 0 to {n}, not {k}"
+        )
     if population is not None:
         if population % 1 != 0 or population < n:
             raise DataError(
@@ -215,8 +217,8 @@ def common_confidence_level(a: Estimate, b: Estimate) -> float:
         raise TypeError("Pass two Estimate objects, as sampling.proportion and estimate return.")
     if a.confidence_level != b.confidence_level:
         raise ValueError(
-            f"The estimates have confidence levels {a.confidence_level} and "
-            f"{b.confidence_level}. Make both at one level."
+            f"The estimates have confidence levels {a.confidence_level} and {b.confidence_level}. "
+            "Compute both with the same confidence_level."
         )
     return a.confidence_level
 

@@ -75,7 +75,8 @@ def read_strata(sheets: Sheets, every_stratum: bool = True) -> LabelledStrata:
     is_invalid = size_varies | (size % 1 != 0) | (size < n_labels)
     if is_invalid.any():
         raise DataError(
-            "stratum_size must be one whole number for each stratum, no less than its rows",
+            "stratum_size must be the same whole number in all rows of a stratum, and at least "
+            "the number of those rows",
             "Restore the column from the sheet as it was drawn.",
             noun="stratum",
             offenders=stratum_names[is_invalid],
@@ -114,14 +115,18 @@ def _require_one_design(sheets: Sheets) -> None:
     if sheet.empty:
         raise DataError("The sheet has no rows (n = 0)", "Draw a sample and label it first.")
     if n_blank := _design_column(sheet, "stratum").isna().sum():
-        raise DataError(f"stratum is blank in {n_blank:,} row(s)", "Restore it.")
+        raise DataError(
+            f"stratum is blank in {n_blank:,} row(s)",
+            "Restore the column from the sheet as it was drawn.",
+        )
     if 0 < len(seals) < len(sheet):
         unsealed_rows = next(part.table for part in sheets.parts if part.seals.empty)
         raise seal.not_as_drawn(unsealed_rows, np.arange(len(unsealed_rows)))
     if seals["frame"].nunique() > 1:
         raise DataError(
             "The rows were drawn from different items, or with different strata",
-            "Only draws of one design make a larger sample. Estimate from each sheet by itself.",
+            "Only sheets that were drawn from the same items and strata can be combined. Estimate "
+            "from each sheet by itself.",
         )
 
 
@@ -156,7 +161,8 @@ def _require_whole_population(sheet: pd.DataFrame, n_items_in_strata: float) -> 
         raise DataError(
             f"The sheet's strata hold {n_items_in_strata:,.0f} items, but it was drawn from "
             f"{population.max():,.0f}: a stratum was deleted or renamed",
-            "Every stratum needs labels; for some of them alone, use estimate_by_stratum.",
+            "Every stratum needs labels. To estimate only some of the strata, use "
+            "estimate_by_stratum.",
         )
 
 

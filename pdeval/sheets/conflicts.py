@@ -72,11 +72,17 @@ def refuse_conflicts(answers: Answers, source_bits: Ints | None = None) -> None:
     fix = "Correct one of the answers, or have {} ask about them again."
     recheck = Option("recheck", call="Audit.recheck()")
     no_sources = np.zeros(len(answers.tuple_ids), dtype=np.int64)
-    refuse(no_sources, "Sure matches may not join a pair that is a sure non-match", fix, [recheck])
+    refuse(
+        no_sources,
+        "The yes answers join two records, directly or through other records, that have the "
+        "answer no",
+        fix,
+        [recheck],
+    )
     if source_bits is not None and source_bits.any():
         refuse(
             source_bits,
-            "In a one-to-one job, sure matches may not join records of one source",
+            "In a one-to-one job, the yes answers may not join records of one source",
             fix + " If a source does have duplicates, leave out {}.",
             [recheck, Option("one_to_one", True)],
         )

@@ -171,6 +171,6 @@ def _refuse_web_page(path: Path) -> None:
         )
     if path.suffix.lower() in _PAGE_SUFFIXES and path.exists():
         raise DataError(
-            f"{path} is a web page, and no table of answers",
+            f"{path} is a web page, not a table of answers",
             "Pass the .json file that a review page saved, or the filled workbook.",
         )

@@ -108,14 +108,16 @@ def _check_foreign_ids(answers: Answers, job: Job) -> Bools:
     is_foreign = ids.find(answers.tuple_ids, job.tuple_ids) < 0
     if len(is_foreign) and is_foreign.all():
         raise DataError(
-            "The known answers share no id with the pairs: they have "
-            f"{answers.tuple_ids[0].as_py()!r}, the pairs {job.tuple_ids[0].as_py()!r}",
-            "Spell the ids alike, with their sources if there are several.",
+            "The known answers share no id with the pairs. For example, the answers have the id "
+            f"{answers.tuple_ids[0].as_py()!r}, and the pairs have {job.tuple_ids[0].as_py()!r}",
+            "Write the ids the same way in both. If there are several source tables, give each "
+            "id's source too.",
         )
     if job.marks.all_records and is_foreign.any():
         raise DataError(
             "Every id of the known answers must be among the records",
-            f"Spell the ids alike. {SEPARATE_IDS} Leave out the rows of records that are gone.",
+            f"Write the ids exactly as the records have them. {SEPARATE_IDS} Leave out the rows "
+            "about records that are gone.",
             noun="id",
             offenders=answers.tuple_ids.filter(is_foreign),
         )

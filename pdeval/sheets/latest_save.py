@@ -123,8 +123,8 @@ def _refuse_disagreeing_copies(rows: pd.DataFrame, parts: Sequence[SheetPart]) -
     raise DataError(
         f"{' and '.join(files)} are {whose} answers to one sheet. They differ, and it is not known "
         "which was saved later",
-        "If they are saves of one reviewer, remove the older one. If different people filled them "
-        "in, name those, as in {}, or in a column reviewed_by of each file.",
+        "If one reviewer saved them, remove the older one. If different people filled them in, "
+        "name the reviewers, as in {}, or in a column reviewed_by of each file.",
         [Option("answers", "ann=FILE", call='{{"ann": file_1, "bo": file_2}}')],
         **seal.name_rows(parts[first_part].table, positions),
     )

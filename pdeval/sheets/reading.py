@@ -199,10 +199,10 @@ def read_sheets(tables: Any, naming: Naming = UNNAMED, own_naming: Naming = UNNA
     sheets = read_any_sheets(tables, naming, own_naming)
     if seal.WORKLIST in sheets.kinds:
         raise DataError(
-            "A worklist is no sample: its pairs were picked as the likeliest errors, so figures "
-            "from them would be far off",
-            "Pass it with {} to mend the result. For figures, leave it out, and review a sheet "
-            "from {}, which can reuse its answers with {}.",
+            "A worklist is not a random sample: its pairs were picked as the likeliest errors, so "
+            "estimates from them would be far off",
+            "To correct the result, pass the worklist with {} instead. For estimates, leave it "
+            "out and review a sheet from {}, which can reuse the worklist's answers with {}.",
             [Option("decisions"), Option("audit", call="Audit.sheet()"), Option("known")],
         )
     return sheets
@@ -248,7 +248,7 @@ def read_decisions(decisions: Any, job: Job) -> Answers:
         if seal.WORKLIST in sheets.kinds:
             is_on_worklist = answers.rows["round"].str.startswith(seal.WORKLIST)
             if is_blank[is_on_worklist].all():
-                rule = "The worklist has no answer, and so mends nothing"
+                rule = "The worklist has no answer, so it corrects nothing"
                 warn(DataWarning(rule, "Pass the file in which the answers were saved."))
         may_be_blank = answers.rows["round"].str.startswith((seal.WORKLIST, seal.ENTITIES))
         return require_filled(replace(answers, rows=answers.rows[~(may_be_blank & is_blank)]))

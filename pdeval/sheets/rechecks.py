@@ -120,7 +120,8 @@ class PairVotes:
         if not was_asked.all():
             raise DataError(
                 "A recheck has pairs that none of these sheets asked about",
-                "Pass all the sheets that it was made from, and no recheck of another audit.",
+                "Pass all the sheets that the recheck was drawn from, and leave out any recheck "
+                "of another audit.",
                 **self.answers.name(a[~was_asked], b[~was_asked]),
             )
 

@@ -159,8 +159,9 @@ def _refuse_disagreeing_copies(searches: pd.DataFrame) -> None:
     disagrees = distinct.duplicated(SEARCH_KEY)
     if disagrees.any():
         raise DataError(
-            "The copies of a record's row must agree",
-            "Decide what its duplicates are.",
+            "A drawn record has several rows with different answers in 'duplicates', and they "
+            "must agree",
+            "Decide what its duplicates are, and give the same answer in each row.",
             noun="record",
             offenders=distinct["a"][disagrees].unique(),
         )
@@ -233,8 +234,8 @@ def _refuse_placeholder_ids(answers: Answers) -> None:
         if len(np.unique(cluster[drawn])) >= _PLACEHOLDER_USES:
             raise _typed_ids_error(
                 "One id was typed in 'duplicates' for records that are not each other's duplicates",
-                "If it stands for no duplicate, write none in its place. If these records are one "
-                "entity, list them for each other too.",
+                "If the id was meant to say 'no duplicate', write none in its place. If these "
+                "records are one entity, also list them as duplicates of each other.",
                 all_ids.take(drawn).to_pylist(),
                 [all_ids[suspect].as_py()] * len(drawn),
             )

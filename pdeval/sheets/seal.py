@@ -178,8 +178,8 @@ def not_as_drawn(sheet: pd.DataFrame, rows: Ints) -> DataError:
     """Return the error for rows whose seal is damaged or missing."""
     return DataError(
         f"Every row must be one that was drawn, with its ids and its {names.SEAL} unchanged",
-        "These were added or edited, or some columns were sorted without the rest. If ids lost "
-        f"their leading zeros in Python, load the file with pdeval.read_table. {RESTORE}",
+        "These rows were added or edited, or some columns were sorted without the rest. If ids "
+        f"lost their leading zeros in Python, load the file with pdeval.read_table. {RESTORE}",
         **name_rows(sheet, rows),
     )
 
@@ -199,7 +199,11 @@ def seal_texts(sheet: pd.DataFrame) -> list[str]:
         # The header may have been edited, so the column is also recognised by its first cell.
         columns = [name for name, cell in sheet.iloc[0].items() if _PREFIX.match(str(cell))]
     if len(columns) > 1:
-        raise DataError(f"The sheet has the design in several columns: {columns}", "Keep one.")
+        raise DataError(
+            f"The sheet has the design in several columns, and may have only one {names.SEAL}: "
+            f"{columns}",
+            "Keep one of these columns, and delete the others.",
+        )
     return cell_text(sheet[columns[0]]).tolist() if columns else []
 
 

@@ -82,8 +82,9 @@ def check_names(reviewers: Sequence[str]) -> None:
     ]
     if invalid:
         raise DataError(
-            "A reviewer's name becomes part of the name of a file",
-            'Write it as text, with no space at its ends, and none of < > : " / \\ | ? *',
+            "A reviewer's name becomes part of the name of a file, so it must be valid there",
+            "Write the name as text, with no space at either end, and with none of the characters "
+            '< > : " / \\ | ? *',
             noun="name",
             offenders=invalid,
         )
@@ -91,4 +92,4 @@ def check_names(reviewers: Sequence[str]) -> None:
     distinct = {name.casefold() for name in reviewers}
     if len(distinct) < len(reviewers) or "all" in distinct:
         rule = "Each reviewer needs a name of their own, other than 'all'"
-        raise DataError(rule, "Tell them apart by more than their case.")
+        raise DataError(rule, "Choose names that differ in more than upper and lower case.")

@@ -43,7 +43,9 @@ def require_every_draw(tables: list[pd.DataFrame]) -> None:
     for table in tables:
         # Sheets that list candidates have always had seals, so this table's seals were removed.
         if any(cell_text(table[name]).ne("").any() for name in known_columns(table, ["tuple_b"])):
-            raise DataError("A row with a candidate must have its pdeval_design", RESTORE)
+            raise DataError(
+                "A row that names a candidate in tuple_b must have its pdeval_design", RESTORE
+            )
     draws = pd.concat(table[required_column(table, ["draw"], None)] for table in tables)
     draws = pd.to_numeric(draws, errors="coerce").drop_duplicates()
     if draws.hasnans:
@@ -51,7 +53,7 @@ def require_every_draw(tables: list[pd.DataFrame]) -> None:
     missing = np.setdiff1d(np.arange(1, len(draws) + 1), draws)
     if len(missing):
         raise DataError(
-            "The sheet must have every draw from 1 up, and some were deleted",
+            "The sheet must have every draw from 1 up in its column 'draw', but some were deleted",
             f"Leaving rows out would bias the estimate, whatever their answers. {RESTORE}",
             noun="draw",
             offenders=missing,

@@ -74,10 +74,10 @@ def vote(
     contradicts_itself = sure_votes.duplicated(_VOTE_KEY)
     if contradicts_itself.any():
         raise DataError(
-            "Rows that repeat a question must agree, as a reviewer has only one answer to it, the "
-            "same answer each time",
-            "Decide these. If they are several reviewers' answers, name those in a column "
-            "reviewed_by: the majority then decides.",
+            "Rows that repeat a question must agree. A reviewer has only one answer to a "
+            "question, and must give the same answer each time",
+            "Decide which answer is right. If the answers are from several reviewers, name those "
+            "in a column reviewed_by: the majority then decides.",
             **name_questions(sure_votes["question"][contradicts_itself].unique()),
         )
     verdict[disputed] = majority(counted_votes(ballots), len(verdict))[disputed]

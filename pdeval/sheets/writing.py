@@ -66,7 +66,9 @@ def write_shares(
     render = _RENDERERS.get(path.suffix.lower())
     if render is None:
         raise ValueError(
-            f"A sheet is written as html or xlsx, where text stays text. Rename {path}."
+            "A sheet must be written as html or xlsx, because a spreadsheet may turn the ids and "
+            f"text of other formats into numbers or formulas. Change the ending of {path} to "
+            ".html or .xlsx."
         )
     # The time of an earlier save says nothing of what is answered in the new file.
     sheet = sheet.drop(columns=names.SAVED, errors="ignore")

@@ -112,11 +112,11 @@ def test_an_empty_worklist_is_not_written(run):
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("estimate done.csv", "no sample.* --decisions .* pdeval audit, .* --known"),
-        ("estimate done.csv --result predictions.csv", "no sample"),
-        (f"{AUDIT} --answers done.csv", "no sample"),
-        (f"{AUDIT} --answers done.csv --worklist 5", "no sample"),
-        ("evaluate predictions.csv --gold done.csv", "no sample"),
+        ("estimate done.csv", "not a random sample.* --decisions .* pdeval audit, .* --known"),
+        ("estimate done.csv --result predictions.csv", "not a random sample"),
+        (f"{AUDIT} --answers done.csv", "not a random sample"),
+        (f"{AUDIT} --answers done.csv --worklist 5", "not a random sample"),
+        ("evaluate predictions.csv --gold done.csv", "not a random sample"),
         (f"{AUDIT} --worklist 0", "--worklist to a number from 1 up"),
         (f"{AUDIT} --worklist 5 -n 5", "Leave out -n"),
         (f"{AUDIT} --worklist 5 --seed 0", "Leave out --seed"),

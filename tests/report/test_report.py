@@ -378,7 +378,7 @@ def test_the_threshold_is_worked_out_before_records_are_dropped():
     plain = pdeval.from_labels(pdeval.from_pairs(PAIRS, tuples=RECORDS, threshold=0.8))
     page = Page(plain.dedup.report(GOLD[GOLD["unique_id"] % 5 == 0], pairs=PAIRS, missing="drop"))
     assert page.terms["Threshold"].startswith("0.8,") and "leaves out 834 records" in page.text
-    assert "would do so by accepting" in page.text
+    assert "would form these clusters by accepting" in page.text
 
 
 def test_without_the_unpaired_records_there_is_no_match_rate():
@@ -406,7 +406,7 @@ def test_other_clusters_or_other_scores_get_no_mark(drawn):
     result = pdeval.from_pairs(CHAIN, threshold=0.8)
     gold = labels([0, 0, 1, 1, 2, 2], list("abcdef"))
     halved = [(a, b, score / 2) for a, b, score in CHAIN]
-    assert "None is marked" in Page(result.dedup.report(gold, pairs=halved)).text
+    assert "No threshold is marked" in Page(result.dedup.report(gold, pairs=halved)).text
     assert not any("chosen" in label for label in threshold_chart_lines(drawn))
     result["cluster_id"] = result["cluster_id"].to_numpy()[[0, 1, 3, 2, 4, 5]]
     assert Page(result.dedup.report(gold)).terms["Threshold"] == "not known"

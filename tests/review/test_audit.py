@@ -364,7 +364,7 @@ def test_bad_audits(example):
         (lambda: Audit(pairs, link_only=True), "sources="),
         (lambda: Audit(pairs, results=[0.6] * 7), "limit is 6"),
         (lambda: Audit(pairs).sheet(9, unit="records"), "records="),
-        (lambda: example.audit.sheet(1), "each need a label"),
+        (lambda: example.audit.sheet(1), "each group needs at least one sampled pair"),
         (lambda: example.audit.estimate(sheet, 5), "scale"),
         (lambda: example.audit.estimate(sheet, labels([0, 0], ["a", "b"])), "shares no id"),
         (lambda: example.audit.sweep(sheet, thresholds=[0.02]), "lower threshold="),

@@ -299,7 +299,7 @@ def test_a_stored_worklist_opens(example):
     is_right = [(cluster[a] == cluster[b]) == (truth[a] == truth[b]) for a, b in listed(sheet)]
     assert (len(sheet), corrected.attrs["pdeval"]["decisions"]) == (12, "8")
     assert all(is_right[:8])
-    with pytest.raises(DataError, match="no sample"):
+    with pytest.raises(DataError, match="not a random sample"):
         sampling.estimate(path)
 
 

@@ -122,7 +122,7 @@ def test_f1_takes_the_f1_of_the_limits():
     assert_close(
         limits(sampling.f1(p, r)), [stats.hmean([p.low, r.low]), stats.hmean([p.high, r.high])]
     )
-    with pytest.raises(ValueError, match="one level"):
+    with pytest.raises(ValueError, match="the same confidence_level"):
         sampling.f1(p, proportion(30, 50, confidence_level=0.9))
 
 
@@ -175,7 +175,7 @@ def test_bad_sheets_and_designs():
         (done[done["stratum"] != "c"], "a stratum was deleted"),
         (done.iloc[:0], "n = 0"),
         (done.assign(correct="probably"), "'probably'"),
-        (done.assign(stratum_size=range(100, 150)), "one whole number"),
+        (done.assign(stratum_size=range(100, 150)), "the same whole number"),
         (done.drop(columns="stratum_size"), "column named stratum_size"),
     ]:
         with pytest.raises(DataError, match=message):
@@ -186,7 +186,7 @@ def test_bad_sheets_and_designs():
         (lambda: sampling.draw(ITEMS, 0), "from 1 up"),
         (lambda: sampling.draw(ITEMS, 2, strata="topic"), "3 strata needs a label"),
         (lambda: sampling.draw(ITEMS, 9, strata="topic", allocation={"a": 9}), "each stratum"),
-        (lambda: sampling.draw(done, 9), "Rename yours"),
+        (lambda: sampling.draw(done, 9), "Rename these columns"),
     ]:
         with pytest.raises(DataError, match=message):
             call()

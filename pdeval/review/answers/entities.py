@@ -93,7 +93,8 @@ def read_entity_sheets(design: AuditDesign, poll: PairVotes) -> ReviewedEntities
             raise DataError(
                 "The sheet of entities was drawn from other records: it had "
                 f"{rows['size'].iloc[0]:,}, and there are {design.n_records:,}",
-                "Use the same records as for the draw, those without a duplicate included.",
+                "Use the same records as when the sheet was drawn, including the records that "
+                "have no duplicate.",
             )
     _require_answers(rows, answers)
     poll.require_finished()
@@ -128,7 +129,8 @@ def _require_answers(rows: pd.DataFrame, answers: Answers) -> None:
     lacking = rows[is_blank & ~has_yes].drop_duplicates(["a", "b"])
     if len(lacking):
         raise DataError(
-            "On a sheet of entities, a row may stay blank only if its drawn record has a yes",
+            "On a sheet of entities, a row may stay blank only if another row of the same drawn "
+            "record has a yes",
             "Fill in yes, no or ?: leaving out the hard cases would bias the count.",
             **answers.name(lacking["a"].to_numpy(), lacking["b"].to_numpy()),
         )

@@ -138,8 +138,8 @@ def _audit_sheets(design: AuditDesign, sheets: Sheets) -> Sheets:
     # Rows that were added to a sheet are refused by `require_whole`, which names them.
     if any(part.kind != "audit" and not part.was_added for part in sheets.parts):
         raise DataError(
-            "These pairs are not a whole sheet of an audit, with its column pdeval_design, so "
-            "it is not known what they stand for",
+            "These pairs are not a whole sheet of an audit with its column pdeval_design, so it "
+            "is not known how they were sampled",
             REUSE_ANSWERS,
             [Option("known")],
         )
@@ -196,5 +196,8 @@ def _other_design_error(design: AuditDesign, sheet_note: str) -> DataError:
         rule = "The sheet was drawn from other predictions or results than this audit has"
     else:
         rule = f"The sheet was drawn with {sheet_options}, and this audit has {design.note}"
-    fix = f"Use the same ones as for the draw, with the same {{}} if it had one. {REUSE_ANSWERS}"
+    fix = (
+        "Use the same predictions, results and options as when the sheet was drawn, and the same "
+        f"{{}} if there was one. {REUSE_ANSWERS}"
+    )
     return DataError(rule, fix, [Option("prob"), Option("known")])

@@ -79,7 +79,8 @@ def _require_same_records(sheets: Sheets, n_records: int) -> None:
     if len(differing):
         raise DataError(
             f"The sheet was drawn from {differing.iloc[0]:,} records, and there are {n_records:,}",
-            "Use the same records as for the draw, those without a duplicate included.",
+            "Use the same records as when the sheet was drawn, including the records that have no "
+            "duplicate.",
         )
 
 
@@ -114,8 +115,9 @@ def _source_drawn_from(sheets: Sheets) -> str | None:
         names = sorted("all records" if name is None else repr(name) for name in sources)
         raise DataError(
             f"The sheets of records were drawn from {' and from '.join(names)}, so together they "
-            "are no random sample",
-            "Estimate from each by itself, or draw one sheet and reuse their answers with {}.",
+            "are not a random sample",
+            "Estimate from each sheet by itself, or draw one new sheet and reuse these answers "
+            "with {}.",
             [Option("known")],
         )
     return sources.pop()
@@ -131,9 +133,11 @@ def _read_strata(sheets: Sheets, job: Job, drawn: Ints, n_population: int) -> Re
         fingerprints.add("")
     if len(fingerprints) > 1:
         raise DataError(
-            "The sheets of records were not all drawn with one focus and the same strata, which "
-            "are fewer below 50 records. So together they are no random sample",
-            "Estimate from the last one, which may reuse the others' answers with {}.",
+            "The sheets of records were not all drawn with one focus and the same strata, so "
+            "together they are not a random sample. (A sheet of fewer than 50 records has fewer "
+            "strata than a larger sheet)",
+            "Estimate from the last sheet alone. When you draw it, you can reuse the other "
+            "sheets' answers with {}.",
             [Option("known")],
         )
     if not any(fingerprints):

@@ -101,7 +101,8 @@ def from_table(
     elif design is None:
         raise DataError(
             "It is not known how the true clusters were drawn",
-            "Pass {} if by picking records at random, or {} if every cluster had the same chance.",
+            "Pass {} if you picked records at random and took their clusters, or {} if every "
+            "cluster had the same chance.",
             [Option("design", "size"), Option("design", "uniform")],
         )
     else:
@@ -133,9 +134,10 @@ def _read_draws(table: pd.DataFrame) -> tuple[Ints, Ints | None]:
         return draw, _label_codes(_read_labels(labels))
     if len(draw) == draw.max() + 1:
         raise DataError(
-            "Each draw has one row, as on a sheet of records that has lost its 'duplicates'",
-            "If it is such a sheet, give that column its name back. If every drawn record is "
-            "alone, add a column cluster_id with a label for each.",
+            "Each draw has only one row, so this may be a sheet of records whose column "
+            "'duplicates' was renamed or deleted",
+            "If it is a sheet of records, give that column its name back. If no drawn record has "
+            "a duplicate, add a column cluster_id with a different label for each record.",
         )
     return draw, None
 
@@ -172,10 +174,10 @@ def _split_rounds(draw: Ints, true_labels: Ints, result_labels: Ints) -> Ints:
     )
     if was_split and not are_rounds and labels_match_result:
         raise DataError(
-            "A draw is one true cluster, but some have several labels, and these may be the "
-            "result's",
-            "If they are the result's, drop that column. If the table joins several rounds, give "
-            "every draw a number of its own.",
+            "Each draw must be one true cluster, but some draws have several labels. These labels "
+            "may be the result's, and not the true ones",
+            "If the labels are the result's, drop that column. If the table combines several "
+            "rounds of sampling, give every draw a number of its own.",
         )
     return split_draw
 
@@ -190,7 +192,7 @@ def _refuse_overlap(tuple_ids: Ids, draw: Ints, member: Ints) -> None:
     if len(in_several):
         raise DataError(
             "Draws that share a record must list the same true cluster",
-            "List the whole cluster for each of them.",
+            "List the whole cluster under each of these draws.",
             noun="id",
             offenders=tuple_ids.take(in_several),
         )

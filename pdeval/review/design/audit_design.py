@@ -179,7 +179,10 @@ class AuditDesign:
     def label_focus(self, focus: Result | float) -> Ints:
         """Return the cluster labels of the result on which a sheet is to concentrate."""
         if isinstance(focus, float) and focus < self.threshold:
-            rule = f"The focus is {focus}, and the audit's thresholds run from {self.threshold} up"
+            rule = (
+                f"The focus is {focus}, but the audit only considers the thresholds from "
+                f"{self.threshold} up"
+            )
             raise DataError(rule, "Make an audit with a lower {}.", [Option("threshold")])
         return self.label([focus])[0].labels
 
@@ -234,7 +237,9 @@ class AuditDesign:
         a = b = np.zeros(0, dtype=np.int64)
         if search is not None and n_wanted:
             message = "The search would take {} look-alikes"
-            refuse_above(limits.OUTPUT_ROWS, n_wanted, message, "Lower lookalikes.")
+            refuse_above(
+                limits.OUTPUT_ROWS, n_wanted, message, "Choose a lower value for lookalikes."
+            )
             a, b = search.best_pairs(n_wanted)
         elif search is not None:
             rule = f"No pair scores {self.floor} or more, so no look-alike is searched for"
@@ -281,15 +286,16 @@ def _require_usable_scores(job: Job, threshold: float | None) -> None:
     if pairs.score is None:
         raise DataError(
             "An audit needs a score for each pair",
-            "Name its column with {}. For pairs without one, draw a sheet with {}.",
+            "Name the column of scores with {}. If the pairs have no scores, draw a sheet with {}.",
             [Option("prob"), Option("sample", call="review_sheet() of their result")],
         )
     if threshold is None and pairs.n_rows and not pairs.has_probabilities:
         raise DataError(
-            f"The scores run from {pairs.score.min():g} to {pairs.score.max():g}, so they are "
-            "no probabilities, and have no default range of thresholds",
-            "Set {} to the lowest one that you would consider. Set {} too, or most of the "
-            "review may go to pairs that are plainly false; for match weights, -6.6 suits.",
+            f"The scores run from {pairs.score.min():g} to {pairs.score.max():g}, so they are not "
+            "probabilities, and there is no default range of thresholds",
+            "Set {} to the lowest threshold that you would consider. Also set {} to the lowest "
+            "score worth reviewing, or most of the review may go to pairs that are plainly false. "
+            "For match weights, a suitable floor is -6.6.",
             [Option("threshold"), Option("floor")],
         )
     if not len(job.tuple_ids):

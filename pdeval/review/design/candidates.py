@@ -74,7 +74,11 @@ class Candidates:
             unlisted = count_unlisted(clusterings, source, listed)
         if not len(listed) and not unlisted.sizes:
             options = [Option("threshold"), Option("floor")]
-            raise DataError("No pair is a candidate", "Lower {} or {}.", options)
+            raise DataError(
+                "No pair is a candidate for review",
+                "Lower {} or {}.",
+                options,
+            )
         return cls(tree, clusterings, listed, unlisted, _listed_masses(listed, tree, midpoint))
 
     @property

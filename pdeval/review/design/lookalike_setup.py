@@ -59,8 +59,8 @@ def require_memory(n_records: int, n_pairs: int) -> None:
         raise TooLargeError(
             f"The search for look-alikes among {n_records:,} records needs about "
             f"{needed / 1e9:,.1f} GB of memory, and there is {available / 1e9:,.1f} GB",
-            "Pass {} to search for none, or audit one area or block of the records at a time. To "
-            "try all the same, raise pdeval.limits.MEMORY_BYTES in Python.",
+            "Pass {} to turn the search off, or audit one area or block of the records at a time. "
+            "To try the search anyway, raise pdeval.limits.MEMORY_BYTES in Python.",
             [Option("lookalikes", 0)],
         )
 
@@ -94,7 +94,10 @@ def set_up_search(
     search = Search(fields, (trusted.a, trusted.b), source, is_candidate)
     if search.has_fields:
         return search
-    rule = "No field of the records can show that two are alike, so there is no look-alike"
-    fix = "Pass {} with fields such as names, or {} to search for none."
+    rule = (
+        "No field of the records can show that two records are alike, so the search finds no "
+        "look-alike"
+    )
+    fix = "Pass {} with fields such as names, or {} to turn the search off."
     warn(DataWarning(rule, fix, [Option("records"), Option("lookalikes", 0)]))
     return None

@@ -136,9 +136,10 @@ def _count_lookalike_rows(n: int, n_found: int, candidates: Candidates, has_focu
         return max(min(n_rows, n - n_cells), 0)
     if n_rows and n - n_rows < n_cells:
         raise DataError(
-            f"The candidates are of {n_cells:,} kinds, which each need a label, and the "
-            f"look-alikes leave them {n - n_rows:,} of the {n:,}",
-            "Raise {}, pool the subgroups, or pass {}.",
+            f"The candidates fall into {n_cells:,} groups, and each group needs at least one "
+            f"sampled pair. After the look-alikes, only {n - n_rows:,} of the {n:,} pairs are "
+            "left for them",
+            "Raise {}, merge some subgroups, or pass {}.",
             [Option("n"), Option("lookalikes", 0)],
         )
     return n_rows

@@ -201,7 +201,7 @@ def records_of_source(tuple_ids: Ids, source: str | None) -> Ints:
     source_code, source_names = sources
     if source not in source_names:
         rule = f"No source is called {source!r}: there are {', '.join(map(repr, source_names))}"
-        raise DataError(rule, "Give one of those as {}.", [_SOURCE_OPTION])
+        raise DataError(rule, "Give one of these names as {}.", [_SOURCE_OPTION])
     return np.flatnonzero(source_code == source_names.index(source))
 
 
@@ -210,8 +210,8 @@ def require_two_tables(job: Job, source: str) -> None:
     records_of_source(job.tuple_ids, source)  # This refuses a name that no source has.
     if not job.marks.link_only or job.sources is None or len(job.sources[1]) != 2:
         raise DataError(
-            f"Records of {source!r} alone stand only for the pairs across two tables, and other "
-            "pairs count here too",
+            f"A sample from {source!r} alone can only measure the pairs across two tables, and "
+            "this audit counts other pairs too",
             "Draw from all records, without {}. If there are two tables, and only the pairs "
             "across them matter, pass {}.",
             [_SOURCE_OPTION, Option("link_only", True)],

@@ -112,9 +112,10 @@ def add_records_of(results: Sequence[Result | float], job: Job, in_order: bool) 
             continue
         if (ids.find(result.tuple_ids, job.tuple_ids) < 0).all():
             raise DataError(
-                f"The result shares no id with the pairs: it has {result.tuple_ids[0].as_py()!r}, "
-                f"the pairs {job.tuple_ids[0].as_py()!r}",
-                "Spell the ids alike, with their sources if there are several.",
+                "The result shares no id with the pairs. For example, the result has the id "
+                f"{result.tuple_ids[0].as_py()!r}, and the pairs have {job.tuple_ids[0].as_py()!r}",
+                "Write the ids the same way in both. If there are several source tables, give "
+                "each id's source too.",
             )
         job = job.adding(result.tuple_ids, "result", in_order)
     return job

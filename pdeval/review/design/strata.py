@@ -42,14 +42,18 @@ class PairStrata:
         cell_sizes = np.append(np.diff(cells), unlisted_sizes)
         if n < len(cell_sizes):
             raise DataError(
-                f"The candidates are of {len(cell_sizes)} kinds, which each need a label, and n "
-                f"is {n}",
+                f"The candidates fall into {len(cell_sizes)} groups, and each group needs at "
+                f"least one sampled pair, but n is {n}",
                 "Raise {}.",
                 [Option("n")],
             )
         if n < cell_sizes.sum():
-            refuse_above(limits.AUDIT_LABELS, n, "The sample would have {} pairs", "Draw fewer.")
-        refuse_above(limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw fewer.")
+            refuse_above(
+                limits.AUDIT_LABELS, n, "The sample would have {} pairs", "Draw a smaller sample."
+            )
+        refuse_above(
+            limits.OUTPUT_ROWS, n, "The sheet would have {} rows", "Draw a smaller sample."
+        )
 
         shares, mass = cell_shares(candidates, cells, emphasis)
         listed_draws, unlisted_draws = np.split(apportion(n, shares, cell_sizes), [len(cells) - 1])

@@ -21,8 +21,8 @@ from pdeval.review.design.candidates import Candidates
 from pdeval.sheets import seal
 
 REUSE_ANSWERS = (
-    "To keep its answers, draw a sheet from this audit with {}: only the pairs that they do not "
-    "cover are then left to review."
+    "To keep the answers, draw a new sheet from this audit and pass them with {}. Only the pairs "
+    "that have no answer yet are then left to review."
 )
 
 
@@ -72,7 +72,8 @@ class SubgroupSplits:
                 if seal.fingerprint(subgroup) == fingerprint:
                     return subgroup
         raise DataError(
-            "The sheet was spread over subgroups that no column of these records gives",
+            "The sheet was spread over subgroups, and no column of these records has those "
+            "subgroups",
             f"Pass {{}} with those subgroups as a column. {REUSE_ANSWERS}",
             [Option("records"), Option("known")],
         )

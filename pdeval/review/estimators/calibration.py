@@ -106,7 +106,7 @@ def _training_set(sample: PairSample, answer: Floats) -> _Training:
     score = sample.score
     is_scored = ~np.isnan(score)
     if not (is_scored & (answer != UNSURE)).any():
-        raise DataError("No scored pair has a sure answer", "Review more pairs.")
+        raise DataError("No scored pair has a sure answer (yes or no)", "Review more pairs.")
     # The pairs after the sample proper come from other sheets, and stand only for themselves.
     size, n_drawn = sample.strata.size, sample.strata.n_drawn
     weight = np.ones(len(answer))

@@ -16,7 +16,7 @@ from pdeval.arrays.groups import Floats
 from pdeval.errors import DataError
 
 Derive = Callable[[pd.Series], Any] | None
-_EXAMPLE = 'A right one is: lambda sums: {"mean": sums["income"] / sums["people"]}'
+_EXAMPLE = 'For example: lambda sums: {"mean": sums["income"] / sums["people"]}'
 # Steps are shares of each sum's size. The first gives the gradient, and the others check it.
 _STEP = 1e-7
 _OTHER_STEP = 3.7 * _STEP
@@ -75,8 +75,11 @@ class Derivation:
         is_flat = (slopes == 0) & (np.abs(slopes_over(_LARGE_STEP)) > noise)
         not_smooth = figures.index[(is_flat | jumps).any(axis=0)]
         if len(not_smooth):
-            rule = f"derive must be smooth, and {not_smooth[0]!r} moves in steps"
-            raise DataError(rule, "Do not round or compare in it. Round the table that comes back.")
+            rule = f"derive must be smooth, but its figure {not_smooth[0]!r} changes in steps"
+            raise DataError(
+                rule,
+                "Do not round or compare values inside derive. Round the returned table instead.",
+            )
         return np.asarray(slopes / scale[:, None])
 
 
@@ -92,5 +95,5 @@ def _read_derived(derived: Any, names_in_use: pd.Index) -> pd.Series:
     names = names_in_use.append(figures.index)
     if names.has_duplicates:
         rule = f"derive gives {names[names.duplicated()][0]!r}, and a figure has that name already"
-        raise DataError(rule, f"Give only the further figures. {_EXAMPLE}")
+        raise DataError(rule, f"Return only the additional figures from derive. {_EXAMPLE}")
     return figures

@@ -40,11 +40,16 @@ def refuse_unsampled(links: Domains, threshold: float | None, lowest_threshold: 
     is_too_low = threshold is not None and threshold < lowest_threshold
     if n_unsampled <= (0 if is_too_low else max(n_links / 2, _FEW_LINKS)):
         return
-    reason = f", as the audit's thresholds run from {lowest_threshold} up" if is_too_low else ""
+    reason = (
+        f", because the audit only considers the thresholds from {lowest_threshold} up"
+        if is_too_low
+        else ""
+    )
     raise DataError(
-        f"Of the result's {n_links:,.0f} links, {n_unsampled:,.0f} could never be drawn{reason}",
-        "Make an audit with a lower {}, or name a clustering in its results. Its sheet can "
-        "reuse these answers, with {}.",
+        "An audit can only judge links that had a chance of being sampled. Of the result's "
+        f"{n_links:,.0f} links, {n_unsampled:,.0f} could never be drawn{reason}",
+        "Make an audit with a lower {}. If the result is a clustering, name it in the audit's "
+        "results instead. The new audit's sheet can reuse these answers, with {}.",
         [Option("threshold"), Option("known")],
     )
 
@@ -134,8 +139,9 @@ def _log_choose(n: Array, k: Array) -> Array:
 
 def _leakage_error() -> DataError:
     return DataError(
-        "The result treats what was drawn unlike the rest, so it seems to have been corrected "
-        "with these answers, and they would make it look far too good",
-        "Estimate the result as it was before the corrections. To judge the corrected one, "
-        "review a new sheet, drawn with another seed.",
+        "The result treats the sampled pairs or records differently from the rest, so it seems to "
+        "have been corrected with these answers. The same answers would then make it look far too "
+        "good",
+        "Estimate the result as it was before the corrections. To judge the corrected result, "
+        "review a new sheet that is drawn with another seed.",
     )

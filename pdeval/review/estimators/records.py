@@ -162,8 +162,8 @@ class RecordEstimator:
         records = self._records
         if records.drawn_from is not None:
             raise DataError(
-                f"The records were drawn from {records.drawn_from!r} alone, so the entities that "
-                "only the other table has could not show",
+                f"The records were drawn from {records.drawn_from!r} alone, so the sample cannot "
+                "show the entities that only the other table has",
                 "Draw a sheet from all records, and reuse these answers with {}.",
                 [Option("known")],
             )
@@ -222,9 +222,10 @@ def _require_all_members(records: ReviewedRecords, readings: list[Entities]) -> 
     is_unsure = records.search_answer == UNSURE
     if is_unsure.any():
         raise DataError(
-            "A figure needs all records of each drawn entity, and a ? in 'duplicates' stands for "
-            "one that is not known",
-            "Write the ids that may be duplicates, or none. Then a recheck can settle them.",
+            "A figure needs all records of each drawn entity, but a ? in 'duplicates' means that "
+            "the entity may have a record that is not known",
+            "Replace the ? with the ids that may be duplicates, or with none. A recheck can then "
+            "settle those pairs.",
             noun="record",
             offenders=records.tuple_ids.take(records.drawn[is_unsure]),
         )
@@ -232,10 +233,11 @@ def _require_all_members(records: ReviewedRecords, readings: list[Entities]) -> 
     is_incomplete = np.any(has_unnamed, axis=0)
     if is_incomplete.any():
         raise DataError(
-            "A figure needs all records of each drawn entity, and for some the sheet lists only a "
-            "part of their duplicates, or of their links in this result",
-            "Search for those, and write the further ids in 'duplicates', or none. If the sheet "
-            "was drawn for another result, draw one with this as its {}, and with {}.",
+            "A figure needs all records of each drawn entity, but for some drawn records the "
+            "sheet lists only a part of their duplicates, or of their links in this result",
+            "Search the data for the duplicates of these records, and write the further ids in "
+            "'duplicates', or none. If the sheet was drawn for another result, draw a new sheet "
+            "with this result as its {}, and reuse the answers with {}.",
             [Option("focus"), Option("known")],
             noun="record",
             offenders=records.tuple_ids.take(records.drawn[is_incomplete]),

@@ -56,9 +56,9 @@ def check_and_sign(new_workbook: Any, path: Path) -> None:
         if lost_cells:
             _, header = lost_cells[-1]
             raise FileExistsError(
-                f"{path} holds answers or other work that this sheet lacks, and "
-                f"{len(lost_cells):,} would be lost, such as a cell under {header!r}. Choose "
-                "another name."
+                f"{path} holds answers or other work that the new sheet lacks. Of the entries in "
+                f"that file, {len(lost_cells):,} would be lost, such as a cell under {header!r}. "
+                "Choose another name."
             )
     custom = require("openpyxl.packaging.custom", "excel")
     signature = custom.StringProperty(_SIGNATURE_PROPERTY, _signature(new_entries))

@@ -64,7 +64,7 @@ _AFTER_A_SPACE = re.compile(r"(?<= )")
 def as_workbook(sheet: pd.DataFrame, path: Path) -> bytes:
     """Return a sheet as an xlsx file. Raise an error if it would overwrite work at `path`."""
     openpyxl = require("openpyxl", "excel")
-    refuse_above(_MOST_ROWS, len(sheet), "The sheet has {} rows", "Draw fewer.")
+    refuse_above(_MOST_ROWS, len(sheet), "The sheet has {} rows", "Draw a smaller sample.")
     sheet = _with_answers_first(sheet)
     for name in sheet:
         sheet[name] = printable(sheet[name])
@@ -284,5 +284,8 @@ def _as_bytes(workbook: Any) -> bytes:
             xml = archive.read(workbook.active.path.lstrip("/"))
         if xml.rstrip().endswith(b"</worksheet>"):
             return content.getvalue()
-    cause = "There is no room to draft the sheet. Free some, or set TMPDIR to another folder."
+    cause = (
+        "There is no room for the workbook's temporary file. Free some disk space, or set TMPDIR "
+        "to another folder."
+    )
     raise OSError(errno.ENOSPC, cause, tempfile.gettempdir())

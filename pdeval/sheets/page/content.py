@@ -80,8 +80,9 @@ def content_of(sheet: pd.DataFrame) -> dict[str, Any]:
     kind, id_columns = _kind_and_id_columns(sheet)
     if len(sheet) and not id_columns and names.SEAL not in sheet:
         raise DataError(
-            f"A page saves no fields, so its rows need ids or {names.SEAL}",
-            "Name the ids tuple_a and tuple_b, or draw the sheet with pdeval.sampling.draw.",
+            "A review page saves the answers without the records' fields, so the rows need ids or "
+            f"the column {names.SEAL} to identify them",
+            "Name the id columns tuple_a and tuple_b, or draw the sheet with pdeval.sampling.draw.",
         )
     if kind == "candidates":
         # Put each drawn record's rows together, with its search last, however the sheet was sorted.

@@ -123,8 +123,9 @@ def _refuse_overwriting_work(content: dict[str, Any], path: Path) -> None:
     if lost:
         _, column, _ = lost[-1]
         raise FileExistsError(
-            f"{path} holds answers or other work that this sheet lacks, and {len(lost):,} would "
-            f"be lost, such as a cell under {column!r}. Choose another name."
+            f"{path} holds answers or other work that the new sheet lacks. Of the entries in that "
+            f"file, {len(lost):,} would be lost, such as a cell under {column!r}. Choose another "
+            "name."
         )
 
 

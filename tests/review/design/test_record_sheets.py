@@ -256,12 +256,12 @@ def test_a_draw_from_one_table_is_refused_where_it_would_mislead(one_table, two_
         one_table.sheet(source="a")
     sheet = two_tables.answered(two_tables.sheet(9, source="b"))
     for other in ("a", None):
-        with pytest.raises(DataError, match="together they are no random sample"):
+        with pytest.raises(DataError, match="together they are not a random sample"):
             two_tables.audit.estimate(
                 [sheet, two_tables.answered(two_tables.sheet(9, source=other))], 0.6
             )
     every = pdeval.Audit(two_tables.pairs, records=two_tables.names, link_only=False)
-    with pytest.raises(DataError, match="other pairs count here too"):
+    with pytest.raises(DataError, match="this audit counts other pairs too"):
         every.estimate(sheet, 0.6)
 
 

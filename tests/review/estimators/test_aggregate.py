@@ -102,7 +102,7 @@ def test_per_and_derive_follow_from_the_sums(audit, sheet):
     ("options", "words"),
     [
         ({"per": "nobody"}, "No figure is called"),
-        ({"derive": lambda s: "text"}, "A right one is"),
+        ({"derive": lambda s: "text"}, "For example: lambda sums"),
         ({"derive": lambda s: s}, "has that name already"),
         ({"derive": lambda s: round(s.income / s.people, 1)}, "must be smooth"),
         ({"derive": lambda s: round(s.income) / s.people}, "must be smooth"),
@@ -174,7 +174,7 @@ def test_a_result_may_be_corrected_but_not_with_this_sheet(audit, sheet):
 def test_what_cannot_show_whole_entities_is_refused(audit, sheet):
     unsure = sheet.assign(duplicates=sheet["duplicates"].replace("none", "?"))
     assert "ended in doubt" in audit.aggregate(unsure, 0.95).attrs["caveats"][-1]
-    with pytest.raises(DataError, match="one that is not known"):
+    with pytest.raises(DataError, match="a record that is not known"):
         audit.aggregate(unsure, 0.95, figures)
     with pytest.raises(DataError, match="needs a sheet of records"):
         audit.aggregate("data/reviewed.xlsx", 0.95)

@@ -187,7 +187,9 @@ def test_hashes_alone_get_no_lookalikes(pairs, records, true):
     audit = Audit(pairs, records=records[["unique_id"]].assign(key=hashes))
     with pytest.warns(UserWarning, match="no look-alike"):
         sheet = answered(audit.sheet(50), true)
-    assert "that it never compared could not show" in audit.report(sheet, 0.5).html
+    assert (
+        "could not find true pairs that the matcher never compared" in audit.report(sheet, 0.5).html
+    )
 
 
 @pytest.fixture(scope="module")
@@ -248,7 +250,7 @@ def test_by_spreads_the_labels_evenly(lopsided):
     ("options", "message"),
     [
         ({"lookalikes": -1}, "from 0 up"),
-        ({"lookalikes": 1e9}, "Lower lookalikes"),
+        ({"lookalikes": 1e9}, "lower value for lookalikes"),
         ({"focus": 0.02}, "lower threshold"),
         ({"source": "a"}, "not for a sheet of pairs"),
         ({"by": "town", "unit": "records"}, "not for a sheet of records"),

@@ -120,7 +120,7 @@ def test_a_recheck_must_be_whole_and_come_with_its_sheet(audit):
         ([first, again], "blank"),
         ([first, answer(again)[1:]], "others are missing"),
         ([answer(audit.sheet(20)), answer(again)], "none of these sheets asked"),
-        ([answer(again)], "A recheck is no sample"),
+        ([answer(again)], "A recheck is not a sample"),
         ([first, pd.concat([answer(again), answer(again, wrong=[0])])], "must agree"),
     ]:
         for call in (audit.recheck, lambda sheets: audit.estimate(sheets, 0.5)):
@@ -309,7 +309,7 @@ def test_the_report_says_how_the_answers_were_checked(audit):
     assert "still to do for 2 pairs" in audit.report(sheets[:2], 0.5).html
     page = audit.report(sheets, 0.5).html
     assert "15 further answers. The majority overturned 2, settled 1 that" in page
-    assert "Mistakes that all reviewers share stay unseen" in page
+    assert "A mistake that all reviewers make cannot be detected" in page
     assert "&lt;i&gt;ann" in page
     assert "i&gt;ann" not in audit.report(sheets, 0.5, hide_records=True).html
 
@@ -328,7 +328,7 @@ def test_the_command_line_rechecks_until_nothing_is_left(example, tmp_path, caps
     answers, team = [], ["--reviewers", "ann", "bo"]
     assert "Wrote 50 pairs" in run("-n", 100, "-o", tmp_path / "0.xlsx", *team)
     fill(0, n_wrong=3)
-    assert "Add --recheck" in run("--answers", *answers)
+    assert "add --recheck" in run("--answers", *answers)
     for name in (1, 2):
         run("--answers", *answers, "--recheck", "-o", tmp_path / f"{name}.xlsx", *team)
         fill(name, n_wrong=0)
