@@ -30,9 +30,10 @@ _WIDE_FIGURE = 30
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What ``df.dedup.report`` and `Audit.report` return.
+    """A report on a result's quality, as ``df.dedup.report`` and `Audit.report` return it.
 
-    A notebook shows it as the page, and ``print`` gives its answer in a few lines.
+    A notebook shows the report as the web page, ``print`` gives its main figures in a few lines,
+    and `save` writes it to a file.
 
     Examples
     --------
@@ -54,7 +55,7 @@ class Report:
 
     @property
     def html(self) -> str:
-        """The whole page."""
+        """The whole web page, as HTML text."""
         jinja2 = require("jinja2", "plot")
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
         template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
@@ -64,7 +65,7 @@ class Report:
         return page.encode(errors="backslashreplace").decode()
 
     def save(self, path: FilePath) -> None:
-        """Write the page. The file at `path` is replaced only once the new one is whole.
+        """Write the web page to `path`. An existing file is replaced only by a complete page.
 
         Examples
         --------

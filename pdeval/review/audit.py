@@ -54,12 +54,16 @@ _OPTIONS_OF_UNIT = {"pairs": ("focus", "by"), "records": ("focus", "source"), "e
 class Audit:
     """Choose a threshold, estimate its quality and compare models, from one reviewed sample.
 
-    The sample is drawn from the *candidates*: the pairs scored at `floor` or above, the pairs
-    within the clusters at `threshold`, and those within the clusters of `results`. If `records`
-    has fields, it is also drawn from the *look-alikes*: other pairs whose records a search finds
-    to resemble each other. They show what blocking lost.
+    An audit draws a *sheet* of pairs for people to review, and estimates a matcher's quality from
+    their answers. It needs no gold standard. `Study` runs an audit's steps for you, and is the
+    recommended way. Use an audit directly if you need to control each step.
 
-    Where `threshold`, `floor`, `one_to_one` or `link_only` is left out, a filled sheet is read
+    The sample is drawn from the *candidates*. These are the pairs that score at least `floor`, the
+    pairs within the clusters at `threshold`, and the pairs within the clusters of `results`. If
+    `records` has fields, the sample is also drawn from the *look-alikes*, which are other pairs
+    whose records resemble each other. The look-alikes reveal true pairs that blocking missed.
+
+    If you leave out `threshold`, `floor`, `one_to_one` or `link_only`, each filled sheet is read
     with the value that it was drawn with.
 
     Parameters
@@ -67,19 +71,22 @@ class Audit:
     pairs : pandas.DataFrame, pandas.Series or list
         A matcher's scored pairs, as for `from_pairs`.
     results : list, optional
-        Other clusterings that are to be judged, such as another model's.
+        Other clusterings that you want to judge, such as another model's. Their links become
+        candidates too.
     threshold : float, optional
-        The lowest threshold of interest. By default the audit goes down from 0.5 towards `floor`,
-        for as long as the clusters hold at most 1.5 times as many pairs as the matcher scored.
-        Scores that are not probabilities have no default.
+        The lowest threshold that you want to judge. By default the audit starts at 0.5 and lowers
+        the threshold towards `floor`, for as long as the clusters hold at most 1.5 times as many
+        pairs as the matcher scored. If the scores are not probabilities, you must give a threshold.
     floor : float, None or "auto", default "auto"
-        Pairs scored below it are not reviewed. "auto" is 0.01 for probabilities, and else none.
+        The lowest score that makes a pair a candidate. "auto" means 0.01 if the scores are
+        probabilities, and no floor otherwise.
     records : pandas.DataFrame, optional
         All records, with their ids and the fields that the reviewer is to see.
     one_to_one : bool, optional
         As for `from_pairs`.
     link_only : bool, optional
-        Count only the pairs that cross sources. That is the default if all scored pairs do.
+        Count only the pairs whose records are from different sources. This is the default if all
+        scored pairs cross sources.
     left, right, prob, id, sources : optional
         As for `from_pairs`.
 
@@ -92,7 +99,8 @@ class Audit:
     link_only : bool
         Whether only the pairs that cross sources count.
     roles : dict
-        For the pairs and the records, their number of rows and the column in each role.
+        How the pairs and the records were read: each table's number of rows, and which of its
+        columns were taken as the ids, the score and so on.
 
     Examples
     --------
@@ -155,7 +163,7 @@ class Audit:
 
     @property
     def design(self) -> AuditDesign:
-        """What new sheets are drawn from. It is for pdeval's own use, and may change."""
+        """The design that new sheets are drawn from. It is internal to pdeval, and may change."""
         return self._design
 
     def __repr__(self) -> str:
@@ -181,37 +189,42 @@ class Audit:
         n : int
             How many pairs or records to draw. If there are fewer, all are taken.
         rng : int or numpy.random.Generator, default 0
-            With the same seed, a larger sheet, or one for another model, mostly asks for the
-            same pairs again.
+            The random seed. With the same seed, a larger sheet or a sheet for another model mostly
+            draws the same pairs again, so that their answers can be reused.
         known : pandas.DataFrame or list of them, optional
             Earlier sheets of any kind, finished or not, or any labelled pairs. Their answers are
             filled in. A sheet that was drawn from these same pairs also supplies the audit's
             `threshold`, so that the two sheets can be read together.
         unit : {"pairs", "records", "entities"}, default "pairs"
-            With "records", each drawn record gets a row to answer for each of its candidates and
-            look-alikes, and a row in which the reviewer may list further ``duplicates``. With
-            "entities", each drawn record gets up to three rows, which are answered in order until
-            the first yes. That gives the number of entities. Both need the audit's ``records``.
+            What to draw. A sheet of "pairs" gives precision and candidate recall. A sheet of
+            "records" gives recall: each drawn record gets a row for each of its candidates and
+            look-alikes, and a row in which the reviewer may list further ``duplicates``. A sheet of
+            "entities" gives the number of entities: each drawn record gets up to three rows, which
+            the reviewer answers in order until the first yes. The last two need the audit's
+            ``records``.
         lookalikes : float, default 1
-            How deep to search the fields of ``records`` for look-alikes. The search takes this many
-            times as many pairs as the matcher scored 0.5 or more, and they get a third of a sheet
-            of pairs. 0 turns the search off. On a sheet of records, any other number lists each
-            drawn record's nearest look-alikes, and so it does on a sheet of entities.
+            How deep to search the fields of ``records`` for look-alikes. With 1, the search takes
+            as many pairs as the matcher scored 0.5 or more, and with 2 it takes twice as many. 0
+            turns the search off. The look-alikes get a third of a sheet of pairs. On a sheet of
+            records or of entities, any number above 0 lists each drawn record's nearest
+            look-alikes.
         focus : float, pandas.DataFrame or pandas.Series, optional
-            A threshold or a clustering, whose links are to get half of the pairs. Records are
-            drawn by the risk that it is wrong about them, which suits `aggregate`.
+            A threshold or a clustering to concentrate on. On a sheet of pairs, half of the pairs
+            are drawn from its links. On a sheet of records, a record is more likely to be drawn the
+            higher the risk that it is linked wrongly, which suits `aggregate`.
         by : pandas.Series or str, optional
-            Subgroups, as for `estimate`, over which the pairs are spread evenly. Reading the sheet
-            needs them again, and finds them if they are a column of ``records``.
+            Subgroups, as for `estimate`. The pairs are spread evenly over them. The subgroups are
+            needed again to read the filled sheet, so keep them as a column of ``records``.
         source : str, optional
-            The one table from which records are drawn.
+            With ``unit="records"``, draw only from the source table that has this name.
 
         Returns
         -------
         pandas.DataFrame
-            ``tuple_a, tuple_b``, both records' fields, ``pdeval_design``, and ``correct``, which
-            takes yes, no or ?. Rows of one drawn record share their ``draw``. Write the sheet
-            with `pdeval.sampling.write_sheet`.
+            The sheet, with the ids ``tuple_a`` and ``tuple_b``, both records' fields,
+            ``pdeval_design`` (how the row was drawn), and ``correct``, in which the reviewer writes
+            yes, no or ?. The rows of one drawn record have the same ``draw``. Write the sheet to a
+            file with `pdeval.sampling.write_sheet`.
 
         Examples
         --------
@@ -245,20 +258,25 @@ class Audit:
     def recheck(self, sheets: Table, threshold: float | None = None) -> pd.DataFrame:
         """Draw the pairs to ask about again, so that wrong answers are outvoted.
 
-        These are each answer that goes against the majority of its stratum, each ? or tie, answers
-        that cannot all be true, and a random twentieth of all. None is asked more than three times.
-        Pass the filled recheck on with the other sheets, and repeat until it is empty. Until then,
-        all figures are marked as provisional.
+        A pair is asked again if its answer goes against the majority of its stratum (its group of
+        similar pairs in the sample), if it has a ? or a tied vote, or if its answer contradicts
+        other answers. One pair in twenty is also asked again at random. No pair is asked more than
+        three times.
+
+        Add the filled recheck to the other sheets, and call this method again until it returns an
+        empty sheet. Until then, all figures are marked as provisional.
 
         Parameters
         ----------
         sheets : pandas.DataFrame or list of them
-            All filled sheets so far: of pairs, records or entities, worklists, and earlier
-            rechecks. Of a worklist, only ties, ? and answers that cannot all be true are asked
-            again. On a sheet of entities, a yes that is in doubt brings back the rows after it.
+            All filled sheets so far: sheets of pairs, records or entities, worklists, and earlier
+            rechecks. From a worklist, only ties, ? and contradictory answers are asked again. On a
+            sheet of entities, if a yes is in doubt, the rows that were skipped after it are asked
+            too.
         threshold : float, optional
-            Also ask again each single answer that would change the clusters at this threshold. Do
-            that before you pass the answers to ``decisions=`` of `from_pairs`.
+            Also ask again each pair that has only one answer, if that answer would change the
+            clusters at this threshold. Do this before you pass the answers to ``decisions=`` of
+            `from_pairs`.
 
         Returns
         -------
@@ -281,25 +299,28 @@ class Audit:
 
     @shown("Comparing reviewers")
     def agreement(self, sheets: Table, *, confidence_level: float = 0.95) -> pd.DataFrame:
-        """Measure how well the reviewers agree, on the pairs that chance alone had asked twice.
+        """Measure how often the reviewers give the same answer to the same pair.
 
-        These are the random pairs of the rechecks, and all pairs of a sheet that several reviewers
-        filled in whole. A ? is left out. Mistakes that all reviewers share cannot show.
+        Agreement is measured on the pairs that the rechecks chose at random, and on all pairs of a
+        sheet that several reviewers each filled in completely. A ? is left out. A mistake that all
+        reviewers make cannot be detected.
 
         Parameters
         ----------
         sheets : pandas.DataFrame or list of them
             As for `recheck`.
         confidence_level : float, default 0.95
+            The confidence level of the intervals.
 
         Returns
         -------
         pandas.DataFrame
-            The row "all", and one for each named reviewer against the others. ``n`` counts the
-            pairs, and ``agreement`` is the share with equal answers. ``kappa`` is Conger's, which
-            for two reviewers is Cohen's. ``error_rate`` is the share of wrong answers that would
-            explain the disagreements, if all reviewers err alike and independently. Both have
-            their ``_low`` and ``_high``.
+            The row "all", and a row that compares each named reviewer with the others. ``n`` is the
+            number of pairs, and ``agreement`` is the share of them with equal answers. ``kappa`` is
+            Conger's kappa, which for two reviewers equals Cohen's. ``error_rate`` is the share of
+            wrong answers that would explain the disagreements, if all reviewers make mistakes
+            equally often and independently. The limits of ``kappa`` and ``error_rate`` are in the
+            columns that end in ``_low`` and ``_high``.
 
         Examples
         --------
@@ -329,32 +350,43 @@ class Audit:
         Parameters
         ----------
         sheet : pandas.DataFrame or list of them
-            This audit's filled sheet of pairs. A list may hold its parts, further sheets, sheets of
-            records or of entities, and rechecks.
+            This audit's filled sheet of pairs. A list may also hold each reviewer's part of a
+            sheet, further sheets of pairs, sheets of records or of entities, and rechecks.
         result : float, pandas.DataFrame or pandas.Series
-            A threshold, or any clustering. Records that it leaves out count as alone, and the table
-            says how many there are. Its links that are no candidates count as unsure answers; name
-            the clustering in ``results`` to have them sampled. A result is refused if most of its
-            links are no candidates, or if it was corrected with this sheet's answers. A sheet of
-            entities alone needs no result.
+            The threshold or clustering to judge. A sheet of entities alone needs no result.
+
+            A record that the clustering leaves out counts as having no link, and the table says how
+            many such records there are. A link that is not a candidate had no chance of being
+            sampled, and counts as an unsure answer. To have all its links sampled, name the
+            clustering in the audit's ``results``. An error is raised if most of the links are not
+            candidates, or if the result was corrected with this sheet's answers.
         by : pandas.Series or str, optional
-            From id to subgroup, or a column of ``records``. Half of each pair counts for the
-            subgroup of each of its records.
+            Estimate each subgroup separately. Give a Series that maps each id to its subgroup, or
+            the name of a column of ``records``. A pair counts half for the subgroup of each of its
+            two records.
         confidence_level : float, default 0.95
+            The confidence level of the intervals.
 
         Returns
         -------
         pandas.DataFrame
-            Index ``measure`` (below the subgroup, with `by`); columns ``value, low, high``. The
-            measures are ``precision, candidate_recall, candidate_f1``, and the counts of true and
-            false pairs, ``tp`` and ``fp``. ``candidate_recall`` is NaN if no miss could show, or no
-            true pair did. Look-alikes add ``lost``, the true pairs among them; ``attrs["ran_dry"]``
-            is then false if a deeper search would find more. A sheet of records adds ``recall``,
-            ``f1``, B-cubed, and ``n_clusters``: the number of true entities. Where ``low`` is NaN
-            beside a value, the figure is at most ``high``: the sheet's lists missed many
-            duplicates. A sheet of entities gives ``n_clusters`` alone, and not by subgroup.
-            ``attrs["provisional"]`` is true until the rechecks are done, and ``attrs["caveats"]``
-            has what a reader must know, in sentences.
+            A row for each measure, with the estimate ``value`` and its limits ``low`` and ``high``.
+            The index is ``measure``, or with `by`, the subgroup and then ``measure``.
+
+            - A sheet of pairs gives ``precision``, ``candidate_recall``, ``candidate_f1``, and the
+              numbers of true and false links, ``tp`` and ``fp``. ``candidate_recall`` is recall
+              among the candidates and look-alikes. It is NaN if the result links all of them, or if
+              the review found no true pair.
+            - Look-alikes add ``lost``, the number of true pairs among them. ``attrs["ran_dry"]`` is
+              then false if a deeper search would probably find more true pairs.
+            - A sheet of records adds ``recall``, ``f1``, the B-cubed measures, and ``n_clusters``,
+              the number of true entities.
+            - A sheet of entities gives only ``n_clusters``, and not by subgroup.
+
+            If ``low`` is NaN beside a value, the sheet's lists missed many duplicates, and it is
+            only known that the figure is at most ``high``. ``attrs["provisional"]`` is true until
+            the rechecks are done. ``attrs["caveats"]`` lists, as sentences, what a reader of the
+            figures must know.
 
         Examples
         --------
@@ -385,27 +417,31 @@ class Audit:
         Parameters
         ----------
         sheet : pandas.DataFrame or list of them
-            As for `estimate`, with a sheet of records among them. One that was drawn with
-            ``focus=result`` gives the closest figures.
+            As for `estimate`, with a sheet of records among them. A sheet that was drawn with
+            ``focus=result`` gives the most accurate figures.
         result : float, pandas.DataFrame or pandas.Series
             As for `estimate`.
         figures : callable, optional
-            From the audit's records, as a pandas groupby with a group for each entity, to a table
-            with a row for each group. Its columns are summed. By default, entities are counted.
+            A function that computes the figures for each entity. It receives the audit's records as
+            a pandas groupby with a group for each entity, and returns a table with a row for each
+            group. Each column is then summed. By default, the entities are counted.
         per : str, optional
-            The figure by whose sum all figures are divided, for means and shares. An entity whose
-            value is missing is left out of that figure's divisor too.
+            For means and shares, the name of the figure to divide by. Every figure's sum is divided
+            by the sum of this figure. An entity whose value is missing is left out of that figure's
+            divisor too.
         derive : callable, optional
-            From a Series of the undivided sums to a dict of further figures, such as a
-            regression's slope. It must be smooth, and so must not round.
+            A function that computes further figures, such as a regression's slope. It receives a
+            Series of the sums, before any division by `per`, and returns a dict. It must be smooth,
+            so it must not round.
         confidence_level : float, default 0.95
-            For each figure by itself.
+            The level of each figure's interval, taken by itself.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each figure. ``linked`` is what the result gives, and ``value, low, high``
-            estimate what the true entities would.
+            A row for each figure. ``linked`` is the figure as computed from the result's clusters.
+            ``value`` estimates the figure for the true entities, with the limits ``low`` and
+            ``high``.
 
         Examples
         --------
@@ -430,16 +466,17 @@ class Audit:
     def sweep(
         self, sheet: Table, *, thresholds: ArrayLike | None = None, confidence_level: float = 0.95
     ) -> pd.DataFrame:
-        """Estimate the quality of the thresholds from the audit's own up.
+        """Estimate the quality of each threshold, from the audit's ``threshold`` upwards.
 
         Parameters
         ----------
         sheet : pandas.DataFrame or list of them
             As for `estimate`, with a sheet of pairs among them.
         thresholds : array-like, optional
-            By default the audit's own, and each at which a reviewed pair is joined, up to 500.
+            The thresholds to estimate. By default these are the audit's ``threshold``, and each
+            threshold at which a reviewed pair becomes linked, up to 500 in all.
         confidence_level : float, default 0.95
-            For each threshold by itself.
+            The level of each threshold's intervals, taken by themselves.
 
         Returns
         -------
@@ -468,10 +505,12 @@ class Audit:
         sheet : pandas.DataFrame or list of them
             As for `sweep`.
         a, b : float, pandas.DataFrame or pandas.Series
-            As ``result`` for `estimate`. Clusterings that were named in ``results`` are told apart
-            best, since their differences are then sampled on purpose. If one was made from fewer
-            records, only the records that both have are compared.
+            The two thresholds or clusterings, each as ``result`` for `estimate`. Name clusterings
+            in the audit's ``results`` before you draw the sheet: the pairs on which they differ are
+            then sampled on purpose, which makes the comparison more precise. If one clustering was
+            made from fewer records, only the records that both have are compared.
         confidence_level : float, default 0.95
+            The confidence level of the intervals.
 
         Returns
         -------
@@ -507,13 +546,13 @@ class Audit:
         result : float, pandas.DataFrame or pandas.Series
             As for `estimate`.
         confidence_level : float, default 0.95
-            For each share by itself.
+            The level of each share's interval, taken by itself.
 
         Returns
         -------
         pandas.DataFrame
-            As from ``df.dedup.error_patterns``, with the limits ``low`` and ``high`` of each
-            ``share``. A kind of error that the review did not find has no rows.
+            The same table as ``df.dedup.error_patterns`` returns, with the limits ``low`` and
+            ``high`` of each ``share``. A kind of error that the review did not find has no rows.
 
         Examples
         --------
@@ -531,17 +570,18 @@ class Audit:
     ) -> pd.DataFrame:
         """List the pairs whose answers would correct a threshold or a clustering the most.
 
-        The filled sheet goes to ``decisions=`` of `from_pairs`. It is no sample, and so gives no
-        estimate.
+        To apply the answers, pass the filled sheet to ``decisions=`` of `from_pairs`. A worklist is
+        not a random sample, so it gives no estimates.
 
         Parameters
         ----------
         n : int
-            How many pairs. If fewer could change anything, those are all.
+            How many pairs to list. The worklist is shorter if fewer pairs could change the
+            clusters.
         result : float, pandas.DataFrame or pandas.Series
             A threshold, or any clustering.
         known : pandas.DataFrame or list of them, optional
-            Earlier sheets or labelled pairs. What they answer is not asked again.
+            Earlier sheets or labelled pairs. The pairs that they answer are not asked again.
 
         Returns
         -------
@@ -563,7 +603,7 @@ class Audit:
 
     @shown("Calibrating")
     def calibrate(self, sheet: Table) -> pd.DataFrame | pd.Series:
-        """Refit the matcher's scores to the answers, as probabilities in the same order.
+        """Turn the matcher's scores into probabilities that fit the answers, keeping their ranking.
 
         Parameters
         ----------
@@ -573,10 +613,11 @@ class Audit:
         Returns
         -------
         pandas.DataFrame or pandas.Series
-            The pairs, row for row, with probabilities in the column of their scores. If
-            `from_pairs` would not find that column by name, they are in ``match_probability`` too.
-            A column ``match_weight`` gets their log odds, to the base 2. Pairs that came from a
-            file are read from it again.
+            The audit's pairs in their original order, with the probabilities in place of the
+            scores. If `from_pairs` would not recognize the name of the score column, the
+            probabilities are also in a column ``match_probability``. If there is a column
+            ``match_weight``, it gets their log odds, to the base 2. Pairs that came from a file are
+            read from that file again.
 
         Examples
         --------
@@ -625,7 +666,7 @@ class Audit:
         Returns
         -------
         Report
-            A notebook shows it as the page.
+            The report. A notebook shows it as the web page.
 
         Examples
         --------

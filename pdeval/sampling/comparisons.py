@@ -65,11 +65,13 @@ def compare(
     ----------
     a, b : Estimate
     method : {"mover", "normal", "bound"}, default "mover"
-        "mover" combines the two intervals. The others are van Hage et al.'s rules for simple
-        samples: two standard errors of the difference, and its bound.
+        "mover" combines the two estimates' intervals. The other methods are van Hage et al.'s rules
+        for simple random samples. "normal" uses two standard errors of the difference, and "bound"
+        uses the largest value that this margin can have.
     confidence_level : float, optional
-        By default that of the estimates.
+        By default, the confidence level of the two estimates.
     alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
 
     Returns
     -------
@@ -108,7 +110,9 @@ def compare_paired(
     a, b : pandas.Series of bool
         Whether each system found each item. They are aligned by index.
     confidence_level : float, default 0.95
+        The confidence level of the interval.
     alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
 
     Returns
     -------
@@ -168,7 +172,9 @@ def sign_test(
     method : {"exact", "normal"}, default "exact"
         The binomial test, or van Hage et al.'s rule that z exceeds 1.96.
     confidence_level : float, default 0.95
+        The confidence level of the interval.
     alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
 
     Returns
     -------

@@ -50,22 +50,25 @@ def draw(
     Parameters
     ----------
     items : pandas.DataFrame, pandas.Series or list
-        What a system found, for precision; or true items, for recall.
+        The items to draw from. To estimate precision, pass the items that a system found. To
+        estimate recall, pass true items.
     n : int
         How many to draw. If there are fewer items, all are taken.
     strata : str, pandas.Series or array, optional
         A column of `items`, or each item's stratum. Every stratum gets at least one label.
     allocation : {"proportional", "equal", "neyman"} or dict, default "proportional"
-        How to share `n` out. "neyman" favours the strata that the items' ``confidence`` or
-        probability column marks as doubtful. A dict gives each stratum's number of labels.
+        How to divide `n` among the strata: in proportion to their sizes, equally, or by Neyman
+        allocation. "neyman" favours the strata that are doubtful according to the items'
+        ``confidence`` or probability column. A dict gives each stratum's number of labels.
     rng : int or numpy.random.Generator, optional
+        A random seed, to draw the same sample each time.
 
     Returns
     -------
     pandas.DataFrame
-        The drawn rows in random order, with ``stratum``, ``stratum_size`` and an empty
-        ``correct``. With several strata it also has ``population_size``. ``pdeval_design``
-        reveals rows that are later deleted, added or repeated.
+        The drawn rows in random order, with the columns ``stratum``, ``stratum_size`` and an empty
+        ``correct`` for the answers. With several strata there is also ``population_size``. The
+        column ``pdeval_design`` lets pdeval detect rows that are later deleted, added or repeated.
 
     Examples
     --------

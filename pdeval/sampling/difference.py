@@ -50,13 +50,15 @@ def draw_difference(
 ) -> pd.DataFrame:
     """Draw one sheet that compares two systems' precision.
 
-    What both found says little about which is better, so most labels go to the rest.
+    The items that both systems found say little about which system is better. So most of the sample
+    is drawn from the items that only one system found.
 
     Parameters
     ----------
     a, b : pandas.DataFrame, pandas.Series or list
-        What each system found: two results (the pairs of their most probable worlds), tables of
-        pairs (every row, in either direction), alignments, or any other items.
+        What each system found. These may be two results, of which the pairs in the most probable
+        worlds are compared. They may also be tables of pairs, in which every row counts and the
+        order of the two ids does not matter, or alignments, or any other items.
     n : int
         How many to draw.
     records : pandas.DataFrame, optional
@@ -64,6 +66,7 @@ def draw_difference(
     id : str or (str, str), optional
         The records' id column, as for `from_labels`.
     rng : int or numpy.random.Generator, optional
+        A random seed, to draw the same sample each time.
 
     Returns
     -------
@@ -119,12 +122,14 @@ def estimate_difference(
     ----------
     sheet : pandas.DataFrame
     confidence_level : float, default 0.95
+        The confidence level of the interval.
     alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
 
     Returns
     -------
     Comparison
-        Of precision alone. To compare recall and F1 too, use `pdeval.Audit`.
+        The difference in precision. To compare recall and F1 too, use `pdeval.Audit`.
 
     Examples
     --------

@@ -48,11 +48,14 @@ def proportion(
     population : int, optional
         The number of items that they were drawn from, without replacement.
     method : {"exact", "normal", "bound"}, default "exact"
-        Clopper-Pearson limits, or hypergeometric ones if `population` is given. The other two
-        are van Hage et al.'s, and ignore `population`: two standard errors, which covers far too
-        rarely near 0 and 1, and ``1 / sqrt(n)``.
+        "exact" gives Clopper-Pearson limits, or hypergeometric limits if `population` is given. The
+        other two methods are van Hage et al.'s, and ignore `population`. "normal" uses a margin of
+        two standard errors, and its interval misses the true share far too often near 0 and 1.
+        "bound" uses a margin of ``1 / sqrt(n)``.
     confidence_level : float, default 0.95
+        The confidence level of the interval.
     alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
 
     Returns
     -------
@@ -90,17 +93,21 @@ def estimate(
     Parameters
     ----------
     sheet : pandas.DataFrame
-        From `draw`, in any row order. ``correct`` holds 1/0, yes/no, y/n or true/false. An answer
-        of "unsure" or "?" counts as wrong for the lower limit, right for the upper, and half for
-        the value. Several sheets of the same items, or the parts of one, may be a list or
-        concatenated. An item that is repeated counts once.
+        A filled sheet from `draw`, in any row order. ``correct`` holds 1/0, yes/no, y/n or
+        true/false. An answer of "unsure" or "?" counts as wrong for the lower limit, as right for
+        the upper limit, and as half right for the value. To combine several sheets of the same
+        items, or the parts of one sheet, pass a list or concatenate them. An item that is repeated
+        counts once.
     confidence_level : float, default 0.95
+        The confidence level of the interval.
     alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
 
     Returns
     -------
     Estimate
-        With hypergeometric limits for one sampled stratum, and weighted-beta limits for several.
+        The share of correct items. Its limits are hypergeometric if one stratum was sampled, and
+        weighted-beta limits if several were.
 
     Examples
     --------
@@ -126,8 +133,9 @@ def estimate_by_stratum(
     sheet : pandas.DataFrame
         As for `estimate`.
     confidence_level : float, default 0.95
-        For each stratum on its own.
+        The level of each stratum's interval, taken by itself.
     alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
 
     Returns
     -------
@@ -166,7 +174,7 @@ def f1(precision: Estimate, recall: Estimate) -> Estimate:
     Parameters
     ----------
     precision, recall : Estimate
-        At the same confidence level.
+        The two estimates, which must have the same confidence level.
 
     Returns
     -------

@@ -42,7 +42,9 @@ def margin_of_error(n: int) -> float:
 
 
 def detectable_difference(n: int) -> float:
-    """Return van Hage et al.'s bound on a significant observed gap, ``2 / sqrt(2 * n)``.
+    """Return how large an observed difference between two systems must be to be significant.
+
+    This is van Hage et al.'s bound, ``2 / sqrt(2 * n)``, which holds whatever the two shares are.
 
     Parameters
     ----------
@@ -76,16 +78,21 @@ def sample_size(
     Parameters
     ----------
     margin : float
-        How far either limit may lie from the estimate; with `power`, the true gap.
+        How far either limit may lie from the estimate. If `power` is given, this is instead the
+        true difference between two systems that you want to detect.
     rate : float, default 0.5
-        The share that you expect, or the mean of the two systems'. 0.5 is the worst case.
+        The share that you expect, or the mean of the two systems' shares. 0.5 needs the largest
+        sample.
     power : float, optional
-        The probability that `compare` is to detect the gap. The answer is then for each system.
+        The probability with which `compare` should detect the difference. The result is then the
+        number of labels for each of the two systems.
     population : int, optional
-        The number of items to draw from. It is used for an exact margin only.
+        The number of items to draw from. It is used only with ``method="exact"`` and without
+        `power`.
     method : {"exact", "normal", "bound"}, default "exact"
         The method that will give the interval, as in `proportion`.
     confidence_level : float, default 0.95
+        The confidence level of the interval.
 
     Returns
     -------

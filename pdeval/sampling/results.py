@@ -49,11 +49,14 @@ class Estimate(_ShownAsText):
     confidence_level : float
         The share of samples whose interval holds the true value.
     alternative : {"two-sided", "less", "greater"}
+        As in SciPy, "less" gives only an upper limit, and "greater" only a lower limit.
     strata : tuple
-        The counts behind the estimate. Each stratum has its numbers of items (or None), of labels,
-        of correct labels, and of labels that are correct or unsure. Comparisons use these.
+        The counts behind the estimate, which comparisons use. Each stratum has four numbers: its
+        items (or None if unknown), its labels, its correct labels, and its labels that are correct
+        or unsure.
     parts : tuple
-        For an F1, the fields of its precision and of its recall.
+        For an estimate of F1, the attributes of the two estimates that it combines: precision and
+        recall.
 
     Examples
     --------
@@ -89,12 +92,12 @@ class Comparison(_ShownAsText):
     difference, low, high : float
         a minus b, and its confidence limits.
     pvalue : float
-        For the hypothesis that they are equally good.
+        The p-value for the hypothesis that the two systems are equally good.
     better : {"a", "b", None}
         The better system, or None if the sample cannot tell.
     measure : str
-        What was compared, such as "precision", if that is known. The verdict says nothing of
-        other measures.
+        What was compared, such as "precision", if that is known. The better system may still be
+        worse by other measures.
 
     Examples
     --------
@@ -121,12 +124,14 @@ class Comparison(_ShownAsText):
 
 @dataclass(frozen=True)
 class SignTest(Comparison):
-    """A comparison by queries. `difference` is (wins - losses) / (wins + losses).
+    """The result of `sign_test`, which compares two systems query by query.
+
+    Its `difference` is (wins - losses) / (wins + losses).
 
     Attributes
     ----------
     wins, losses, ties : int
-        The queries on which a scores higher than b, lower, and the same.
+        The numbers of queries on which system a scores higher than b, lower than b, and the same.
     z : float
         (wins - losses) / sqrt(wins + losses).
 

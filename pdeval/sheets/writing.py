@@ -24,10 +24,11 @@ def write_sheet(
 ) -> list[Path]:
     """Write a review sheet as a web page or as a workbook.
 
-    The page needs no server, shows one pair at a time, and saves its answers as a JSON file. That
-    file, or the filled workbook, is what the estimates take. Both mark the characters that differ
-    and hide the design, and in both a record's text stays text. A file that holds answers or other
-    work is never replaced.
+    The web page needs no server, shows one pair at a time, and saves its answers as a JSON file. To
+    get the estimates, pass that file, or the filled workbook, wherever a filled sheet is expected.
+    Both the page and the workbook mark the characters in which two records differ, hide how the
+    sample was drawn, and never turn a record's text into a number or a formula. A file that holds
+    answers or other work is never replaced.
 
     Parameters
     ----------
@@ -35,15 +36,16 @@ def write_sheet(
         From `pdeval.Audit`, `draw`, `draw_difference` or ``df.dedup.review_sheet``. The index is
         not written.
     path : str or path-like
-        Ending in ``.html`` or ``.xlsx``.
+        The file to write. Its name must end in ``.html`` or ``.xlsx``.
     reviewers : list of str, optional
-        Share the sheet evenly among these. Each gets a file, such as ``review-ann.html``. A pair of
-        a recheck goes to someone who has not answered it before, if there is anyone.
+        Divide the sheet evenly among these reviewers. Each gets a file, such as
+        ``review-ann.html``. Where possible, each pair of a recheck goes to a reviewer who has not
+        answered it before.
 
     Returns
     -------
     list of pathlib.Path
-        The files.
+        The files that were written.
 
     Examples
     --------
