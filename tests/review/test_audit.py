@@ -220,7 +220,7 @@ def test_a_sheet_is_checked_against_the_draw(example):
 
 def test_scores_on_another_scale(example):
     weights = example.pairs.iloc[:, :2].assign(w=special.logit(example.pairs["prob"]))
-    with pytest.raises(DataError, match=r"no probabilities.*threshold="):
+    with pytest.raises(DataError, match=r"not probabilities.*threshold="):
         Audit(weights, prob="w")
     audit = Audit(weights, prob="w", threshold=0)
     assert audit.n_candidates == Audit(example.pairs, threshold=0.5, floor=0).n_candidates

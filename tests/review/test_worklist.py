@@ -287,7 +287,7 @@ def test_reviewers_share_it_and_each_starts_at_the_top(example, tmp_path):
 def test_it_gives_no_figure(call):
     audit, result = pdeval.Audit(CHAIN), pdeval.from_pairs(CHAIN, threshold=0.5)
     sheet = audit.worklist(4, 0.5).assign(correct=["no", "yes", "yes", "yes"])
-    with pytest.raises(DataError, match=r"A worklist is no sample.*decisions=.*known="):
+    with pytest.raises(DataError, match=r"A worklist is not a random sample.*decisions=.*known="):
         call(audit, result, sheet)
 
 

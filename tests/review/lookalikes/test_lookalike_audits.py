@@ -252,10 +252,10 @@ def test_by_spreads_the_labels_evenly(lopsided):
         ({"lookalikes": -1}, "from 0 up"),
         ({"lookalikes": 1e9}, "lower value for lookalikes"),
         ({"focus": 0.02}, "lower threshold"),
-        ({"source": "a"}, "not for a sheet of pairs"),
-        ({"by": "town", "unit": "records"}, "not for a sheet of records"),
+        ({"source": "a"}, "does not apply to a sheet of pairs"),
+        ({"by": "town", "unit": "records"}, "does not apply to a sheet of records"),
         ({"by": "unknown"}, "no column"),
-        ({"by": "town"}, "look-alikes leave them 20"),
+        ({"by": "town"}, "After the look-alikes, only 20 of"),
         ({"source": "a", "unit": "records"}, "Leave out source=,"),
     ],
 )

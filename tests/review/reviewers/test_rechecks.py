@@ -308,7 +308,9 @@ def test_the_report_says_how_the_answers_were_checked(audit):
     sheets = until_done(audit, [first], lambda sheet: answer(sheet).assign(reviewed_by="bo"))
     assert "still to do for 2 pairs" in audit.report(sheets[:2], 0.5).html
     page = audit.report(sheets, 0.5).html
-    assert "15 further answers. The majority overturned 2, settled 1 that" in page
+    assert (
+        "15 further answers. The majority overturned 2 of the first answers, settled 1 that" in page
+    )
     assert "A mistake that all reviewers make cannot be detected" in page
     assert "&lt;i&gt;ann" in page
     assert "i&gt;ann" not in audit.report(sheets, 0.5, hide_records=True).html
