@@ -69,7 +69,7 @@ def write_shares(
     if render is None:
         raise ValueError(
             "A sheet must be written as html or xlsx, because a spreadsheet may turn the ids and "
-            f"text of other formats into numbers or formulas. Change the ending of {path} to "
+            f"text of other formats into numbers or formulas. Rename {path} so that it ends in "
             ".html or .xlsx."
         )
     # The time of an earlier save says nothing of what is answered in the new file.

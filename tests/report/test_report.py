@@ -396,7 +396,7 @@ def test_causes_agree_with_the_threshold():
     assert "0.85, but a better link" in captions(page) and "at most one link" in page.text
     result = pdeval.from_pairs(CHAIN, threshold=0.8, decisions=[("e", "f", "yes")])
     page = Page(result.dedup.report([("e", "f", "no"), ("c", "d", "yes")], pairs=CHAIN))
-    assert "0.2, but other links or decisions" in captions(page)
+    assert "0.2, but other links or reviewers' decisions" in captions(page)
     assert "0.6, too little" in captions(page) and "unless a review" in page.text
     page = Page(pdeval.from_pairs(CHAIN).dedup.report([("e", "f", "yes")], pairs=CHAIN))
     assert captions(page) == "The matcher gave this pair a score of 0.2."

@@ -184,7 +184,10 @@ def test_bad_sheets_and_designs():
         (lambda: proportion(0, 0), "from 1 up"),
         (lambda: proportion(0.9, 100), "counts the correct"),
         (lambda: sampling.draw(ITEMS, 0), "from 1 up"),
-        (lambda: sampling.draw(ITEMS, 2, strata="topic"), "3 strata needs a label"),
+        (
+            lambda: sampling.draw(ITEMS, 2, strata="topic"),
+            "3 strata needs at least one sampled item",
+        ),
         (lambda: sampling.draw(ITEMS, 9, strata="topic", allocation={"a": 9}), "each stratum"),
         (lambda: sampling.draw(done, 9), "Rename these columns"),
     ]:
