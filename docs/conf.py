@@ -15,16 +15,16 @@ exclude_patterns = ["_build", "jupyter_execute", "**/.ipynb_checkpoints"]
 # The sections in the site's header, each with its groups of pages. Every page must be listed here.
 # The pages in generated/ are written by the extensions in _ext/.
 navigation = {
-    "Getting started": {"": ["tutorial", "which-way", "glossary"]},
+    "Getting started": {"": ["which-way", "tutorial", "glossary"]},
     "Guides": {
         "": [
-            "guides/every-month",
-            "guides/threshold",
-            "guides/two-tables",
-            "guides/published-figures",
             "guides/benchmark",
+            "guides/threshold",
+            "guides/every-month",
             "guides/improve-the-matcher",
             "guides/two-models",
+            "guides/two-tables",
+            "guides/published-figures",
         ]
     },
     "Reference": {
@@ -33,7 +33,14 @@ navigation = {
         "To publish": ["report", "figures"],
         "Uncertain results": ["pairs", "semantics"],
         "Input and size": ["other-tools", "format", "scale"],
-        "Methods": ["methods/*"],
+        "Methods": [
+            "methods/study",
+            "methods/audit",
+            "methods/patterns",
+            "methods/intervals",
+            "methods/worlds",
+            "methods/scoring",
+        ],
     },
     "Notebooks": {"": ["generated/notebooks/*"]},
     "API": {"": ["api", "generated/api/*", "generated/command-line"]},
