@@ -74,7 +74,7 @@ class Complaint(Exception):
             shown = ", ".join(map(repr, self.offenders))
             end = ", ..." if self.count > len(self.offenders) else "."
             noun = self.noun if self.count == 1 else plural
-            sentences.append(f"Broken by {self.count:,} {noun}: {shown}{end}")
+            sentences.append(f"This affects {self.count:,} {noun}: {shown}{end}")
         fix = self.fix.format(*map(spell_option, self.options)) if self.options else self.fix
         return " ".join([*sentences, fix + self.aside]).rstrip()
 

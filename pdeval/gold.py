@@ -47,9 +47,10 @@ from pdeval.sheets.files import AnswerFile, AnswerFiles, are_several, open_files
 from pdeval.sheets.reading import read_sheets, require_filled
 
 NAME_GOLD = (
-    "If it is cluster labels, convert it with pdeval.from_labels(table, id=, cluster=). If it is "
-    "pairs, name its columns tuple_a, tuple_b and match, with yes or no in that, and drop the "
-    "others. If it lists every true pair, keep only the two ids."
+    "If the gold standard is cluster labels, convert it with pdeval.from_labels(table, id=, "
+    "cluster=). If it is labelled pairs, name its columns tuple_a, tuple_b and match, put yes or "
+    "no in match, and drop the other columns. If it lists every true pair, keep only the two id "
+    "columns."
 )
 
 
@@ -176,7 +177,8 @@ def _read_clusters(table: Any, job: Job | None, naming: Naming) -> Result:
     if not clusters.is_certain:
         raise DataError(
             "The gold standard must be one clustering, and this one has several worlds",
-            "Swap the arguments, or in Python pass its .dedup.most_probable().",
+            "If this table is meant as the result, swap the arguments. To use its most probable "
+            "clustering, pass its .dedup.most_probable() in Python.",
         )
     if job is None or job.result is not None:
         return clusters
@@ -221,17 +223,20 @@ def _read_gold_pairs(gold: Any, job: Job, naming: Naming, is_complete: bool | No
         pairs = _read_unanswered_pairs(table, job, naming)
     assert pairs.score is not None
     if not len(pairs.a):
-        raise DataError("There are no labelled pairs", "Give each a row.")
+        raise DataError(
+            "There are no labelled pairs",
+            "Give each labelled pair a row, with its two ids and its answer.",
+        )
     refuse_id_lists(pairs.tuple_ids, job.tuple_ids)
     if is_complete:
         refuse_no_partner(pairs.take(pairs.score == 1), job.tuple_ids)
         return _closure(pairs)
     if is_complete is False and pairs.score.all():
         raise DataError(
-            "It lists pairs without a column of answers, or without a non-match in it, so it names "
-            "only some records",
-            "Pass {} to say that it lists every duplicate. If it is labelled pairs, call the "
-            "column of answers match. For a labelled sample, see {}.",
+            "It lists only matching pairs (it has no column of answers, or no answer is a "
+            "non-match), so it names only some records",
+            "If it lists every duplicate, pass {}. If it is labelled pairs, name the column of "
+            "answers match. If it is a labelled sample, see {}.",
             [Option("missing", "singleton"), Option("estimate", call="estimate()")],
         )
     return Truth(replace(pairs, labelled=True))
@@ -259,9 +264,10 @@ def _read_unanswered_pairs(table: pd.DataFrame, job: Job, naming: Naming) -> Pai
         pairs = replace(pairs, score=np.ones(len(pairs.a)))
     elif not np.isin(pairs.score, [0, 1]).all():
         raise DataError(
-            f"Gold pairs must be sure, and these have scores in {pairs.column!r}",
-            "If those are answers, rename the column to match. Drop it only if every pair is a "
-            "true match.",
+            "The pairs of a gold standard must be sure, but these pairs have scores in "
+            f"{pairs.column!r}",
+            "If the values are answers, rename the column to match. Drop the column only if every "
+            "pair is a true match.",
         )
     if job.naming.sources is not False:
         refuse_two_tables(pairs, call="{}" if job.result is None else FROM_PAIRS)
@@ -281,8 +287,8 @@ def _refuse_overlapping_files(gold: Any) -> None:
         raise DataError(
             f"Several of {', '.join(file.name for file in gold.files)} have rows for the same "
             "records, and there is no column of answers on which a majority could decide",
-            "Merge them into one gold standard. Several reviewers' files are put to a vote if each "
-            "lists pairs, with yes or no in a column called match.",
+            "Merge them into one gold standard. To let several reviewers' files vote instead, each "
+            "file must list pairs, with yes or no in a column called match.",
         )
 
 
@@ -294,7 +300,8 @@ def _closure(pairs: PairTable) -> Truth:
     is_contradicted = clusters[non_matches.a] == clusters[non_matches.b]
     if is_contradicted.any():
         raise DataError(
-            "Sure matches may not join a pair that is a sure non-match (a contradiction)",
+            "The answers contain a contradiction: a pair is answered as a non-match, but a chain "
+            "of matches joins its two records",
             "Correct one of the answers.",
             noun="pair",
             offenders=non_matches.ids_of(is_contradicted),

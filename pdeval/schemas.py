@@ -236,14 +236,20 @@ _COLUMNS = {
 _FORM = pa.Check(
     _has_valid_form,
     name="form",
-    error="form: rows, with world_id and prob together or not at all, and factor_id only with them",
+    error=(
+        "form: the frame needs at least one row, world_id and prob must come together, and "
+        "factor_id needs both of them"
+    ),
 )
 _CHECKS = [
     _FORM,
     *(_RuleCheck(rule, rule.column, partial(_rows_breaking, rule)) for rule in rules.ROW_RULES),
 ]
 _ONE_WORLD = Rule(
-    "one_clustering", "There may be only one world", "row", "Take its .dedup.most_probable()."
+    "one_clustering",
+    "There may be only one world",
+    "row",
+    "To get a single clustering, call the frame's .dedup.most_probable().",
 )
 _ONE_WORLD_CHECK = _RuleCheck(_ONE_WORLD, "world_id", _in_uncertain_factors)
 _FRAME_CHECK_NAMES = {check.name for check in (*_CHECKS, _ONE_WORLD_CHECK)}

@@ -26,7 +26,7 @@ def test_a_test_split():
     for call, message in [
         (lambda: result.dedup.evaluate(SPLIT, measures="twi"), "twi is a measure of clusters"),
         (lambda: result.dedup.cluster_errors(SPLIT), "no true clusters"),
-        (lambda: result.dedup.evaluate(SPLIT.iloc[:, :2]), "without a column of answers"),
+        (lambda: result.dedup.evaluate(SPLIT.iloc[:, :2]), "no column of answers"),
         (lambda: result.dedup.evaluate(SPLIT.assign(label=[1, 0, "?", 1])), r"sure.*\(2, 12\)"),
         (lambda: result.dedup.evaluate(SPLIT.assign(label=[1, 0, None, 1])), "1 of 4 are blank"),
         (lambda: result.dedup.evaluate([(1, 11, 1), (11, 1, 0)]), "only one answer"),

@@ -68,7 +68,7 @@ def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
         if len(incomplete):
             rule = "A correspondence needs two entities and a relation"
             offenders = pd.MultiIndex.from_frame(incomplete)
-            raise DataError(rule, "Complete or remove them.", noun="row", offenders=offenders)
+            raise DataError(rule, "Complete or remove these rows.", noun="row", offenders=offenders)
         table = table.assign(confidence=numbers(table["confidence"]))
     repeats = table.astype(dict.fromkeys(KEY, str)).groupby(KEY, sort=False, as_index=False)
     distinct = repeats["confidence"].max()
@@ -84,8 +84,8 @@ def _read_rdf(path: Path, skip_complex: bool) -> pd.DataFrame:
     except etree.XMLSyntaxError as error:
         raise DataError(
             f"It cannot be read as XML: {error.msg}",
-            "External entities are never fetched, and entity expansion is limited. An SSSOM file "
-            "needs the ending .tsv.",
+            "If it is an SSSOM file, give it the ending .tsv. If it is XML, note that pdeval never "
+            "fetches external entities, and limits how far entities may expand.",
         ) from None
     if next(root.iter("{*}Alignment"), None) is None:
         raise DataError("It has no Alignment element, so it is not in the Alignment format")

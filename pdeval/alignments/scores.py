@@ -127,12 +127,16 @@ def _value_of_each(table: pd.DataFrame, source: Any, argument: str) -> pd.Series
     elif isinstance(source, str) and source in table.columns:
         values = table[source]
     else:
-        raise DataError(f"{argument} must be one of {list(table.columns)}, a lookup or a function")
+        raise DataError(
+            f"{argument} must be one of the columns {list(table.columns)}, a Series or dict to "
+            "look values up in, or a function"
+        )
     without_value = table.loc[values.isna(), KEY]
     if len(without_value):
         raise DataError(
             f"{argument} needs a value for each correspondence, found or in the reference",
-            "Add them, or pass a function of the table.",
+            "Add the missing values, or pass a function that computes them from the table of "
+            "correspondences.",
             noun="correspondence",
             offenders=pd.MultiIndex.from_frame(without_value),
         )
@@ -157,9 +161,9 @@ def _warn_of_different_spelling(found: pd.DataFrame, reference: pd.DataFrame) ->
         counterparts = reference_names[reference_names.str.lower() == example.lower()]
         counterpart = counterparts.min() if len(counterparts) else reference_names.min()
         warn(
-            f"The alignments seem to spell {column} differently, so those correspondences "
-            f"cannot match: found has {example!r}, the reference {counterpart!r}. Spell them "
-            "alike, and check that both run in the same direction."
+            f"The alignments seem to write {column} differently, so those correspondences cannot "
+            f"match: found has {example!r}, the reference {counterpart!r}. Write them the same way "
+            "in both alignments, and check that both run in the same direction."
         )
         return
 

@@ -80,7 +80,8 @@ def _metadata_entry(metadata: str, key: str) -> Any:
         return yaml.load(entry[0], yaml.BaseLoader)[key]
     except (yaml.YAMLError, KeyError, TypeError):
         raise DataError(
-            f"Its {key} is not valid YAML", "Correct those lines; a comment needs a second #."
+            f"Its {key} is not valid YAML",
+            "Correct those lines of the header. A comment among them needs a second #.",
         ) from None
 
 

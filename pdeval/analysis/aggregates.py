@@ -34,8 +34,8 @@ def over_all_records(job: Job, missing: Missing) -> Job:
     if len(lacking) and missing == "raise":
         raise DataError(
             "Every record must be in the result",
-            "Pass {} if the result leaves out records that have no duplicate, or {} to do without "
-            "them.",
+            "Pass {} if the result leaves out records that have no duplicate, or {} to leave these "
+            "records out of the figures.",
             [Option("missing", "singleton"), Option("missing", "drop")],
             noun="id",
             offenders=lacking.sort(),
@@ -56,8 +56,8 @@ def aggregate(
         if joined.scope.labelled is not None:
             raise DataError(
                 "True figures need the true clusters, and the gold standard is labelled pairs",
-                "Pass {} if it lists every duplicate. To correct figures by a reviewed sample, see "
-                "Audit.aggregate.",
+                "Pass {} if the gold standard lists every duplicate. To correct the figures with a "
+                "reviewed sample, see Audit.aggregate.",
                 [Option("missing", "singleton")],
             )
         marks = job.marks._replace(all_records=joined.has_all_records)

@@ -27,7 +27,11 @@ def annotate(job: Job, n_result_tuples: int, missing: Missing) -> Annotated:
     """
     records = job.records
     if records is None:
-        raise DataError("There are no records", "Pass a table of them, or use most_probable().")
+        raise DataError(
+            "There are no records",
+            "Pass the table of records to annotate. To get only ids and clusters, use "
+            "most_probable().",
+        )
     taken = [name for name in _ADDED_COLUMNS if any(name in part.table for part in records.given)]
     if taken:
         raise DataError(

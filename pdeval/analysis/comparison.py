@@ -49,7 +49,7 @@ def compare_results(
     {('ours', 'f1'): 0.592, ('perfect', 'f1'): 1.0}
     """
     if not isinstance(results, Mapping) or not results:
-        raise ValueError("results must be a dict from a name to a result, with at least one.")
+        raise ValueError("results must be a dict from a name to a result, with at least one entry.")
     gold = open_gold(gold)
     tables = {}
     for name, result in results.items():

@@ -30,7 +30,9 @@ def diff(a: Result, b: Result, records: Records | None) -> pd.DataFrame:
     a, b = most_probable_world(a), most_probable_world(b)
     position = ids.find(a.tuple_ids, b.tuple_ids)
     if (position < 0).all():
-        raise DataError("The two results share no id", "Spell the ids alike in both.")
+        raise DataError(
+            "The two results share no id", "Write the ids the same way in both results."
+        )
     # Joining b as if it were a gold standard makes a record that one side lacks a singleton there.
     joined = join_gold(a, b, "singleton", position)
     rows = _in_changed_clusters(joined.result.row_cluster, joined.tuple_gold)

@@ -145,7 +145,8 @@ def cluster_errors(joined: Joined) -> pd.DataFrame:
     """List the merged and the split clusters, by falling number of wrong pairs."""
     if joined.scope.labelled is not None:
         raise DataError(
-            "Labelled pairs give no true clusters", "Use errors(gold), which lists pairs."
+            "The gold standard is labelled pairs, which give no true clusters",
+            "Use errors(gold), which lists pairs.",
         )
     # Numbering records and clusters in the order of the ids makes the order of the rows irrelevant.
     by_id = _wrong_records_by_id(joined)

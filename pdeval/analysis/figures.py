@@ -129,9 +129,9 @@ class Figures:
         new_columns = values.columns.difference(self._columns, sort=False)
         if len(new_columns):
             raise _function_error(
-                f"figures must give the same columns for any entities, and only some have "
-                f"{new_columns.tolist()[:5]}",
-                "Fix them with .reindex(columns=[...]).",
+                "figures must return the same columns for any entities, but only some entities "
+                f"give {new_columns.tolist()[:5]}",
+                "Make the columns constant with .reindex(columns=[...]).",
             )
         # A cross table has no column for a value that none of these entities has.
         return values.reindex(columns=self._columns, fill_value=0.0)
@@ -155,10 +155,10 @@ class Figures:
             differs = ~np.isclose(alone, expected, rtol=1e-9, atol=noise).all(axis=0)
             if differs.any():
                 raise _function_error(
-                    f"An entity's value must follow from its own records alone, and that of "
+                    "An entity's value must follow from its own records alone, but the value of "
                     f"{values.columns[differs][0]!r} changes with the other entities",
                     "A rank, a share of the total or a random number cannot be summed over worlds. "
-                    "Work out any mean or cut-off beforehand, and get shares with per=.",
+                    "Compute any mean or cut-off outside the function, and get shares with per=.",
                 )
 
 
@@ -228,15 +228,16 @@ def _in_entity_order(name: Hashable, column: Any, n_entities: int) -> pd.Series:
     if index.equals(entities):
         return column
     if len(index) != n_entities:
-        fault = f"{len(index):,} for {n_entities:,} entities"
+        fault = f"{len(index):,} rows for {n_entities:,} entities"
     elif index.dtype.kind == "i" and index.sort_values().equals(entities):
         return column.sort_index()
     else:
         fault = "another index"
     raise _function_error(
         f"{_ONE_ROW}, and {name!r} has {fault}",
-        "Reduce each group with max, first or the like, not with transform, head or nth. To leave "
-        "an entity out, give it a missing value with where, and do not drop its row.",
+        "Reduce each group to one value with a method such as max or first, not with transform, "
+        "head or nth. To leave an entity out, give it a missing value with .where(), and do not "
+        "drop its row.",
     )
 
 
@@ -251,16 +252,17 @@ def _as_numbers(name: Hashable, column: pd.Series) -> Floats:
             example = next(value for value in present if not isinstance(value, int | float))
             raise _function_error(
                 f"Figures must be numbers or booleans, and {name!r} has {example!r}",
-                "Compare text or dates to get a boolean. A field stays text if its numbers are "
-                "ambiguous, as 9.500 and 9,500 are, and as text 9.5 is above 10.5. Load the "
-                "records with pd.read_csv and its options thousands and decimal, or convert plain "
-                "decimals with pd.to_numeric.",
+                "To use text or dates, turn them into a boolean with a comparison. If the field "
+                "should hold numbers, it may have stayed text because its format is ambiguous, as "
+                "in 9.500 and 9,500. Do not compare numbers as text, where 9.5 sorts above 10.5. "
+                "Load the records with pd.read_csv and its options thousands and decimal, or "
+                "convert plain decimals with pd.to_numeric.",
             )
         column = column.where(column.notna(), np.nan)
     values = column.to_numpy(dtype=float, na_value=np.nan)
     if n_infinite := np.isinf(values).sum():
         raise _function_error(
             f"Figures must be finite, and {name!r} is infinite for {n_infinite:,} of the entities",
-            "Look for a division by 0, and make those values missing with where.",
+            "Look for a division by 0, and make those values missing with .where().",
         )
     return np.asarray(values)

@@ -284,7 +284,8 @@ def _thin_out(scores: Floats, n_kept: int, best: Floats) -> Floats:
     kept = np.union1d(spread, best)
     rule = f"The pairs have {len(scores):,} distinct scores, and the sweep shows {len(kept):,}"
     fix = (
-        "Those are spread evenly, and the one with the best F1 is among them. Name others with {}."
+        "The thresholds shown are spread evenly, and include the one with the best F1. To choose "
+        "other thresholds, pass {}."
     )
     warn(DataWarning(rule, fix, [Option("thresholds")]))
     return kept

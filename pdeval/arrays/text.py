@@ -93,7 +93,7 @@ def refuse_damaged(columns: dict[str, pa.ChunkedArray]) -> None:
         rounded = pa.chunked_array([chunk for cells in matches for chunk in cells.chunks], TEXT)
         if len(rounded):
             raise DataError(
-                f"Ids in {column_names} may not be in scientific notation, which has lost their "
+                f"Ids in {column_names} may not be in scientific notation, because it drops their "
                 "last digits",
                 "Export the file again from its source, with the column formatted as text.",
                 noun="row",
@@ -108,7 +108,8 @@ def refuse_damaged(columns: dict[str, pa.ChunkedArray]) -> None:
         if len(alike):
             raise DataError(
                 f"Ids in {column_names} may not differ only in the spaces around them",
-                "Remove the spaces if they are one id, or rename one if they are two.",
+                "If they are the same id, remove the spaces. If they are different ids, rename one "
+                "of them.",
                 noun="id",
                 offenders=alike.sort_values(key=lambda ids: ids.str.strip()),
             )

@@ -259,7 +259,7 @@ def _read_record_excerpts(
     except DataError as error:
         # The error counts only the offenders in the excerpts.
         if excerpts and error.check == SHARED_IDS:
-            rule = f"{error.rule}. One is {error.offenders[0]!r}"
+            rule = f"{error.rule}. One shared id is {error.offenders[0]!r}"
             raise replace(error, rule=rule, offenders=(), count=0) from None
         reader = partial(Records.of, naming=naming, other_ids=pair_ids, of_result=False)
         for excerpt in excerpts.values() if error.check else ():

@@ -270,7 +270,10 @@ def _as_dask_labels(labels: Any) -> Any:
             table = gold_frame(labels).reset_index(drop=True)
             labels = dd.from_pandas(table, chunksize=limits.PARTITION_ROWS)
     if "prob" in format_columns(labels.columns):
-        raise DataError("On Dask it must be plain labels", "Convert it with pdeval.from_labels.")
+        raise DataError(
+            "On Dask it must be plain labels, without worlds or probabilities",
+            "Convert it with pdeval.from_labels.",
+        )
     return labels
 
 

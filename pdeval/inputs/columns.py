@@ -67,7 +67,7 @@ def optional_column(
         if not columns:
             raise _column_error(table, f"There is no column {named_by_user!r}", keyword)
     if len(columns) > 1:
-        rule = f"Several columns have the same role, {columns}"
+        rule = f"Several columns have names that mean the same to pdeval: {columns}"
         raise _column_error(table, rule, keyword, "Keep one, and drop the others.")
     return columns[0] if columns else None
 
@@ -104,18 +104,24 @@ def _refuse_data_as_header(table: pd.DataFrame, column: Hashable) -> None:
         raise DataError(
             f"It seems to have no header: its first row, {list(table.columns[:5])}, looks like "
             "data",
-            "Add a line of column names above it. If that is the header, rename its id columns.",
+            "Add a line of column names above that row. If that row is the header, rename its id "
+            "columns.",
         )
 
 
 def _column_error(
-    table: pd.DataFrame, rule: str, keyword: str | None, fix_without_keyword: str = "Rename yours."
+    table: pd.DataFrame,
+    rule: str,
+    keyword: str | None,
+    fix_without_keyword: str = "Rename yours to the expected name.",
 ) -> DataError:
     more = " and more" if len(table.columns) > _SHOWN_COLUMNS else ""
     rule = f"{rule}. The columns are {list(table.columns[:_SHOWN_COLUMNS])}{more}"
     if keyword is None:
         return DataError(rule, fix_without_keyword, aside=advice_on_nesting(table))
-    return DataError(rule, "Name yours with {}.", [Option(keyword)], aside=advice_on_nesting(table))
+    return DataError(
+        rule, "Name the column to use with {}.", [Option(keyword)], aside=advice_on_nesting(table)
+    )
 
 
 def advice_on_nesting(table: pd.DataFrame) -> str:
@@ -160,7 +166,8 @@ def _refuse_blank_ids(is_blank: pa.BooleanArray, name: object) -> None:
     if is_blank.true_count:
         raise DataError(
             f"{name} may not be null or blank",
-            "Rows count from 1. Fill them in, or drop them if they are no records, such as totals.",
+            "These row numbers count from 1. Fill in the blank cells, or drop the rows if they are "
+            "not records, such as a row of totals.",
             noun="row",
             offenders=np.flatnonzero(is_blank.to_numpy(zero_copy_only=False)) + 1,
             check=BLANK_ID,
@@ -196,10 +203,10 @@ def verdicts(column: pd.Series, blank_ok: bool = False) -> Floats:
     if len(unknown_words):
         raise DataError(
             f"Answers in {column.name!r} must be 1/0, yes/no, y/n, true/false, unsure or ?",
-            "Correct these cells. Where a call names the column, your own words may follow its "
-            f"name, as in {str(column.name).partition('=')[0]}=YES,NO,UNSURE. A word for a skipped "
-            "question belongs in the third place, which may be left out. Put / between several "
-            "words that mean the same.",
+            "Correct these cells. If an option lets you name the column, you can list your own "
+            f"words after its name, as in {str(column.name).partition('=')[0]}=YES,NO,UNSURE. A "
+            "word for a skipped question belongs in the third place, which is optional. Put / "
+            "between several words that mean the same.",
             noun="row",
             offenders=unknown_words.unique(),
             count=len(unknown_words),
@@ -213,8 +220,8 @@ def blank_answers_error(column: str, blank_rows: Any, n_blank: int, n_rows: int)
     """Build the error for a column of answers that is not filled in."""
     return DataError(
         f"Every row needs an answer in {column!r}, and {n_blank:,} of {n_rows:,} are blank",
-        "Rows count from 1. Fill in yes, no or ?: leaving out the hard cases would bias "
-        "the result.",
+        "These row numbers count from 1. Fill in yes, no or ?, because leaving out the hard cases "
+        "would bias the result.",
         noun="row",
         offenders=blank_rows,
         count=n_blank,

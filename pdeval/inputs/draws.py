@@ -78,8 +78,9 @@ def from_draws(draws: Table, *, burn_in: int = 0) -> pd.DataFrame:
     result = encode(frame)
     if result.n_worlds == n_draws > 1:
         warn(
-            f"None of the {n_draws:,} draws repeats, so all tie for most probable: that score is "
-            "their mean, and most_probable() is just one of them."
+            f"None of the {n_draws:,} draws repeats, so they all tie for most probable. The most "
+            "probable score is therefore the mean over the draws, and most_probable() returns just "
+            "one of them."
         )
     return factorize(result).to_frame()
 
@@ -110,7 +111,10 @@ def _number_draws(table: pd.DataFrame, burn_in: int, is_dblink: bool) -> Ints:
         )
     is_kept = keys.groupby("chain")["step"].rank(method="dense") > burn_in
     if not is_kept.any():
-        raise DataError(f"No draw is left after a burn_in of {burn_in:,}", "It counts draws.")
+        raise DataError(
+            f"No draw is left after a burn_in of {burn_in:,}",
+            "Lower burn_in. It is a number of draws, not of iterations.",
+        )
     return np.where(is_kept, keys.groupby(["chain", "step"]).ngroup(), -1)
 
 
@@ -123,9 +127,9 @@ def _from_matrix(table: pd.DataFrame, draw: Ints) -> tuple[Ids, Ints, Any]:
     labels = table.to_numpy(dtype=None if table.dtypes.nunique() == 1 else object)
     if (table.isin([-1, "-1"]).to_numpy().sum(axis=1) > 1).any():
         raise DataError(
-            "The label -1 on several tuples of a draw is ambiguous",
-            "Give each a label of its own if it means that they are alone, or another label if "
-            "it is an ordinary cluster.",
+            "The label -1 on several records of a draw is ambiguous",
+            "If -1 means that a record has no duplicate, give each of these records a label of its "
+            "own. If -1 is an ordinary cluster, give that cluster another label.",
         )
     cell_column = np.tile(np.arange(len(tuples)), len(table))
     return tuples.take(cell_column), np.repeat(draw, len(tuples)), labels.ravel()
@@ -140,7 +144,10 @@ def _from_lists(structures: pd.Series, draw: Ints) -> tuple[Ids, Ints, Any]:
     except (pa.ArrowException, TypeError):
         members = None
     if members is None or isinstance(structures.iloc[0], str):
-        raise DataError("linkageStructure must hold lists of lists of ids", "Read it from Parquet.")
+        raise DataError(
+            "linkageStructure must hold lists of lists of ids",
+            "Read the chain from dblink's Parquet output, which keeps the lists.",
+        )
     _refuse_size(len(members))
     cluster = pc.list_parent_indices(clusters).to_numpy()
     world = draw[pc.list_parent_indices(rows).to_numpy()[cluster]]
@@ -148,4 +155,9 @@ def _from_lists(structures: pd.Series, draw: Ints) -> tuple[Ids, Ints, Any]:
 
 
 def _refuse_size(n_labels: int) -> None:
-    refuse_above(limits.OUTPUT_ROWS, n_labels, "The draws hold {} labels", "Thin the chain.")
+    refuse_above(
+        limits.OUTPUT_ROWS,
+        n_labels,
+        "The draws hold {} labels",
+        "Thin the chain, for example by keeping every tenth draw.",
+    )

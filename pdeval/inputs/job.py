@@ -37,9 +37,10 @@ from pdeval.model.scope import require_sources
 from pdeval.progress import step
 
 _NAME_SOURCES = (
-    "If so, the result must name its sources: give it a column source_dataset, or in Python build "
-    "it with from_pairs(pairs, sources=('a', 'b')). If both columns are ids of one table, rename "
-    "them to id_l and id_r, and drop the rows that pair an id with itself."
+    "If the pairs do link two tables, the result must name its sources: give it a column "
+    "source_dataset, or in Python build it with from_pairs(pairs, sources=('a', 'b')). If both "
+    "columns are ids of one table, rename them to id_l and id_r, and drop the rows that pair an id "
+    "with itself."
 )
 
 
@@ -151,7 +152,7 @@ class Job:
 def lacks_unpaired(purpose: str) -> DataError:
     """Build the error for a figure that needs all records. `purpose` starts its sentence."""
     return DataError(
-        f"{purpose} all records, and those that are in no pair are not known",
+        f"{purpose} all records, but the records that are in no pair are not known",
         "Pass all records with {}.",
         [Option("records")],
     )
@@ -210,8 +211,9 @@ def require_pairs(pairs: PairTable) -> None:
     if not pairs.n_rows:
         raise DataError(
             "The table of pairs has no rows",
-            "Check how it was written or filtered. If the matcher really found none, give each "
-            "record a cluster of its own, or in Python pass [] as the pairs.",
+            "Check how the table was written or filtered. If the matcher really found no pairs, "
+            "pass cluster labels that give each record a cluster of its own, or in Python pass [] "
+            "as the pairs.",
         )
 
 

@@ -178,10 +178,11 @@ def _refuse_ordinary_cluster(labels: Ids, alone_labels: Collection[Any]) -> None
         is_label = ids.equal_to(counts.field("values"), label)
         if 1 < sizes[is_label].sum() <= sizes[~is_label].max(initial=0) and (sizes == 1).any():
             raise DataError(
-                f"{label} looks like an ordinary cluster here, and --unassigned applies to both "
-                "the result and the gold standard",
-                "If it means alone only in the gold standard, pass {} instead. If only in the "
-                "result, add {}. If in both, pass both flags.",
+                f"The label {label} looks like an ordinary cluster here, but --unassigned applies "
+                "to both the result and the gold standard",
+                "If the label means 'no duplicate' only in the gold standard, pass {} instead. If "
+                "it means that only in the result, add {}. If it means that in both, pass both "
+                "flags.",
                 [Option("gold_unassigned", label), Option("gold_unassigned", [])],
             )
 
@@ -195,8 +196,9 @@ def _are_sets_of_ids(data: Any) -> bool:
 def _read_any_form(data: Any, naming: Naming, other_ids: Ids | None) -> tuple[Ids, Ids]:
     if zingg.is_training_data(data):
         raise DataError(
-            "With z_isMatch, the groups are judged pairs, and not clusters",
-            "Pass the table itself as the gold standard.",
+            "The column z_isMatch shows that this is Zingg's training data, which holds judged "
+            "pairs and not clusters",
+            "Pass the table itself as the gold standard, without converting it to labels.",
         )
     if isinstance(data, pd.DataFrame):
         column = cluster_column(data, naming)
@@ -223,8 +225,8 @@ def _labels_of_long_format(table: pd.DataFrame, tuple_ids: Ids, labels: Ids) -> 
     if table["world_id"].nunique() > 1 and ids.has_repeats(tuple_ids):
         raise DataError(
             "Labels must be one clustering, and this is an uncertain result with several worlds",
-            "If it is meant as the result, swap the arguments. To use its likeliest clustering, "
-            "take its .dedup.most_probable() in Python.",
+            "If this table is meant as the result, swap the arguments. To use its most probable "
+            "clustering, call its .dedup.most_probable() in Python.",
         )
     if "factor_id" not in table or labels.null_count or not len(labels):
         return labels

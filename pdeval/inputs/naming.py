@@ -195,7 +195,10 @@ def cluster_column(table: pd.DataFrame, naming: Naming) -> Hashable:
         if name in (column, naming.id) or not _LIKE_A_LABEL.fullmatch(names.letters(name)):
             continue
         if table.empty or not table[name].equals(table[column]):
-            rule = f"Either {column!r} or {name!r} could be the clusters, and the other the truth"
+            rule = (
+                f"Either {column!r} or {name!r} could hold the clusters, and the other may hold "
+                "the truth"
+            )
             raise DataError(rule, "Name the right one with {}.", [Option("cluster")])
     return column
 

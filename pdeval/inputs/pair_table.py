@@ -232,9 +232,10 @@ class PairTable:
         if has_two_scores.any():
             raise DataError(
                 f"A pair may have only one {'answer' if self.labelled else 'probability'}",
-                "If the two columns hold ids of different sources, add source_dataset_l and "
-                "source_dataset_r, or pass {}. If not, give a pair's rows one value: the highest "
-                "links what any of them would.",
+                "These pairs are in several rows with different values. If the two id columns "
+                "refer to different sources, add source_dataset_l and source_dataset_r, or pass "
+                "{}. Otherwise, keep one value for each pair. If you keep the highest, a pair is "
+                "linked whenever any of its rows would link it.",
                 [Option("sources", ("a", "b"))],
                 noun="pair",
                 offenders=links.ids_of(self.tuple_ids, np.flatnonzero(has_two_scores)),
@@ -343,7 +344,8 @@ class PairTable:
         if len(outside):
             raise DataError(
                 f"The scores are probabilities, so a {name} of {outside[0]:g} is on another scale",
-                "Use one from 0 to 1. If it is a match weight, and the pairs have those, pass {}.",
+                "Use a value from 0 to 1. If your value is a match weight, and the pairs have a "
+                "column of match weights, pass {}.",
                 [Option("prob", "match_weight")],
             )
 
@@ -367,9 +369,9 @@ class PairTable:
         raise DataError(
             f"The scores run from {lowest:g} to {highest:g}{remark}, so "
             f"a {name} of {thresholds.max():g} would take {share} of the pairs",
-            "Give it on their scale, or turn the scores into probabilities: divide percentages by "
-            "100, and take the exponential of logarithms. To take all pairs on purpose, use 0, and "
-            "to take none, use 1.",
+            "Give a value on the scale of the scores, or turn the scores into probabilities: "
+            "divide percentages by 100, and take the exponential of logarithms. To take all pairs "
+            "on purpose, use 0. To take none, use 1.",
         )
 
 

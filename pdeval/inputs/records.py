@@ -63,7 +63,9 @@ class Records:
         id_names = known_columns(table, names.ID if naming.id is None else [str(naming.id)])
         if len(id_names) > 1:
             rule = f"Several columns could be the id: {id_names}"
-            raise DataError(rule, "Keep one id, or name it with {}.", [Option("id")])
+            raise DataError(
+                rule, "Keep one id column, or name the right one with {}.", [Option("id")]
+            )
         if of_result and other_ids is not None and not id_names and _index_holds(table, other_ids):
             table = table.rename_axis([name or "tuple_id" for name in table.index.names])
 
@@ -77,8 +79,9 @@ class Records:
         if ids.has_repeats(self.tuple_ids):
             all_ids = ids.to_series(self.tuple_ids)
             raise DataError(
-                "records may have only one row for an id",
-                "Drop the repeats if they are copies. If sources share ids, add source_dataset.",
+                "The records may have only one row for an id",
+                "If the repeated rows are copies, drop them. If they are from different sources "
+                "that use the same ids, add a column source_dataset.",
                 noun="id",
                 offenders=all_ids[all_ids.duplicated()].unique().tolist(),
             )
@@ -100,8 +103,11 @@ def with_fields(table: pd.DataFrame, records: Records | None) -> pd.DataFrame:
             new_columns[f"{name}{suffix}"] = values.take(rows)
     clashes = [name for name in new_columns if name in table]
     if clashes:
-        rule = f"The fields of records would take the column names {clashes}"
-        raise DataError(rule, "Rename them.")
+        rule = (
+            "The fields of the records cannot be added to the output, which uses the column names "
+            f"{clashes} itself"
+        )
+        raise DataError(rule, "Rename those fields in the records.")
     return table.assign(**new_columns)
 
 
@@ -123,10 +129,11 @@ def require_same_sources(pair_ids: Ids, other_ids: Ids, other_input: str = "reco
     pair_sources, other_sources = _source_names(pair_ids), _source_names(other_ids)
     if (pair_sources or other_sources) and set(pair_sources).isdisjoint(other_sources):
         raise DataError(
-            f"The pairs and the {other_input} spell their ids differently: the pairs have "
-            f"{pair_ids[0].as_py()!r}, the {other_input} {other_ids[0].as_py()!r}",
-            "Give both their source columns, with the same names. For pairs that have none, name "
-            "the source of their left and of their right side, as in {}.",
+            f"The pairs and the {other_input} write their ids differently: for example, "
+            f"{pair_ids[0].as_py()!r} in the pairs and {other_ids[0].as_py()!r} in the "
+            f"{other_input}",
+            "Give both tables source columns, with the same names for the sources. If the pairs "
+            "have no source columns, name the sources of their left and right side, as in {}.",
             [Option("sources", tuple(other_sources) if len(other_sources) == 2 else ("a", "b"))],
         )
 
@@ -151,7 +158,10 @@ def require_records(wanted_ids: Ids, record_ids: Ids, can_drop: bool = False) ->
 
 def unknown_ids_error(examples: Ids, n_unknown: int, can_drop: bool = False) -> DataError:
     """Build the error for ids that are not among the records."""
-    fix = "Pass all the records that the matcher was run on, and spell the ids alike."
+    fix = (
+        "Pass all the records that the matcher was run on, and check that the ids are written the "
+        "same way in every table."
+    )
     options = []
     if can_drop:
         fix += " To score only the shared ids, pass {}."
@@ -172,9 +182,9 @@ def _index_holds(table: pd.DataFrame, result_ids: Ids) -> bool:
         could_be_ids = holds(values, result_ids) and values.is_unique
         if could_be_ids and (values.astype(str) != index_text).any():
             raise DataError(
-                f"The ids of records could be its index or its column {name!r}",
-                f"Pass {{}}, or records.set_index({name!r}), or name the index with "
-                "rename_axis('tuple_id').",
+                f"The ids of the records could be in the index or in the column {name!r}",
+                f"To use the column, pass {{}} or records.set_index({name!r}). To use the index, "
+                "name it with records.rename_axis('tuple_id').",
                 [Option("id", name)],
             )
     is_default_index = isinstance(index, pd.RangeIndex) and index.start == 0
@@ -193,7 +203,9 @@ def _read_bare_ids(values: Any) -> Ids:
     )
     is_on_dask = hasattr(values, "npartitions")
     if not hasattr(values, "__iter__") or is_on_dask or is_dict_of_lists:
-        raise DataError("They must be the records' ids, a table, or a list or dict of tables")
+        raise DataError(
+            "The records must be given as a list of ids, a table, or a list or dict of tables"
+        )
     if isinstance(values, pd.Index):
         return present_index_ids(values, "An id in tuples")
     return present_ids(values if hasattr(values, "dtype") else list(values), "An id in tuples")

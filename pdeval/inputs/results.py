@@ -49,10 +49,12 @@ def read_result(result: Any, naming: Naming = UNNAMED, other_ids: Ids | None = N
         return _read_own_format(table)
     if naming.cluster is None and not known_columns(table, names.CLUSTER):
         raise DataError(
-            f"Its columns are not known by name: {list(table.columns[:30])}",
+            "The table's columns are not known by name, so pdeval cannot tell what it holds: "
+            f"{list(table.columns[:30])}",
             "If each row is a record with its cluster, name the columns with {} and {}. If each "
-            "row is a pair, name them with {} and {}, and any score or answer with {}. If each "
-            "row is a draw, add a column named draw. If those names are data, add a header.",
+            "row is a pair, name the id columns with {} and {}, and any score or answer with {}. "
+            "If each row is a posterior draw, add a column named draw. If the names above are "
+            "really data, add a header row.",
             [Option(name) for name in ("id", "cluster", "left", "right", "prob")],
             aside=advice_on_nesting(table),
         )

@@ -155,9 +155,10 @@ def _read_separately(
     if ids.has_repeats(distinct_ids):
         all_ids = ids.to_series(distinct_ids)
         raise DataError(
-            "The tables of records share ids, so the result must say which table each is of",
-            "Give labels a column source_dataset. Give pairs source_dataset_l and "
-            "source_dataset_r, or name the table of their left and their right side, as in {}.",
+            "The tables of records share ids, so the result must say which table each id is from",
+            "If the result is cluster labels, add a column source_dataset. If it is pairs, add "
+            "source_dataset_l and source_dataset_r, or name the tables of the left and right side, "
+            "as in {}.",
             [Option("sources", tuple(table_names) if len(table_names) == 2 else ("a", "b"))],
             noun="id",
             offenders=all_ids[all_ids.duplicated()],
@@ -216,9 +217,10 @@ def _match_sources(
         if matching in matchings:
             return matching
     raise DataError(
-        f"It is not clear which table of records is which of the sources {source_names}",
-        "Each must hold all records of its source. Give each a column source_dataset with its "
-        "name; in Python, a dict from each name to its table will do too.",
+        f"It is not clear which table of records belongs to which of the sources {source_names}",
+        "Each table must hold all records of its source. Give each table a column source_dataset "
+        "with the name of its source. In Python, you can instead pass a dict from each source's "
+        "name to its table.",
     )
 
 
@@ -260,7 +262,8 @@ def refuse_swapped(first_rows: pd.DataFrame, pairs: PairTable, records: Records)
     swapped_ids = ids.qualify(other_source, ids.without_sources(left_ids))
     if agreement(swapped_ids) > agreement(left_ids) + _CLEARLY_BETTER:
         raise DataError(
-            f"The two tables of records seem to be swapped: the pairs' own {field_names[0]}_l and "
-            "other fields are those of the other table",
-            "Give them in the order, or under the names, that the matcher had.",
+            "The two tables of records seem to be swapped: the fields in the pairs, such as "
+            f"{field_names[0]}_l, agree better with the other table",
+            "Pass the tables in the same order, or under the same names, as you gave them to the "
+            "matcher.",
         )

@@ -24,20 +24,20 @@ from pdeval.model.joined import index_ids
 # `by` is a Series or dict from id to subgroup, a table of both, or the name of a field.
 Subgroups: TypeAlias = pd.Series | Mapping[Any, Any] | pd.DataFrame | str | None
 _BY_ID = (
-    "Index it by the records' ids, as in records.set_index('unique_id')['region'], or with several "
-    "sources by ['source_dataset', 'unique_id']."
+    "Index it by the records' ids, as in records.set_index('unique_id')['region']. With several "
+    "sources, index it by ['source_dataset', 'unique_id']."
 )
 NO_GROUP = Rule(
     "has_group",
-    "by needs a group for every tuple",
-    "tuple",
-    f"{_BY_ID} Name the blanks, as in by.fillna('unknown').",
+    "by needs a group for every record",
+    "record",
+    f"{_BY_ID} Give blank values a group of their own, as in by.fillna('unknown').",
 )
 
 
 def not_by_id() -> DataError:
     """Build the error for a `by` that does not give each id one group."""
-    return DataError("by must be a Series from tuple id to group, with each id once", _BY_ID)
+    return DataError("by must be a Series from record id to group, with each id once", _BY_ID)
 
 
 def as_subgroups(by: Any, job: Job | None = None) -> Any:
@@ -62,7 +62,10 @@ def as_subgroups(by: Any, job: Job | None = None) -> Any:
     id_names = known_columns(table, (*names.ID, *names.SOURCE, *named_by_user))
     others = table.columns.drop(id_names).tolist()
     if len(others) != 1:
-        rule = f"As a table, by needs the ids and one more column, not {others[:20]}"
+        rule = (
+            "If by is a table, it needs the ids and one more column, but its other columns are "
+            f"{others[:20]}"
+        )
         raise DataError(rule, _BY_ID)
     subgroups = table[others[0]]
     if not id_names:
@@ -83,10 +86,13 @@ def _field_by_id(records: Records, name: Any) -> pd.Series:
 
 def _no_such_field(name: object, records: Records | None) -> DataError:
     if records is None:
-        fix = f"{_BY_ID} In a report or an audit it may name a column of the records: pass {{}}."
+        fix = (
+            f"{_BY_ID} In a report or an audit, by may instead name a column of the records, if "
+            f"you also pass {{}}."
+        )
         return replace(not_by_id(), fix=fix, options=[Option("records")])
     rule = f"The records have no column {name!r}"
-    return DataError(rule, f"They have {list(records.fields)[:30]}.")
+    return DataError(rule, f"Their fields are {list(records.fields)[:30]}.")
 
 
 def _refuse_row_numbers(by: pd.Series, records: Records | None) -> None:
@@ -107,7 +113,8 @@ def _refuse_row_numbers(by: pd.Series, records: Records | None) -> None:
     if is_unclear:
         raise DataError(
             "The index of by may be the numbers of its rows, and not the records' ids",
-            f"{_BY_ID} If it is the ids, name it, as in by.rename_axis('tuple_id').",
+            f"{_BY_ID} If the index already holds the ids, give it a name, as in "
+            "by.rename_axis('tuple_id').",
         )
 
 
@@ -121,7 +128,9 @@ def read_subgroups(by: Any, tuple_ids: Ids) -> tuple[Ints, pd.Index]:
     try:
         row_subgroup, subgroup_names = pd.factorize(by, sort=True)
     except TypeError as error:
-        raise DataError(f"by must give each record one value ({error})", "Make it text.") from None
+        raise DataError(
+            f"by must give each record one value ({error})", "Convert its values to text."
+        ) from None
     # An id that `by` lacks has the position -1, and so gets the appended code of -1.
     subgroup = np.append(row_subgroup, -1)[ids.find(tuple_ids, by_ids)]
     if (subgroup < 0).any():

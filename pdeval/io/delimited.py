@@ -239,7 +239,8 @@ def _long_row_error(content: bytes, row_text: str, delimiter: str) -> DataError:
     whole_line = rf"(?<![^\r\n]){re.escape(row_text)}[\r\n]"
     content_above = re.split(whole_line.encode(), content)[0]
     return DataError(
-        f"Its rows do not fit its header: line {len(content_above.splitlines()) + 1} is longer",
+        f"Its rows do not fit its header: line {len(content_above.splitlines()) + 1} has more "
+        "cells than the header",
         f"Quote the cells that hold {delimiter!r}, and close every quote. Give each column a "
         "name in the header, and remove any title above it.",
     )

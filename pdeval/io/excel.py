@@ -44,7 +44,9 @@ def read_cells(path: Path, sheet: str | None) -> pa.Table:
         rule = f"It has no sheet {with_name}with any cells"
         raise DataError(rule, f"Its sheets are {all_sheets}.")
     if len(titles) > 1:
-        fix = "Keep one, or name it with pdeval.read_table(path, sheet=...)."
+        fix = (
+            "Keep only one of these sheets, or choose one with pdeval.read_table(path, sheet=...)."
+        )
         raise DataError(f"It has several sheets with tables: {titles}", fix)
     [title] = titles
     return as_grid(rows_by_sheet[title][headers[title].row :])
@@ -71,7 +73,9 @@ def _read_sheets(path: Path, sheet: str | None) -> tuple[dict[str, list[list[str
         raise
     except Exception as error:
         # A damaged file can raise almost any error of zipfile, zlib, the XML parser or openpyxl.
-        raise DataError(f"It is not a whole xlsx file ({error})", "Save it again.") from None
+        raise DataError(
+            f"It is damaged, incomplete or not an xlsx file ({error})", "Save it again."
+        ) from None
 
 
 def _filled_rows(worksheet: Any) -> Iterator[list[str]]:

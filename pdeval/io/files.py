@@ -39,7 +39,7 @@ def refuse_input_as_output(output: FilePath | None, inputs: Iterable[object]) ->
         return
     for source in inputs:
         if any(target.samefile(path) for path in _existing_paths(source)):
-            raise DataError(f"{output} is one of the inputs", "Write to another name.")
+            raise DataError(f"{output} is one of the inputs", "Choose another name for the output.")
 
 
 def _existing_paths(source: object) -> Iterator[str]:

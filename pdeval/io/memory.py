@@ -59,10 +59,10 @@ def require_room(head: pd.DataFrame, n_rows: int, wanted: Wanted = EVERYTHING) -
     available = memory_bytes()
     if needed > available:
         raise TooLargeError(
-            f"Its {n_rows:,} rows or so need about {_format_bytes(needed)} of memory, and there is "
-            f"{_format_bytes(available)}",
-            "Clustering and evaluating can work through it in parts, with {}. To load it all the "
-            "same, raise pdeval.limits.MEMORY_BYTES in Python.",
+            f"Its roughly {n_rows:,} rows need about {_format_bytes(needed)} of memory, but only "
+            f"{_format_bytes(available)} is available",
+            "To cluster or evaluate the table in parts, use {}. To load the whole table anyway, "
+            "raise pdeval.limits.MEMORY_BYTES in Python.",
             [Option("dask", call="the Dask frames of pdeval.scan_parquet")],
         )
 

@@ -77,7 +77,10 @@ def undamaged() -> Iterator[None]:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         rule = f"It is truncated, corrupted or not Parquet ({str(error).strip()[:200]})"
-        fix = "Restore it from a copy, or write it again, with any 128-bit integers as text."
+        fix = (
+            "Restore the file from a copy, or write it again. If it has 128-bit integers, write "
+            "them as text."
+        )
         raise DataError(rule, fix) from None
 
 
@@ -97,13 +100,19 @@ def _open_folder(folder: Path) -> ds.FileSystemDataset:
     # When it is given a schema, Arrow only lists the files, and opens none.
     listing = ds.dataset(folder, pa.schema([]), format=_FORMAT)
     if not listing.files:
-        raise DataError("The folder holds no file", "Name the table's own file or folder.")
+        raise DataError(
+            "The folder holds no file",
+            "Give the path of the table's file, or of the folder that holds its parts.",
+        )
     _refuse_table_with_log(listing.files)
     files = list(listing.get_fragments())
     for file in files:
         if Path(file.path).suffix.lower() in _OTHER_SUFFIXES:
-            fix = "If it holds rows of the table, write them as Parquet. If not, move it out."
-            raise DataError(f"{file.path} is no Parquet file", fix)
+            fix = (
+                "If this file holds rows of the table, convert it to Parquet. Otherwise, move it "
+                "out of the folder."
+            )
+            raise DataError(f"{file.path} is not a Parquet file", fix)
         _check_footer(file)
 
     file_schema = _common_schema(files)
@@ -119,8 +128,10 @@ def _refuse_table_with_log(paths: list[str]) -> None:
     for folder in folders:
         if logs := [log for pattern in _TABLE_LOGS for log in glob(pattern, root_dir=folder)]:
             raise DataError(
-                f"{folder / logs[0]} marks a table whose files may hold rows that it no longer has",
-                "Load it with a reader of its format, such as Delta or Iceberg, and pass that.",
+                f"{folder / logs[0]} shows that the table has a log of changes, so its Parquet "
+                "files may still hold deleted or outdated rows",
+                "Load the table with a reader for its format, such as Delta or Iceberg, and pass "
+                "the loaded table.",
             )
 
 
@@ -129,7 +140,7 @@ def _common_schema(files: list[ds.ParquetFileFragment]) -> pa.Schema:
     schema = files[0].physical_schema
     for file in files[1:]:
         if set(file.physical_schema.names) != set(schema.names):
-            fix = "Keep the files of one table in a folder."
+            fix = "All files in the folder must be parts of one table. Move any other files out."
             raise DataError(f"{file.path} has other columns than {files[0].path}", fix)
         if file.physical_schema.equals(schema):
             continue
@@ -138,7 +149,9 @@ def _common_schema(files: list[ds.ParquetFileFragment]) -> pa.Schema:
             schema = pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
             rule = f"{file.path} has other types than {files[0].path} ({error})"
-            raise DataError(rule, "Write each column with one type.") from None
+            raise DataError(
+                rule, "Write the files again, so that each column has the same type in all of them."
+            ) from None
     return schema
 
 
@@ -179,7 +192,10 @@ def _check_footer(file: ds.ParquetFileFragment) -> None:
     if _VERSION_KEY in metadata:
         version = json.loads(metadata[_VERSION_KEY])["format_version"]
         if version > FORMAT_VERSION:
-            rule = f"It has format version {version}, and this pdeval reads up to {FORMAT_VERSION}"
+            rule = (
+                f"It has format version {version}, but this release of pdeval only reads versions "
+                f"up to {FORMAT_VERSION}"
+            )
             raise DataError(rule, "Upgrade pdeval.")
 
     # When Arrow copies one of our files, the copy has a new footer with the old checksum. It can be
@@ -331,7 +347,10 @@ def to_series(column: Any) -> pd.Series:
 def write_parts(parts: Iterable[pd.DataFrame], path: FilePath) -> None:
     """Write one or more frames with the same columns as one file."""
     if Path(path).suffix.lower() in _OTHER_SUFFIXES:
-        raise DataError(f"{path} names another kind of file", "End it in .parquet.")
+        raise DataError(
+            f"The output is Parquet, but the name {path} has the ending of another kind of file",
+            "Use a name that ends in .parquet.",
+        )
     tables = (_to_arrow(part) for part in parts)
     first_table = next(tables)
     version = json.dumps({"format_version": FORMAT_VERSION})
@@ -366,4 +385,8 @@ def _to_arrow(frame: pd.DataFrame) -> pa.Table:
         return table.replace_schema_metadata({**table.schema.metadata, _ATTRS_KEY: attrs})
     except (pa.ArrowException, OverflowError, UnicodeEncodeError) as error:
         rule = f"A column cannot be stored in Parquet: {error.args[-1]}"
-        raise DataError(rule, "Give it one type and valid text, or drop it.") from None
+        raise DataError(
+            rule,
+            "Convert the column to a single type, and make sure that any text in it is valid. Or "
+            "drop the column.",
+        ) from None

@@ -70,7 +70,7 @@ def refuse_unclosed(content: bytes, delimiter: str) -> None:
         up_to_quote = content[: len(content) - len(rest) + 1]
         line = len(up_to_quote.splitlines())
         raise DataError(
-            f"A quote opens a cell in line {line}, and none closes it", _STRAY_QUOTE_FIX
+            f"A quote opens a cell in line {line}, and is never closed", _STRAY_QUOTE_FIX
         )
 
 
@@ -104,7 +104,8 @@ def refuse_merged_rows(
             shown = str(column[position])[:_SHOWN_CHARACTERS]
             line = _line_of(grid, position)
             raise DataError(
-                f"A quote in line {line} seems to swallow whole rows: {shown!r}",
+                f"A quote in line {line} seems to be stray, because it turns several rows into one "
+                f"cell: {shown!r}",
                 f"{_STRAY_QUOTE_FIX} If this really is one cell, save the table as xlsx or "
                 "Parquet.",
             )

@@ -140,8 +140,11 @@ def _read_text_cells(files: list[Path], encoding: str | None) -> pa.Table:
         with within(file.name) if len(files) > 1 else nullcontext():
             grids.append(delimited.split_cells(content, file.name))
     if any(cells.rows_of(grid[:1]) != cells.rows_of(grids[0][:1]) for grid in grids):
-        fix = "Keep one table in a folder, with the header in each file: Spark needs header=True."
-        raise DataError("Its parts start with different rows", fix)
+        fix = (
+            "The folder must hold only one table, and each file must start with the same header. "
+            "In Spark, write the table with header=True."
+        )
+        raise DataError("The files in this folder start with different rows", fix)
     return pa.concat_tables([grids[0], *(grid[1:] for grid in grids[1:])])
 
 

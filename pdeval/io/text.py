@@ -37,15 +37,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
             stream.seek(0)
             return stream.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DataError(f"It is not a whole gzip file ({error})", "Copy it again.") from None
+        raise DataError(
+            f"It is damaged, incomplete or not a gzip file ({error})", "Copy it again."
+        ) from None
 
 
 def _refuse_size_above(limit: int, n_bytes: int) -> None:
     if n_bytes > limit:
         raise TooLargeError(
             f"It holds more than the limit of {limit:,} bytes",
-            "Convert a table to Parquet, or to unpacked CSV in UTF-8 with one row on each line and "
-            "no title. Or raise the limit in pdeval.limits.",
+            "This limit is for files that must be loaded whole. If the file is a table, convert it "
+            "to Parquet, or to uncompressed CSV in UTF-8 with one row on each line and no title "
+            "above the header. Or raise the limit in pdeval.limits.",
         )
 
 
@@ -67,7 +70,9 @@ def _decode(content: bytes, encoding: str | None) -> str:
         try:
             return content.decode(encoding)
         except (LookupError, UnicodeDecodeError) as error:
-            raise DataError(f"It cannot be read as {encoding} ({error})", "Name another.") from None
+            raise DataError(
+                f"It cannot be read as {encoding} ({error})", "Try another encoding."
+            ) from None
     # With no threshold, an encoding is not rejected just because the text looks odd in it.
     matches = charset_normalizer.from_bytes(
         content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
@@ -76,8 +81,8 @@ def _decode(content: bytes, encoding: str | None) -> str:
     if best is None or "\0" in str(best):
         raise DataError(
             "It is not text in UTF-8, UTF-16 or Windows-1252",
-            "Save it as CSV (UTF-8), as xlsx or as Parquet, under a name with that ending. In "
-            "Python, pdeval.read_table also takes its encoding, as in encoding='cp850'.",
+            "Save it as CSV (UTF-8), xlsx or Parquet, with the matching file ending. In Python, "
+            "you can instead name its encoding, as in pdeval.read_table(path, encoding='cp850').",
         )
     return str(best)
 
@@ -126,8 +131,8 @@ def _refuse_wrapped_table(values: list[Any]) -> None:
         if _are_objects(value):
             raise DataError(
                 f"It is one JSON object, which has a table under the key {key!r}",
-                f"Load that table in Python, with pandas.json_normalize(json.load(file), {key!r}), "
-                'and pass it, or save it with to_json(orient="records").',
+                f"Load that table in Python with pandas.json_normalize(json.load(file), {key!r}). "
+                'Then pass the DataFrame, or save it with to_json(orient="records").',
             )
 
 

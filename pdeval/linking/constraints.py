@@ -50,10 +50,10 @@ def source_bits(pairs: PairTable, one_to_one: bool) -> Ints:
     source = sources_of(pairs).clip(min=0)
     if source.max() > MOST_SOURCES:
         raise DataError(
-            f"A one-to-one job handles {MOST_SOURCES + 1} sources, and there are "
+            f"A one-to-one job handles at most {MOST_SOURCES + 1} sources, and there are "
             f"{source.max() + 1}",
-            "Leave out {}. In Python, decisions= can give the pairs within a source as "
-            "non-matches.",
+            "Leave out {}. In Python, you can instead pass the pairs within each source as "
+            "non-matches, with decisions=.",
             [Option("one_to_one", True)],
         )
     return 1 << source
@@ -79,9 +79,10 @@ def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
     broken = np.flatnonzero((links.score == -np.inf) & (group[links.a] == group[links.b]))
     if len(broken):
         raise DataError(
-            "Sure matches may not join a pair that is a sure non-match (a contradiction)",
-            "Correct one of the answers. If they are a matcher's, whose no forbids nothing, name "
-            "their column with {} and pass {}.",
+            "The answers contain a contradiction: a pair is answered as a non-match, but a chain "
+            "of matches joins its two records",
+            "Correct one of the answers. If they are a matcher's predictions, so that a no should "
+            "not keep two records apart, name their column with {} and pass {}.",
             [Option("prob"), Option("threshold", 1)],
             noun="pair",
             offenders=links.ids_of(tuple_ids, broken),
@@ -90,11 +91,11 @@ def forced_groups(links: Links, bits: Ints, tuple_ids: Ids) -> Ints:
     repeats_source = _repeats_source(group, bits)
     if repeats_source.any():
         raise DataError(
-            "In a one-to-one job, sure matches may not join records of one source (a "
-            "contradiction)",
+            "The answers contain a contradiction: the job is one-to-one, but the matches join "
+            "records of one source",
             "Correct one of the answers, or leave out {}.",
             [Option("one_to_one", True)],
-            noun="tuple",
+            noun="record",
             offenders=tuple_ids.filter(repeats_source),
             check="one_to_one",
         )

@@ -80,7 +80,10 @@ class Method:
     def warn_of_link_job(self, all_cross: bool) -> None:
         """Suggest `one_to_one` for worlds, if every scored pair crosses sources."""
         if self.builds_worlds and all_cross and not self.one_to_one:
-            fix = "If no source has duplicates of its own, pass {}."
+            fix = (
+                "If no source has duplicates of its own, pass {}, so that no cluster gets two "
+                "records of one source."
+            )
             options = [Option("one_to_one", True)]
             warn(DataWarning("Every scored pair crosses sources", fix, options))
 
@@ -114,7 +117,7 @@ def link(
     if decisions is not None:
         job, reviewed, set_aside = read_reviewed(job, decisions, one_to_one)
     if not len(job.tuple_ids):
-        raise DataError("There are no pairs and no tuples", "Pass the records' ids as tuples=.")
+        raise DataError("There are no pairs and no records", "Pass the records' ids as tuples=.")
     result, n_added = build_result(job, method, reviewed)
     method.warn_of_link_job(job.scored.all_cross)
     notes = method.notes(
@@ -181,7 +184,7 @@ def require_probabilities(links: Links, tuple_ids: Ids) -> None:
     if len(outside):
         raise DataError(
             "A pair's probability must be between 0 and 1",
-            "For a score on another scale, pass {}.",
+            "If the scores are not probabilities, pass {} with a value on their scale.",
             [Option("threshold")],
             noun="pair",
             offenders=links.ids_of(tuple_ids, outside),
@@ -217,7 +220,7 @@ def _require_scores(pairs: PairTable, is_found_by_name: bool) -> None:
             return
         rule += f", and {pairs.column!r} holds answers"
     options = [Option("prob"), Option("threshold")]
-    raise DataError(rule, "Name its column with {}, or leave out {}.", options)
+    raise DataError(rule, "Name the column of scores with {}, or leave out {}.", options)
 
 
 def _are_zero_or_one(score: Floats) -> bool:

@@ -31,7 +31,7 @@ def format_columns(names: Iterable[object]) -> list[str]:
     present = [name for name in COLUMNS if name in names]
     if absent := [name for name in ("tuple_id", "cluster_id") if name not in names]:
         raise DataError(
-            f"The frame needs the column {' and '.join(absent)}, and has {names[:20]}",
+            f"The frame needs the column {' and '.join(absent)}, but its columns are {names[:20]}",
             "Convert cluster labels with pdeval.from_labels, or pairs with pdeval.from_pairs.",
         )
     if repeated := [name for name in present if names.count(name) > 1]:
@@ -41,9 +41,9 @@ def format_columns(names: Iterable[object]) -> list[str]:
         lacking = [name for name in _WORLD_COLUMNS if name not in names]
         raise DataError(
             f"The frame has {' and '.join(uncertainty)} but no {' and no '.join(lacking)}",
-            "An uncertain result needs world_id and prob, and factor_id if it has several "
-            "factors. Add what is missing, or keep only tuple_id and cluster_id for a "
-            "deterministic one.",
+            "An uncertain result needs world_id and prob, and also factor_id if it has several "
+            "factors. Add the missing columns. If the frame is a single clustering, keep only "
+            "tuple_id and cluster_id.",
         )
     return present if uncertainty else ["tuple_id", "cluster_id"]
 
@@ -51,7 +51,7 @@ def format_columns(names: Iterable[object]) -> list[str]:
 def require_rows(n_rows: int) -> None:
     """Refuse an empty frame."""
     if n_rows == 0:
-        raise DataError("The frame is empty", "Give it a row for each tuple.")
+        raise DataError("The frame is empty", "Give it a row for each record.")
 
 
 def read_columns(frame: pd.DataFrame, *, weights: bool = False) -> Rows:

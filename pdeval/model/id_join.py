@@ -27,17 +27,17 @@ NOT_IN_GOLD = Rule(
     "id_in_gold",
     "Every id of the result must be in the gold standard",
     "id",
-    "Pass {} if each is a cluster of its own on the other side, or {} to score the shared ids. If "
-    "the gold standard is a labelled sample, use {}: scoring the labelled tuples alone overstates "
-    "precision.",
+    "Pass {} if the gold standard leaves out records that have no duplicate, or {} to score only "
+    "the shared ids. If the gold standard is a labelled sample, use {}, because scoring only the "
+    "labelled records overstates precision.",
     (*_POLICIES, Option("estimate", call="estimate()")),
 )
 NOT_IN_RESULT = Rule(
     "id_in_result",
     "Every id of the gold standard must be in the result",
     "id",
-    "Pass {} if the result leaves out records that have no duplicate, or {} to score the shared "
-    "ids.",
+    "Pass {} if the result leaves out records that have no duplicate, or {} to score only the "
+    "shared ids.",
     _POLICIES,
 )
 
@@ -136,8 +136,8 @@ def nothing_shared(result_id: Any, gold_id: Any) -> DataError:
     return DataError(
         f"The result and the gold standard share no id: the result has {result_id!r}, the gold "
         f"standard {gold_id!r}",
-        "Spell the ids alike on both sides. With several sources, give both their source "
-        "columns, or name the left and the right source of pairs that have none with {}. If "
-        "the source is just a field of one table, pass {}.",
+        "Write the ids the same way in both. If there are several sources, give both tables their "
+        "source columns. For pairs without source columns, name the left and the right source with "
+        "{}. If the source column is just a field of one table, pass {}.",
         [Option("sources", None, FROM_PAIRS), Option("sources", False, FROM_PAIRS)],
     )

@@ -73,7 +73,10 @@ class Joined:
 def index_ids(index: pd.Index) -> ids.Ids:
     """Read tuple ids from a pandas index, which may have the two levels (source, id)."""
     if index.nlevels > 2:
-        raise DataError(f"An index of ids has one level, or (source, id), not {index.nlevels}")
+        raise DataError(
+            "An index of ids must have one level, or the two levels (source, id), but this index "
+            f"has {index.nlevels}"
+        )
     tuple_ids = ids.as_ids(index.get_level_values(-1), "tuple_id")
     if index.nlevels == 2 and index.get_level_values(0).nunique(dropna=False) > 1:
         return ids.qualify(ids.as_ids(index.get_level_values(0), "source"), tuple_ids)
@@ -86,7 +89,10 @@ def gold_frame(gold: Any) -> pd.DataFrame:
         tuple_ids = pd.arrays.ArrowExtensionArray(index_ids(gold.index))
         return pd.DataFrame({"tuple_id": tuple_ids, "cluster_id": gold.array})
     if hasattr(gold, "npartitions"):
-        raise DataError("It is a Dask frame, so the result must be too: use pdeval.scan_parquet")
+        raise DataError(
+            "It is a Dask frame, so the result must be a Dask frame too. Open the result with "
+            "pdeval.scan_parquet"
+        )
     if not isinstance(gold, pd.DataFrame):
         raise DataError(
             f"It must be a DataFrame or a Series, not {type(gold).__name__}",

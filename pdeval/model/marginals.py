@@ -74,7 +74,8 @@ def _list_pairs(result: Result, is_wanted: PairFilter) -> pd.DataFrame:
         limits.OUTPUT_ROWS,
         n_pairs,
         "This would list {} pairs",
-        "Use clusters() or most_probable(), which list tuples, or certain_scores(gold) for counts.",
+        "Use clusters() or most_probable(), which list records instead of pairs. To get only the "
+        "counts of pairs, use certain_scores(gold).",
     )
     _, by_atom = groups.sort_with_order(leader)
     atom_start = groups.offsets(atoms.size)
@@ -230,6 +231,7 @@ def warn_of_sample(sampled_factors: float) -> None:
     """Warn that the scores are incomplete, if any factors hold only a sample of their worlds."""
     if sampled_factors:
         warn(
-            f"In {sampled_factors:,.0f} factor(s) the worlds are only some of the possible ones: "
-            "min, max and certain hold for those, and error does not cover the rest."
+            f"In {sampled_factors:,.0f} factor(s) the worlds are only some of the possible ones, "
+            "because the factor is marked as sampled. The figures min, max and certain describe "
+            "only the worlds that were kept, and error does not account for the other worlds."
         )

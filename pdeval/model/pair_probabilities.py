@@ -307,7 +307,9 @@ def _refuse_steps(factor_steps: Floats) -> None:
     refuse_above(
         limits.CERTAIN_STEPS,
         factor_steps.max(initial=0),
-        "One factor has so many tuples and worlds that its pair probabilities take {} steps",
-        "Split it with factorize(), keep its likeliest worlds with worlds(k), or use "
-        "evaluate(gold, eps=0) or certain_clusters().",
+        "One factor has so many records and worlds that computing its pair probabilities would "
+        "take {} steps",
+        "Split the factor with factorize(), or keep only the most probable worlds with worlds(k). "
+        "Or use evaluate(gold, eps=0) or certain_clusters(), which do not need these "
+        "probabilities.",
     )

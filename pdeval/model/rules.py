@@ -28,7 +28,10 @@ COLUMNS = (*ID_COLUMNS, "prob", "sampled")
 _MAX_PROB = 1 + 1e-12
 
 FROM_LABELS = "pdeval.from_labels(data, {})"
-ALONE_OR_CLUSTER = "Use {} if it means that each is alone, or {} if it is an ordinary cluster."
+ALONE_OR_CLUSTER = (
+    "Use {} if the label means that a record has no duplicate, or {} if the label is an ordinary "
+    "cluster."
+)
 
 
 def unassigned(label: Any) -> tuple[Option, Option]:
@@ -98,7 +101,7 @@ NULL_TUPLE = CellRule(
     "id_not_blank",
     "tuple_id may not be null or blank",
     "row",
-    "Shown is each row's cluster_id. Give these rows an id, or drop them.",
+    "The values shown are the cluster_id of each row. Give these rows an id, or drop them.",
     columns=("tuple_id",),
     test=_blank,
 )
@@ -106,8 +109,9 @@ NULL = CellRule(
     "not_blank",
     "{column} may not be null or blank",
     "row",
-    "Shown is each row's tuple_id. Fill it in. If no label means that a record was not reviewed, "
-    "leave its row out; if it means that the record is alone, use {}.",
+    "The values shown are the tuple_id of each row. Fill in the blank cells. If a blank label "
+    "means that the record was not reviewed, leave its row out. If it means that the record has no "
+    "duplicate, use {}.",
     (Option("unassigned", "", FROM_LABELS),),
     columns=("factor_id", "world_id", "cluster_id"),
     test=_blank,
@@ -125,7 +129,8 @@ RANGE = CellRule(
     "between_0_and_1",
     "prob must be between 0 and 1",
     "row",
-    "If these are weights, divide them by their factor's sum: in Python, df.dedup.normalize().",
+    "If these are weights, divide them by the sum over their factor's worlds. In Python, "
+    "df.dedup.normalize() does that.",
     columns=("prob",),
     test=_not_a_probability,
 )
@@ -142,26 +147,27 @@ CELL_RULES = (ID, NULL_TUPLE, NULL, NUMBER, RANGE, FLAG)
 
 TWO_FACTORS = RowRule(
     "one_factor_per_tuple",
-    "A tuple may be in only one factor",
-    "tuple",
-    "Factors that share a tuple are not independent: make them one factor.",
+    "A record may be in only one factor",
+    "record",
+    "Factors that share a record are not independent, so combine them into one factor.",
     column="tuple_id",
     test=Rows.in_two_factors,
 )
 TWICE = RowRule(
     "once_per_world",
-    "A tuple may appear only once in a world",
-    "tuple",
-    "If ids repeat between sources, add a column source_dataset. If a record is in several "
-    "clusters, give the table as pairs: merged with itself on those, with suffixes _l and _r.",
+    "A record may appear only once in a world (that is, in one clustering)",
+    "record",
+    "If different sources use the same ids, add a column source_dataset. If a record really is in "
+    "several clusters, pass pairs instead: merge the table with itself on the cluster column, with "
+    "the suffixes _l and _r.",
     column="tuple_id",
     test=Rows.twice_in_a_world,
 )
 ABSENT = RowRule(
     "in_every_world",
-    "Every world of a factor must list all of the factor's tuples",
-    "tuple",
-    "Where a tuple is absent, add a row that gives it a cluster of its own.",
+    "Every world of a factor must list all of the factor's records",
+    "record",
+    "Where a world lacks a record, add a row that gives the record a cluster of its own.",
     column="tuple_id",
     test=Rows.absent_from_a_world,
 )
@@ -169,8 +175,9 @@ VARYING = RowRule(
     "one_prob_per_world",
     "prob must be the same on every row of a world",
     "factor",
-    "It is the world's probability. Give probabilities of pairs as a table of tuple_a, tuple_b and "
-    "prob, which in Python goes to pdeval.from_pairs.",
+    "prob is the probability of the whole world. If you have probabilities of pairs, pass them as "
+    "a table with the columns tuple_a, tuple_b and prob. In Python, pass that table to "
+    "pdeval.from_pairs.",
     column="prob",
     test=Rows.with_varying_prob,
 )
@@ -178,14 +185,15 @@ SUM = RowRule(
     "probs_sum_to_1",
     "The worlds of a factor must have probabilities that sum to 1 within 1e-6",
     "factor",
-    "Add the missing worlds, or rescale: in Python, with df.dedup.normalize().",
+    "Add the missing worlds, or rescale the probabilities. In Python, df.dedup.normalize() "
+    "rescales them.",
     column="prob",
     test=Rows.not_summing_to_one,
 )
 MINUS_ONE = RowRule(
     "minus_one_at_most_once",
-    "The label -1 on several tuples is ambiguous",
-    "tuple",
+    "The label -1 on several records is ambiguous",
+    "record",
     ALONE_OR_CLUSTER,
     unassigned(-1),
     column="cluster_id",
@@ -204,5 +212,8 @@ WEIGHT = CellRule(
     test=_not_a_weight,
 )
 NO_WEIGHT = Rule(
-    "some_weight", "A factor needs a world of weight above 0", "factor", "Give it one."
+    "some_weight",
+    "A factor needs a world of weight above 0",
+    "factor",
+    "Give at least one of its worlds a positive weight in prob.",
 )

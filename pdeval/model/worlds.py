@@ -103,9 +103,9 @@ def condition(result: Result, a: Ints, b: Ints, is_match: Bools) -> Result:
         is_offender = (n_survivors[factor] == 0) & ~crosses_factors
     if is_offender.any():
         raise DataError(
-            "Some world of the result must allow all the answers",
-            "Build the result anew with pdeval.from_pairs(pairs, decisions=...), which can form "
-            "worlds that this one has ruled out.",
+            "No world of the result agrees with all the answers",
+            "Build the result again with pdeval.from_pairs(pairs, decisions=...), which can form "
+            "worlds that this result has ruled out.",
             noun="pair",
             offenders=ids.name_pairs(result.tuple_ids, a[is_offender], b[is_offender]),
         )
@@ -115,7 +115,8 @@ def condition(result: Result, a: Ints, b: Ints, is_match: Bools) -> Result:
         warn(
             f"In {is_rough.sum()} sampled factor(s) fewer than {_FEW_SURVIVORS} worlds agree with "
             f"the answers (the fewest: {n_survivors[is_rough].min()}), so their probabilities are "
-            "rough. pdeval.from_pairs(pairs, decisions=...) builds them anew."
+            "imprecise. To get better ones, build the result again with pdeval.from_pairs(pairs, "
+            "decisions=...)."
         )
     marks = result.marks.deciding(result.tuple_ids.take(np.append(a, b)))
     return replace(result.with_prob(result.world_prob * ~is_refuted), marks=marks)
@@ -125,9 +126,9 @@ def _refuse_rows(result: Result, n_worlds: int) -> None:
     refuse_above(
         limits.OUTPUT_ROWS,
         n_worlds * result.n_tuples,
-        f"{n_worlds:,} worlds of {result.n_tuples:,} tuples would take {{}} rows",
-        "Ask for fewer, as in worlds(k), or use world_scores(gold, k=...) or "
-        "score_distribution(gold), which list no tuples.",
+        f"{n_worlds:,} worlds of {result.n_tuples:,} records would take {{}} rows",
+        "Ask for fewer worlds, as in worlds(k). Or use world_scores(gold, k=...) or "
+        "score_distribution(gold), which do not list the records.",
     )
 
 

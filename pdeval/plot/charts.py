@@ -87,7 +87,7 @@ def certain(scores: pd.DataFrame, ax: "Axes | None") -> "Axes":
     for (name, values), (line, marker, colour) in zip(scores.items(), _CURVE_STYLES, strict=False):
         ax.plot(values.sort_index(), linestyle=line, marker=marker, color=colour, ms=4, label=name)
     return _finish(
-        ax, "eps: the probability that may speak against a certain fact", "certain score"
+        ax, "eps: the doubt allowed in a decision that counts as certain", "certain score"
     )
 
 
@@ -303,7 +303,10 @@ def error_patterns(table: pd.DataFrame, ax: "Axes | None" = None, *, k: int = 5)
 
 def _require_columns(table: pd.DataFrame, columns: list[str], source: str) -> None:
     if len(table) == 0 or not set(columns) <= set(table.columns):
-        raise DataError(f"This plot needs rows with the columns {columns}, as from {source}")
+        raise DataError(
+            f"This plot needs a table with at least one row and the columns {columns}, as {source} "
+            "returns"
+        )
 
 
 def _finish(ax: "Axes", xlabel: str, ylabel: str, grid: Any = "both") -> "Axes":

@@ -78,7 +78,9 @@ def _find_factor(result: Result, factor_id: Any) -> int:
     [factor] = ids.find(ids.as_ids([factor_id], "factor_id"), result.factor_ids)
     if factor < 0:
         first_ids = result.factor_ids[:5].to_pylist()
-        raise DataError(f"There is no factor {factor_id!r}", f"The first are {first_ids}.")
+        raise DataError(
+            f"There is no factor {factor_id!r}", f"The first factor ids are {first_ids}."
+        )
     return int(factor)
 
 

@@ -98,8 +98,9 @@ def _sign_of_divisor(result: Result, cluster_values: Floats, world_sum: Floats, 
         prob_of_zero = np.add.reduceat(result.world_prob * (world_sum == 0), first_world).prod()
         if prob_of_zero > _NEGLIGIBLE_PROB and world_sum.any():
             warn(
-                f"With probability {prob_of_zero:.2g} the sum of {name} is 0, and there is no "
-                "ratio. min, expected and max are those of the other worlds."
+                f"With probability {prob_of_zero:.2g} the sum of {name} is 0, so the ratio is "
+                "undefined. The figures min, expected and max cover only the worlds in which the "
+                "sum is not 0."
             )
         return -1 if has_negative else 1
 
@@ -110,9 +111,9 @@ def _sign_of_divisor(result: Result, cluster_values: Floats, world_sum: Floats, 
     if max(low, -high) <= _CANCELLED * magnitude:
         raise DataError(
             f"The values of {name} can cancel out: their sum lies between {low:.6g} and "
-            f"{high:.6g}, and near 0 a ratio has no bounds",
-            "Name a figure that keeps its sign, such as a count, with {}, or leave that out to get "
-            "the sums.",
+            f"{high:.6g}, and dividing by a sum near 0 gives a ratio without bounds",
+            "Use {} to name a figure that never changes its sign, such as a count. Or leave that "
+            "option out, to get sums instead of ratios.",
             [Option("per")],
         )
     return 1 if low > 0 else -1

@@ -162,12 +162,14 @@ MEASURES = {
         "Menestrina et al. 2010",
     ),
     "muc_precision": Measure(
-        "the share of the links that span the clusters that can be true",
+        "the share of the links that are right, counting only the fewest links that hold each "
+        "cluster together",
         lambda g: ratio(g.tuples - OVERLAPS, g.tuples - CLUSTERS),
         "Vilain et al. 1995",
     ),
     "muc_recall": Measure(
-        "the share of the links that span the true clusters that are found",
+        "the share of the true links that are found, counting only the fewest links that hold each "
+        "true cluster together",
         lambda g: ratio(g.tuples - OVERLAPS, g.tuples - g.clusters),
         "Vilain et al. 1995",
     ),
@@ -192,12 +194,12 @@ MEASURES = {
         "Moosavi and Strube 2016",
     ),
     "ceaf_precision": Measure(
-        "how like its one-to-one partner in the gold standard the average cluster is",
+        "how similar the average cluster is to its one-to-one partner in the gold standard",
         lambda g: ratio(SIMILARITY, CLUSTERS),
         "Luo 2005",
     ),
     "ceaf_recall": Measure(
-        "how like its one-to-one partner in the result the average true cluster is",
+        "how similar the average true cluster is to its one-to-one partner in the result",
         lambda g: ratio(SIMILARITY, g.clusters),
         "Luo 2005",
     ),
@@ -275,7 +277,7 @@ ON_LABELLED_PAIRS = Choice(
 )
 WITHOUT_RECORDS = Choice(
     (*_OF_MATCHES, "fowlkes_mallows", "muc_precision", "muc_recall", "muc_f1", "merge_distance"),
-    "depends on the records that are in no pair, and pairs do not name those",
+    "depends on the records that are in no pair, and a table of pairs does not list those records",
     "Pass all records with {}.",
     (Option("records", call="from_pairs(pairs, tuples=records)"),),
 )

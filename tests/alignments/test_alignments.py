@@ -44,14 +44,14 @@ def test_entity_expansion_is_refused(tmp_path):
     steps = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     doctype = f'<!DOCTYPE rdf:RDF [<!ENTITY e0 "word">{steps}]>'
     for cell in ("<relation>&e10;</relation>", '<entity1 rdf:resource="&e10;"/>'):
-        with pytest.raises(DataError, match=r"a\.rdf.*entity expansion"):
+        with pytest.raises(DataError, match=r"a\.rdf.*how far entities may expand"):
             read(tmp_path, "a.rdf", rdf(cell, doctype))
 
 
 def test_external_entities_are_not_fetched(tmp_path):
     (tmp_path / "other.txt").write_text("private")
     doctype = f'<!DOCTYPE rdf:RDF [<!ENTITY x SYSTEM "{(tmp_path / "other.txt").as_uri()}">]>'
-    with pytest.raises(DataError, match="never fetched") as caught:
+    with pytest.raises(DataError, match="never fetches external entities") as caught:
         read(tmp_path, "a.rdf", rdf("<relation>&x;</relation>", doctype))
     assert "private" not in str(caught.value)
 

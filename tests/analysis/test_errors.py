@@ -37,7 +37,7 @@ def test_errors_show_the_records(paper):
         assert paper[0].dedup.errors(paper[1], records=table).iloc[0, -2:].tolist() == ["c", "e"]
     with pytest.raises(DataError, match="a row for every record"):
         paper[0].dedup.errors(paper[1], records=records[:3])
-    with pytest.raises(DataError, match="its index or its column 'person'"):
+    with pytest.raises(DataError, match="the index or in the column 'person'"):
         paper[0].dedup.errors(paper[1], records=records.rename_axis("person").reset_index())
 
 

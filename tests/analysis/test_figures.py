@@ -99,7 +99,7 @@ def test_entities_may_overlap_and_later_calls_keep_the_columns():
         [0, 1],
     ]
     assert figures.of(np.array([0]), np.array([3])).to_numpy().tolist() == [[1, 0]]
-    with pytest.raises(DataError, match=r"only some have \[3\]"):
+    with pytest.raises(DataError, match=r"only some entities give \[3\]"):
         figures.of(np.zeros(3, int), np.arange(3))
 
 

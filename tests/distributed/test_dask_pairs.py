@@ -246,7 +246,7 @@ REFUSED = {
     "records without sources": (TWO, RECORDS, {}),
     "records that need sources": (ONE[ONE[R] < 40], BOTH, {}),
     "swapped tables": (TWO.assign(town_l="yville", town_r="xville"), SWAPPING, {}),
-    "an id on both sides": (ONE, None, {"one_to_one": True}),
+    "the same id on the left and on the right": (ONE, None, {"one_to_one": True}),
     "a contradiction": (ONE, None, {"decisions": answers((0, 50, 1), (50, 70, 1), (0, 70, 0))}),
     "a decision on a stranger": (ONE, RECORDS, {"decisions": answers((0, 500, 1))}),
     "no sources to cross": (ONE, None, {"link_only": True, "threshold": 0.5}),
@@ -273,7 +273,7 @@ def test_one_table_is_not_taken_for_two():
 
 def test_tables_of_records_may_not_share_ids():
     tables = [cut(RECORDS), cut(pd.DataFrame({"unique_id": range(82, 200)}))]
-    with pytest.raises(DataError, match=r"share ids.*One is 8\d"):
+    with pytest.raises(DataError, match=r"share ids.*One shared id is 8\d"):
         pdeval.from_pairs(ONE, tuples=tables)
 
 

@@ -91,7 +91,7 @@ def test_alignments_as_tables_and_paths():
 
 def test_a_column_without_ids_is_no_subgrouping():
     for by in (pl.Series(list("xxxy")), "town"):
-        with pytest.raises(DataError, match="from tuple id to group"):
+        with pytest.raises(DataError, match="from record id to group"):
             RESULT.dedup.evaluate(GOLD, by=by)
 
 
@@ -124,7 +124,7 @@ class TestSourceTables:
         assert self.sheet([self.Y, self.X], plain, sources=("y", "x")) == wanted
 
     def test_where_nothing_tells_it_is_refused(self):
-        with pytest.raises(DataError, match="which table of records is which"):
+        with pytest.raises(DataError, match="which table of records belongs to which"):
             self.sheet([self.Y, self.X])
         with pytest.raises(DataError, match=r"share ids.*sources="):
             pdeval.from_pairs([(1, 2)], tuples=[self.X, self.Y])
@@ -148,7 +148,7 @@ class TestSourceTables:
         assert found["tuple_id"].str[0].tolist() == list("yyyxx")
 
     def test_other_names_for_the_sources_add_no_records(self):
-        with pytest.raises(DataError, match=r"spell their ids differently.*\('X', 'Y'\)"):
+        with pytest.raises(DataError, match=r"write their ids differently.*\('X', 'Y'\)"):
             pdeval.from_pairs(self.LINKS, tuples={"X": self.X, "Y": self.Y})
 
 

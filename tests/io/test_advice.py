@@ -73,7 +73,7 @@ CORRECTIONS = [
     (
         "a.csv",
         "id,cluster\n1,a\n2,a \n",
-        "Remove the spaces",
+        "remove the spaces",
         CSV.replace("b", "a"),
         [[1, "a"], [2, "a"]],
     ),
@@ -92,12 +92,12 @@ CORRECTIONS = [
     ),
     ("a.xlsx", XLSX[:-99], "Save it again", XLSX, RIGHT),
     ("a.xlsx", workbook(a=TABLE, b=TABLE), "Keep one", XLSX, RIGHT),
-    ("a.parquet", PARQUET[:-9], "Restore it from a copy", PARQUET, RIGHT),
-    ("a", {}, "Name the table's own", {"0.parquet": PARQUET}, RIGHT),
+    ("a.parquet", PARQUET[:-9], "Restore the file from a copy", PARQUET, RIGHT),
+    ("a", {}, "path of the table's file", {"0.parquet": PARQUET}, RIGHT),
     (
         "a",
         {"0.csv": "1,a", "1.csv": "2,b"},
-        "header in each",
+        "the same header",
         {"0.csv": CSV[:15], "1.csv": CSV[:11] + "2,b"},
         RIGHT,
     ),
@@ -105,7 +105,7 @@ CORRECTIONS = [
     (
         "a",
         {"cluster=a/0.csv": "id\n1", "cluster=b/0.csv": "id\n2"},
-        "write them as Parquet",
+        "convert it to Parquet",
         {
             f"cluster={label}/0.parquet": pd.DataFrame({"id": [row_number]}).to_parquet()
             for row_number, label in RIGHT
@@ -122,7 +122,7 @@ CORRECTIONS = [
     (
         "a",
         {"0.parquet": ONE, "1.parquet": TABLE[1:].astype(str).to_parquet(index=False)},
-        "one type",
+        "the same type",
         {"0.parquet": ONE, "1.parquet": TWO},
         RIGHT,
     ),
@@ -147,13 +147,13 @@ def test_a_cell_that_looks_like_rows_in_another_format(tmp_path):
 
 def test_a_file_under_the_ending_of_its_format(tmp_path):
     for name, content in (("a.xlsx", XLSX), ("a.parquet", PARQUET)):
-        refuse(save(tmp_path / "a.csv", content), "under a name with that ending")
+        refuse(save(tmp_path / "a.csv", content), "the matching file ending")
         assert rows(save(tmp_path / name, content)) == RIGHT
 
 
 def test_a_named_encoding_or_sheet(tmp_path):
     refuse(path := save(tmp_path / "a.csv", "id\nü".encode("cp850")), "encoding='cp850'")
-    refuse(path, "Name another", encoding="utf-8")
+    refuse(path, "Try another encoding", encoding="utf-8")
     assert rows(path, encoding="cp850") == [["ü"]]
     refuse(path := save(tmp_path / "a.xlsx", workbook(old=TABLE[:1], new=TABLE)), "sheet=")
     refuse(path, "'old', 'new'", sheet="New")
@@ -194,7 +194,7 @@ def test_parquet_of_a_later_release(tmp_path, monkeypatch):
 def test_polars_parquet_with_its_wide_integers_as_text(tmp_path):
     table = pl.DataFrame({"id": pl.Series([2**100], dtype=pl.Int128)})
     table.write_parquet(path := tmp_path / "a.parquet")
-    refuse(path, "128-bit integers as text")
+    refuse(path, "128-bit integers, write them as text")
     table.cast(pl.String).write_parquet(path)
     assert rows(path) == [[str(2**100)]]
 
@@ -214,8 +214,8 @@ def test_a_folder_with_a_log_through_its_own_reader(tmp_path, log):
     parts = {"data/k=1/old.parquet": ONE, "data/k=1/new.parquet": PARQUET, log: "{}"}
     folder = save(tmp_path / "table", parts)
     for path in (folder, folder / "data" / "k=1", tmp_path):
-        refuse(path, "reader of its format")
-    with pytest.raises(DataError, match="no longer has"):
+        refuse(path, "reader for its format")
+    with pytest.raises(DataError, match="deleted or outdated rows"):
         pdeval.scan_parquet(folder)
     # Such a reader returns the current files' rows, as an Arrow table.
     assert pdeval.from_labels(pq.read_table(io.BytesIO(PARQUET))).values.tolist() == RIGHT
@@ -223,14 +223,14 @@ def test_a_folder_with_a_log_through_its_own_reader(tmp_path, log):
 
 def test_writing_under_another_name_or_with_one_type(tmp_path, capsys):
     result, path = pdeval.from_labels(TABLE), tmp_path / "a.parquet"
-    with pytest.raises(DataError, match=r"End it in \.parquet"):
+    with pytest.raises(DataError, match=r"ends in \.parquet"):
         result.dedup.to_parquet(tmp_path / "a.csv")
-    with pytest.raises(DataError, match="Give it one type"):
+    with pytest.raises(DataError, match="to a single type"):
         result.assign(note=[1, "x"]).dedup.to_parquet(path)
     result.assign(note=["1", "x"]).dedup.to_parquet(path)
     assert rows(path) == [[1, "a", "1"], [2, "b", "x"]]
     pairs = str(save(tmp_path / "b.csv", "id_l,id_r,prob\n1,2,0.9\n"))
     assert main(["audit", pairs, "-o", pairs]) == 2
-    assert "Write to another name" in capsys.readouterr().err
+    assert "another name for the output" in capsys.readouterr().err
     assert main(["audit", pairs, "-o", str(tmp_path / "c.xlsx")]) == 0
     assert rows(tmp_path / "c.xlsx")[0][2:4] == [1, 2]

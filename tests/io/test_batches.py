@@ -125,7 +125,7 @@ def test_joined_files_other_encodings_and_stray_quotes(tmp_path):
         file.write_bytes("".join(parts).encode(encoding))
         assert clusters(file) == clusters(table)
     file.write_text(pairs(name_r="?").to_csv(index=False).replace("?", '"', 1))
-    with pytest.raises(DataError, match="line 32, and none closes"):
+    with pytest.raises(DataError, match="line 32, and is never closed"):
         clusters(file)
 
 
@@ -174,7 +174,7 @@ def test_columns_that_are_numbered(tmp_path):
 def test_what_cannot_fit_is_refused_from_its_head(path, monkeypatch, capsys):
     save(pairs(match_probability="unread"), path)
     monkeypatch.setattr(limits, "MEMORY_BYTES", 1000)
-    with pytest.raises(TooLargeError, match=r"rows or so need about 2,\d+ bytes.*scan_parquet"):
+    with pytest.raises(TooLargeError, match=r"rows need about 2,\d+ bytes.*scan_parquet"):
         clusters(path)
     assert main(["sweep", str(path), "--gold", "data/gold.csv"]) == 2
     assert "--dask" in capsys.readouterr().err

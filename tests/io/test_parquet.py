@@ -244,5 +244,5 @@ def test_the_parts_of_a_folder_are_not_cast_to_the_first(tmp_path):
     with pytest.raises(DataError, match=r"b\.parquet has other types.*id"):
         folder({"id": [7]}, {"id": ["007"]})
     (tmp_path / "README.md").write_text("Notes")
-    with pytest.raises(DataError, match=r"README\.md is no Parquet file"):
+    with pytest.raises(DataError, match=r"README\.md is not a Parquet file"):
         pdeval.read_table(tmp_path)

@@ -42,7 +42,7 @@ def test_the_header_is_neither_title_nor_data(tmp_path, content, header, firsts)
 
 
 def test_a_header_with_too_few_names_is_no_title(tmp_path):
-    with pytest.raises(DataError, match="line 2 is longer"):
+    with pytest.raises(DataError, match="line 2 has more cells"):
         read(tmp_path, '"x"\n"1",34\n"2",34\n"3",51\n')
 
 

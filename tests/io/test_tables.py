@@ -73,7 +73,7 @@ def test_workbooks(tmp_path):
         pdeval.read_table(two)
     assert_clean(pdeval.read_table(two, sheet="new"))
     rounded = workbook(tmp_path / "c.xlsx", data=[["id", "cluster"], [1, 1.2345678901234567e19]])
-    with pytest.raises(DataError, match="lost their last digits"):
+    with pytest.raises(DataError, match="drops their last digits"):
         pdeval.read_table(rounded)
 
 
@@ -107,11 +107,11 @@ def test_long_format_from_csv(tmp_path, paper):
     ("name", "content", "message"),
     [
         ("a.csv", b"", "empty"),
-        ("a.csv", b"title\nid,cluster\n1,2,3\n4,5,6\n", "line 3 is longer"),
+        ("a.csv", b"title\nid,cluster\n1,2,3\n4,5,6\n", "line 3 has more cells"),
         ("a.csv", b"id1,id2,prob\n1,2,0,5\n", "do not fit its header"),
         ("a.csv", b'id,cluster\n1,"2\n3,4\n', "quote opens a cell in line 2"),
-        ("a.csv", b'id,name,cluster\n1,"Bo,1\n2,Al,1\n3,Cy",2\n', "swallow whole rows"),
-        ("a.csv", b'id,name,cluster\n1,"Bo,1\n\n2,Al,1\n3,Cy",2\n', "swallow whole rows"),
+        ("a.csv", b'id,name,cluster\n1,"Bo,1\n2,Al,1\n3,Cy",2\n', "several rows into one cell"),
+        ("a.csv", b'id,name,cluster\n1,"Bo,1\n\n2,Al,1\n3,Cy",2\n', "several rows into one cell"),
         ("a.csv", b"id,cluster,cluster\n1,2,3\n", "Several columns are named 'cluster'"),
         ("a.csv", b"id,cluster\n1,1.23457E+19\n", "scientific notation"),
         ("a.csv", b"id,cluster\n1,a\n2,a \n", "only in the spaces"),

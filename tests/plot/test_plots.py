@@ -178,5 +178,5 @@ def test_strata_plot():
     assert ticks(ax.yaxis) == ["a\n14 of 70 labelled", "b\n6 of 30 labelled"]
     assert lines(ax)["estimate"].tolist() == [[1, 0], [0, 1]]
     assert_close(bars(ax), np.column_stack([table["low"], [0, 1], table["high"], [0, 1]]))
-    with pytest.raises(pdeval.DataError, match="needs rows with the columns"):
+    with pytest.raises(pdeval.DataError, match="at least one row and the columns"):
         pdeval.plot.strata(pd.DataFrame({"value": [1]}))

@@ -20,16 +20,17 @@ Ids: TypeAlias = pa.Array
 
 FLOAT_ID = Rule(
     "whole_float_id",
-    "Floats in {column} must be whole and below 2^53 (2^24 in float32)",
+    "Ids that are floats in {column} must be whole numbers below 2^53 (2^24 in float32)",
     "row",
-    "Floats may already have merged distinct ids: load the column as text or integers.",
+    "Rounding to floats may already have merged distinct ids. Load the column from its source "
+    "again, as text or integers.",
 )
 ID_TYPE = Rule(
     "id_type",
     "{column} must hold integers or text",
     "row",
-    "A tuple or a list is several ids: give each a column or a row of its own. Spell any other "
-    "value as text, in the same way in every table.",
+    "If a cell holds several ids in a Python tuple or list, give each id its own column or row. "
+    "Convert any other value to text, in the same way in every table.",
 )
 
 
@@ -56,7 +57,8 @@ def as_ids(values: Any, column: str) -> Ids:
     except UnicodeEncodeError as error:
         raise DataError(
             f"{column} must be valid text, and {error.object!a} holds a lone surrogate",
-            "That stands for a byte that was not decoded. Load the data with its right encoding.",
+            "A lone surrogate stands for a byte that could not be decoded. Load the data again "
+            "with the right encoding.",
         ) from None
 
 

@@ -51,8 +51,8 @@ def refuse_id_lists(pair_ids: Ids, record_ids: Ids | None) -> None:
     if is_a_list.any():
         raise DataError(
             "A cell holds several ids",
-            "Give each pair a row of its own, as pandas does with str.split and explode. If each "
-            "such cell is one id, pass all records beside the pairs.",
+            "Give each pair a row of its own, for example with pandas' str.split and explode. If "
+            "each of these cells really is a single id, pass all records as well as the pairs.",
             noun="cell",
             offenders=unknown_ids.take(is_a_list.index[is_a_list].to_numpy()),
         )

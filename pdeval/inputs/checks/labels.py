@@ -109,17 +109,17 @@ def refuse_implausible(counts: LabelCounts, is_own_format: bool) -> None:
         raise DataError(
             f"There are only {counts.n_labels} labels for {counts.n_records:,} records, such as "
             f"{counts.label!r}, so they seem to be categories, and not entities",
-            "Use a column that gives the records of one entity the same label, and every other "
-            "record another. If these few clusters are meant, pass {}.",
+            "Use the column in which two records share a label only if they are the same entity. "
+            "If there really are so few clusters, pass {}.",
             [Option("unassigned", [], rules.FROM_LABELS)],
         )
     # A number for "alone" is usually the lowest or the highest, such as 0 or 9999.
     stands_apart = not is_numbered or counts.label in counts.ends
     if counts.has_a_giant and (stands_apart or not is_own_format):
         raise DataError(
-            f"The label {counts.label!r} has {counts.largest:,} records, no other has more than "
-            f"{counts.second_largest:,}, and hardly any record has a label of its own. So it seems "
-            "to mean that a record has no duplicate",
+            f"The label {counts.label!r} seems to mean that a record has no duplicate: it has "
+            f"{counts.largest:,} records, no other label has more than {counts.second_largest:,}, "
+            "and hardly any record has a label of its own",
             rules.ALONE_OR_CLUSTER,
             rules.unassigned(counts.label),
         )
@@ -145,9 +145,9 @@ def refuse_lists_of_members(tuple_ids: Ids, labels: Ids) -> None:
     n_distinct = len(labels.take(is_a_list.index.to_numpy()).unique())
     if n_distinct > 0.9 * len(is_a_list):
         raise DataError(
-            "A label lists several ids, whose own records have other labels",
-            "If those are the record's duplicates, write a table of pairs, with one pair in each "
-            "row. If they are labels, join their parts with _.",
+            "A label lists several ids, and the records with those ids have different labels",
+            "If the cell lists the record's duplicates, convert the table to pairs, with one pair "
+            "in each row. If the cell is a single label, join its parts with an underscore (_).",
             noun="label",
             offenders=labels.take(is_a_list.index[is_a_list].to_numpy()),
         )
@@ -189,7 +189,8 @@ def follow_pointers(tuple_ids: Ids, labels: Ids, is_blank: Bools) -> Ints | None
     are_mostly_pointers = is_used_once.any() and points_at_kept.mean() > _SHARE_OF_POINTERS
     if points_at_kept.all() or may_be_chains or are_mostly_pointers:
         raise DataError(
-            "The labels could be numbers of clusters, or the ids of the records that were kept",
+            "The labels are ambiguous: they could be numbers of clusters, or each could be the id "
+            "of the record that was kept in place of this duplicate",
             "If they are ids, pass the rows that have a label as a table of pairs. If they are "
             "numbers of clusters, put a letter before each label.",
         )

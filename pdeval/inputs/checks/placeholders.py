@@ -49,8 +49,8 @@ def refuse_errors(values: Ids, column: object) -> None:
     errors = values.filter(pc.match_substring_regex(values, _ERROR))
     if len(errors):
         raise DataError(
-            f"{column} may not hold a spreadsheet's error, which stands for no value",
-            "Mend the formula that gave it, such as a lookup that found nothing.",
+            f"{column} may not hold a spreadsheet's error value, such as #N/A",
+            "Correct the formula that produced the error, such as a lookup that found nothing.",
             noun="row",
             offenders=errors.unique(),
             count=len(errors),
@@ -66,10 +66,10 @@ def refuse_none(labels: Ids) -> None:
     shared = counts.filter(pc.greater(counts.field("counts"), 1))
     if len(shared):
         raise DataError(
-            "A label that says 'no value' on several tuples is ambiguous",
+            "Several records share a label that looks like 'no value', which is ambiguous",
             rules.ALONE_OR_CLUSTER,
             rules.unassigned(shared.field("values")[0].as_py()),
-            noun="tuple",
+            noun="record",
             offenders=shared.field("values").to_pylist(),
             count=pc.sum(shared.field("counts")).as_py(),
         )
@@ -112,9 +112,10 @@ def refuse_false_ids(pairs: PairBatches, is_record: Bools | None) -> None:
     shared = sorted(word for code, word in suspects.items() if n_rows[code] > 1)
     if shared:
         raise DataError(
-            "An id that says 'no value' is in several pairs, and would join their records",
-            "If those rows say that a record has no match, they are no pairs: leave them out. If "
-            "it is a real id, pass all records beside the pairs.",
+            "An id that looks like 'no value' is in several pairs, and would join all their "
+            "records into one cluster",
+            "If those rows mean that a record has no match, leave them out. If the id belongs to a "
+            "real record, pass all records as well as the pairs.",
             noun="id",
             offenders=shared,
         )

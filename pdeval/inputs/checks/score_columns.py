@@ -57,7 +57,7 @@ def refuse_rivals(answers: pd.Series, others: pd.DataFrame, of_scores: bool) -> 
             raise DataError(
                 f"Either {answers.name!r} or {name!r} could say which pairs are matches, and the "
                 f"other may be {'the truth' if of_scores else 'a prediction'}",
-                "Name the right one with {}.",
+                "Name the column to use with {}.",
                 [Option("prob")],
             )
 
@@ -78,9 +78,9 @@ def refuse_graded_rival(score_column: Hashable, others: pd.DataFrame) -> None:
             continue
         if (numbers != np.floor(numbers)).any() or _is_named(name, _LIKE_A_SCORE):
             raise DataError(
-                f"{score_column!r} holds only 0 and 1, so it is a verdict on which no threshold "
-                f"has any effect, and the score may be {name!r}",
-                "Name the right one, as in {} or {}.",
+                f"{score_column!r} holds only 0 and 1, so it is a yes/no verdict on which a "
+                f"threshold has no effect. The score may be in {name!r} instead",
+                "Name the column to use, with {} or {}.",
                 [Option("prob", name), Option("prob", score_column)],
             )
 
@@ -108,11 +108,13 @@ def refuse_unknown_scores(others: pd.DataFrame) -> None:
     suspects = [name for name, values in sample.items() if is_suspect(name, values.dropna())]
     if suspects:
         raise DataError(
-            f"The pairs have columns of numbers or answers that are not known by name: {suspects}",
-            "If one is the probability or label, name it with {}. If every pair is a match, pass "
-            "{}. Words for yes and no that pdeval does not know follow the name, as in {}. A word "
-            "for a skipped question may follow those, after another comma. A distance, for which "
-            "lower is likelier, must be negated, as in {}.",
+            "The pairs have columns that could hold scores or answers, but pdeval does not "
+            f"recognize their names: {suspects}",
+            "If one of them is the probability or label, name it with {}. If every pair is a "
+            "match, pass {}. If the column has its own words for yes and no, list them after its "
+            "name, as in {}. You can add a third word, for a skipped question, after another "
+            "comma. If the column is a distance, where lower means a likelier match, negate it, as "
+            "in {}.",
             [
                 Option("prob"),
                 Option("prob", False),
@@ -124,8 +126,11 @@ def refuse_unknown_scores(others: pd.DataFrame) -> None:
 
 def refuse_other_scale(score: Floats, column: Hashable, labelled: bool) -> None:
     """Refuse scores outside the range from 0 to 1, in a column whose name promises that range."""
-    rule = f"{column} must lie between 0 and 1, and runs from {score.min():g} to {score.max():g}"
-    fix = "To take them as scores on a scale of their own, pass {}, and a threshold on that scale."
+    rule = f"{column} must lie between 0 and 1, but runs from {score.min():g} to {score.max():g}"
+    fix = (
+        "To use the values as scores that are not probabilities, pass {} and a threshold on their "
+        "scale."
+    )
     as_scores = Option("prob", column)
     if labelled:
         as_codes = Option("prob", f"{column}=YES,NO")
@@ -165,8 +170,9 @@ def refuse_confidences(scores: pd.Series, others: pd.DataFrame) -> None:
             raise DataError(
                 f"{scores.name!r} is high where {name!r} says no, so it seems to be the confidence "
                 "in that verdict, and not the probability of a match",
-                "If so, pass {}, or take 1 minus the confidence for the non-matches. If "
-                f"{name!r} is the truth or just a field, drop that column from this table.",
+                f"If so, pass {{}}, or replace the confidence of each non-match by 1 minus the "
+                f"confidence. If {name!r} is the truth or just a field, drop that column from this "
+                "table.",
                 [Option("prob", name)],
             )
 

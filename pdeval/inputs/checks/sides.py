@@ -27,7 +27,7 @@ from pdeval.inputs.pair_table import PairBatches, PairTable, count_distinct_pair
 
 # Sources with these names say themselves which of them is on the left.
 LEFT_AND_RIGHT = {("a", "b"), ("l", "r"), ("left", "right"), ("ltable", "rtable")}
-_ADD_SOURCES = "Give the pairs that lack them the columns source_dataset_l and source_dataset_r."
+_ADD_SOURCES = "Add the columns source_dataset_l and source_dataset_r to the pairs that lack them."
 _MANY_PAIRS = 100
 # A short side counts only if more than this many pairs have both their ids within its range.
 _FEW_PAIRS_IN_RANGE = 20
@@ -52,9 +52,13 @@ def refuse_two_tables(
     if is_proven or (by_shape and _look_like_two_tables(pairs, is_left, is_right)):
         options = [Option("sources", ("a", "b"), call), Option("sources", False, call)]
         raise DataError(
-            "These pairs seem to link two tables that are numbered alike, so an id on both sides "
-            "may be two records",
-            fix or "If so, pass {}. If both columns are ids of one table, pass {}.",
+            "These pairs seem to link two tables that are numbered alike, so the same id on the "
+            "left and on the right may stand for two different records",
+            fix
+            or (
+                "If the pairs do link two tables, pass {}. If both columns are ids of one table, "
+                "pass {}."
+            ),
             [] if fix else options,
             noun="id",
             offenders=lowest_ids(pairs, is_on_both),
@@ -68,7 +72,8 @@ def refuse_ids_on_both_sides(pairs: PairBatches) -> None:
     is_on_both = is_left & is_right
     if is_on_both.any():
         raise DataError(
-            "In a link job without source columns, an id may be on one side only",
+            "When two tables are linked and the pairs have no source columns, an id may be on one "
+            "side only",
             "Add source_dataset_l and source_dataset_r, or pass {}.",
             [Option("sources", ("a", "b"))],
             noun="id",
@@ -268,6 +273,7 @@ def with_sources(
     if len(favoured) == 1:
         return readings[favoured.pop()]
     raise DataError(
-        f"It is not clear which side of the pairs without sources is which of {sources}",
+        "Some pairs have no source columns, and it is not clear which side of them belongs to "
+        f"which of the sources {sources}",
         _ADD_SOURCES,
     )

@@ -95,9 +95,10 @@ def refuse_distances(score: Floats, is_true: Floats, column: Hashable) -> None:
     reversed_name = f"-{name}" if name == column else name
     is_high = rank > rank.mean()
     raise DataError(
-        f"The higher scores in {column!r} are less often true ({is_true[is_high].mean():.0%}) than "
-        f"the lower ones ({is_true[~is_high].mean():.0%}), so the score seems to be a distance",
-        "Negate it with {}, and negate any threshold too. If higher is meant to be likelier, "
-        "pass {}.",
+        f"The pairs with higher scores in {column!r} are less often true matches "
+        f"({is_true[is_high].mean():.0%}) than those with lower scores "
+        f"({is_true[~is_high].mean():.0%}), so the score seems to be a distance",
+        "Negate the score with {}, and negate any threshold too. If a higher score really means a "
+        "likelier match, pass {}.",
         [Option("prob", reversed_name), Option("prob", f"+{name}")],
     )

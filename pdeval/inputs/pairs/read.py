@@ -168,7 +168,7 @@ def _refuse_another_key(table: pd.DataFrame, left_column: Hashable, pairs: PairT
         if other_column != left_column and head[other_column].nunique() >= n_left_ids:
             raise DataError(
                 f"The records' ids could be in {left_column} or in {other_column}",
-                "Name the right ones, as in {} or {}.",
+                "Say which columns hold the ids, with {} or {}.",
                 [Option("id", stem), Option("id", "id")],
             )
 
@@ -182,7 +182,10 @@ def _add_sources(
 ) -> tuple[PairTable, PairColumns]:
     """Decide from which source each side is, and write that into the ids where it is needed."""
     if len(source_names) not in (0, 2) and not naming.sources:
-        rule = f"Pairs need a source column for both sides or none, and have {source_names}"
+        rule = (
+            "Pairs need a source column for both sides or none, but these pairs have "
+            f"{source_names}"
+        )
         raise DataError(rule)
     sources = _read_sources(table, source_names)
     pairs = replace(pairs, origin="sources")
@@ -241,8 +244,8 @@ def _require_same_names(sources_in_table: list[str], sources_argument: list[str]
     if not set(map(str, sources_argument)) <= set(sources_in_table):
         raise DataError(
             f"These pairs name their sources {sorted(sources_in_table)}, not {sources_argument}",
-            "Leave out {}, or give it those names: first that of the left side of the pairs that "
-            "have no source columns.",
+            "Leave out {}, or give it the names that these pairs use. The first name is the source "
+            "of the left side, in any pairs that have no source columns.",
             [Option("sources")],
         )
 

@@ -52,7 +52,8 @@ class ScoreColumn:
         if is_blank.any():
             raise DataError(
                 f"Every pair needs a score in {self.name!r}",
-                "Fill them in, with 0, or the lowest score, for a pair that the matcher rejected.",
+                "Fill in the blank scores. For a pair that the matcher rejected, use 0 or the "
+                "lowest score.",
                 noun="pair",
                 offenders=pairs.ids_of(is_blank),
                 check="blank_score",
@@ -166,8 +167,9 @@ def require_sure(pairs: PairTable) -> PairTable:
     is_unsure = pairs.scores == UNSURE
     if is_unsure.any():
         raise DataError(
-            "Labelled pairs must be sure, and these are unsure or have a tied vote",
-            "Decide them: the hard cases count too.",
+            "Labelled pairs must be sure, but some are answered as unsure or have a tied vote",
+            "Answer each of them with yes or no, because leaving out the hard cases would bias the "
+            "scores.",
             noun="pair",
             offenders=pairs.ids_of(is_unsure),
             check="unsure_answer",

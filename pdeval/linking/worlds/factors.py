@@ -96,7 +96,7 @@ class Factors:
 
 def check_row_limit(n_rows: float) -> None:
     """Refuse a result of too many rows, before it is built."""
-    fix = "Narrow the band, as in {}, or lower {}."
+    fix = "Narrow the band of probabilities that are kept as uncertain, as in {}, or lower {}."
     options = [Option("band", (0.1, 0.9)), Option("max_worlds")]
     refuse_above(limits.OUTPUT_ROWS, n_rows, "The worlds would take at least {} rows", fix, options)
 

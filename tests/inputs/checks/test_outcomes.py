@@ -240,7 +240,7 @@ class TestDistance:
 def test_a_threshold_for_probabilities_on_another_scale(scores, threshold, command):
     pairs = ID_COLUMNS.assign(score=scores)
     for call in (from_pairs, Audit):
-        with pytest.raises(DataError, match="Give it on their scale"):
+        with pytest.raises(DataError, match="on the scale of the scores"):
             call(pairs, prob="score", threshold=0.8)
     assert_close(precision_and_recall(from_pairs(pairs, prob="score", threshold=threshold)), RIGHT)
     for dask in ("", "--dask"):
@@ -251,7 +251,7 @@ def test_a_threshold_for_probabilities_on_another_scale(scores, threshold, comma
 @pytest.mark.parametrize("name", ["prob", "match_probability"])
 def test_a_verdict_beside_the_real_score(name, command):
     pairs = ID_COLUMNS.assign(**{name: 1 * (PROB > 0.1)}, score=PROB)
-    with pytest.raises(DataError, match=r"no threshold has any effect.*prob='score'"):
+    with pytest.raises(DataError, match=r"a threshold has no effect.*prob='score'"):
         from_pairs(pairs, threshold=0.8)
     assert_close(precision_and_recall(from_pairs(pairs, prob="score", threshold=0.8)), RIGHT)
     assert precision_and_recall(from_pairs(pairs, prob=name, threshold=0.8))[0] < 0.9

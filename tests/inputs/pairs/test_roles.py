@@ -166,7 +166,7 @@ def test_zinggs_files(run):
     rows = "z_cluster,z_zid,z_isMatch / a,1,1 / a,2,1 / b,1,0 / b,3,0"
     assert run("evaluate gold.csv --gold z.csv --gold-id z_zid", z=rows) == [1, 1]
     links = table("z_cluster,id,z_source / 7,1,x / 7,1,y / 8,2,x / 8,1,y / 9,3,x")
-    with pytest.raises(DataError, match="merged with itself"):
+    with pytest.raises(DataError, match="merge the table with itself"):
         from_labels(links)
     found = from_pairs(links.merge(links, on="z_cluster", suffixes=("_l", "_r")))
     assert found["cluster_id"].tolist() == [0, 0, 1, 0]
