@@ -16,7 +16,7 @@ _PAPER_FACTORS = {
 
 
 def paper_example() -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the running example of Panse and Ritter (2012): 10 tuples, 4 factors, 12 worlds.
+    """Return the running example of Panse and Ritter (2012): 10 records, 4 factors, 12 worlds.
 
     Returns
     -------

@@ -84,14 +84,14 @@ class Complaint(Exception):
 
 
 class DataError(Complaint, ValueError):
-    """Input breaks a rule. The message gives the rule, the offenders and the fix.
+    """The input breaks a rule. The message says what is wrong, where, and what to do.
 
     Attributes
     ----------
     rule : str
         What must hold, or what is wrong.
     offenders : tuple
-        Up to five of the values that break it.
+        Up to five of the values that break the rule.
     count : int
         How many offenders there are in all.
     noun : str
@@ -101,9 +101,9 @@ class DataError(Complaint, ValueError):
     options : sequence
         The arguments that would fix it, each with a ``name`` and a ``value``.
     check, column : str
-        A code for the rule, which a program can test, and the column if the rule applies to
-        several. For a rule of the long format, the code is its name in `pdeval.schemas`. Rules
-        that are not broken by single rows may have no code.
+        ``check`` is a code for the rule, which a program can test. If the rule applies to several
+        columns, ``column`` is the column that breaks it. For a rule of the long format, the code is
+        its name in `pdeval.schemas`. A rule about the input as a whole may have no code.
     where : tuple of str
         The file or argument that it is about.
 
@@ -114,12 +114,12 @@ class DataError(Complaint, ValueError):
     ...     pd.DataFrame({"tuple_id": [1, 1], "cluster_id": [1, 2]}).dedup.validate()
     ... except pdeval.DataError as error:
     ...     print(error.rule, error.offenders)
-    A tuple may appear only once in a world (1,)
+    A record (tuple) may appear only once in a world (1,)
     """
 
 
 class TooLargeError(DataError):
-    """A request is past one of `pdeval.limits`. The message gives its size and a way round.
+    """A request is past one of `pdeval.limits`. The message gives its size and an alternative.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Every limit on size. They are read at each call, so a larger machine can raise them.
+"""The limits on size. They are read at each call, so you can raise them on a larger machine.
 
 In an uncertain result, a *factor* is a set of records that is clustered independently of all
 others, and a *world* is one of its possible clusterings. An *overall world* takes one world from
@@ -20,10 +20,10 @@ LISTED_WORLDS = 2_000_000
 """Overall worlds that `worlds` and `world_scores` list."""
 
 CERTAIN_STEPS = 2_000_000_000
-"""Steps that the certain decisions of one factor may take."""
+"""Steps of computation to find the certain decisions of one factor."""
 
 AUDIT_LABELS = 20_000
-"""Pairs in an audit's sample, unless it takes all candidates."""
+"""Pairs in an audit's sample. It does not apply to a sample of all candidate pairs."""
 
 AUDIT_RESULTS = 6
 """Clusterings in an audit's `results`. Each one doubles the number of strata of the pairs."""
@@ -69,7 +69,7 @@ SIMULATION_STEPS = 100_000_000
 # Past this, a factor that holds only a sample of its worlds gets a smaller sample.
 
 SAMPLED_FACTOR_ROWS = 5_000_000
-"""Records times worlds in a factor of `from_pairs` that has too many worlds to list."""
+"""Rows (records times worlds) that `from_pairs` keeps for a factor marked ``sampled``."""
 
 # Past this, a sweep shows only some of its thresholds.
 
@@ -90,4 +90,4 @@ IN_MEMORY_ROWS = 30_000_000
 """Rows of Parquet input above which the command line goes through Dask."""
 
 UNSPILLED_ROWS = 3_000_000
-"""Rows up to which Dask shuffles in memory when there is no Client."""
+"""Rows up to which Dask shuffles in memory, if there is no Dask ``Client``."""

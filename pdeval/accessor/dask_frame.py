@@ -88,7 +88,9 @@ class DaskDedupAccessor(Semantics):
         return frames.describe(self._frame)
 
     def certain_pairs(self, eps: float = 0) -> DaskFrame:
-        """Validate now, and return the pairs of probability at least ``1 - eps`` as a Dask frame.
+        """Return the pairs of probability at least ``1 - eps`` as a Dask frame.
+
+        The result is validated at once, and not when the returned frame is computed.
 
         Examples
         --------
@@ -98,7 +100,9 @@ class DaskDedupAccessor(Semantics):
         return frames.certain_pairs(self._frame, eps)
 
     def to_parquet(self, path: FilePath) -> None:
-        """Validate, and stream the partitions into one file, as safely as for a pandas frame.
+        """Validate the frame, and write it to one Parquet file, a partition at a time.
+
+        An existing file at `path` is replaced only once the new file is complete.
 
         Examples
         --------

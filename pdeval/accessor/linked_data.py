@@ -37,38 +37,46 @@ class LinkedData:
         id: Key = None,
         missing: Missing = "raise",
     ) -> pd.DataFrame:
-        """Sum figures over the entities, exactly, under each semantics.
+        """Compute figures from the linked data, such as a count of people or a total income.
 
-        The range from ``min`` to ``max`` describes the worlds, and is no interval for the truth:
-        a mistake that the matcher is sure of is in all of them. `Audit.aggregate` gives one.
+        Each figure is a sum over the entities. It is computed exactly under each semantics.
+
+        The range from ``min`` to ``max`` describes the result's worlds. It is not a confidence
+        interval for the true value, because a mistake that the matcher is sure of is in every
+        world. For a confidence interval, review a sample and use `pdeval.Audit.aggregate`.
 
         Parameters
         ----------
         records : pandas.DataFrame, or a dict or list of them, optional
-            All records, as for `errors`. A result that has them all needs none to count entities.
-            In a text file or workbook, a column of decimals becomes numbers, with ``NA`` as
-            missing. Ids, and columns with a code such as ``007``, stay text. Every column is
-            copied, so a large table is faster without those that are not used.
+            All records, as for `errors`. To only count entities, leave this out if the result
+            already has all records. In a text file or workbook, a column of decimals becomes
+            numbers, with ``NA`` as missing. Ids, and columns with a code such as ``007``, stay
+            text. Every column is copied, so drop unused columns to speed up a large table.
         figures : callable, optional
-            Takes the records as a pandas groupby, with a group for each entity, and returns a
-            DataFrame, Series or dict of numbers or booleans, with a row for each group. A missing
-            value adds nothing. Each group keeps the records' order, and several tables gain a
-            column ``source_dataset``. The groups are the clusters of all worlds, so they overlap,
-            and a value must follow from its own group alone. By default, entities are counted.
+            A function that computes each entity's values. It takes the records as a pandas groupby,
+            with a group for each entity. It returns a DataFrame, Series or dict of numbers or
+            booleans, with a row for each group. A missing value adds nothing to the sum. By
+            default, entities are counted.
+
+            Each group keeps the order of the records. If `records` is several tables, the groups
+            also have a column ``source_dataset``. The groups are the clusters of all worlds, so
+            they overlap, and a group's value must not depend on any other group.
         gold : pandas.DataFrame or pandas.Series, optional
             The true clusters, as for `evaluate`.
         per : str, optional
-            The figure that all are divided by in each world, for means and shares. As in pandas,
-            an entity whose value is missing is left out of that column's divisor too. Worlds in
-            which a divisor is 0 are left out, and a ratio with no world left is NaN. A divisor
-            that can change its sign is refused.
+            The name of a figure to divide all figures by, in each world, to get means and shares.
+            As in pandas, an entity whose value is missing is also left out of that column's
+            divisor. Worlds in which a divisor is 0 are left out, and the ratio is NaN if no world
+            is left. A divisor that can change its sign raises an error.
         eps : float, default 0
             A cluster is certain if the worlds that lack it have at most this probability.
         id : optional
             As for `errors`.
         missing : {"raise", "singleton", "drop"}, default "raise"
-            For records that the result or `gold` lacks: refuse, count each as an entity there, or
-            leave them out of all figures. A result of pairs alone takes them as entities anyway.
+            What to do with a record that the result or `gold` lacks. "raise" raises an error,
+            "singleton" counts the record as an entity of its own there, and "drop" leaves it out of
+            all figures. If the result was built from pairs without ``tuples=``, a record that it
+            lacks always counts as an entity of its own.
 
         Returns
         -------
@@ -101,20 +109,27 @@ class LinkedData:
         return table
 
     def annotate(self, records: Table, *, id: Key = None, missing: Missing = "raise") -> Annotated:
-        """Return the records as they came, with their clusters in the most probable world.
+        """Add to each record its cluster in the most probable world, and the cluster's probability.
+
+        ``cluster_prob`` comes from the matcher's scores alone, and knows nothing of pairs that the
+        matcher never scored. For example, a record that is in no scored pair gets 1, even if
+        blocking missed its duplicate. So ``cluster_prob`` is not a basis for accepting clusters
+        unseen. To learn how good the clusters are, review a sample in a `pdeval.Study`.
 
         Parameters
         ----------
         records : pandas.DataFrame, or a dict or list of them
-            All records, as for `errors`. They may not have a column of either new name.
+            All records, as for `errors`. They may not already have a column ``cluster_id`` or
+            ``cluster_prob``.
         id, missing : optional
             As for `aggregate`.
 
         Returns
         -------
         pandas.DataFrame, or a dict or list of them
-            A copy with ``cluster_id``, as in `most_probable`, and ``cluster_prob``: the
-            probability of the worlds that have exactly this cluster.
+            A copy of `records` with two more columns. ``cluster_id`` is numbered as in
+            `most_probable`. ``cluster_prob`` is the total probability of the worlds that have
+            exactly this cluster.
 
         Examples
         --------

@@ -68,8 +68,15 @@ from pdeval.sheets.reading import read_decisions
 class DedupAccessor(Semantics, LinkedData):
     """The methods of ``df.dedup``, for a frame in the long format.
 
-    Each call validates the frame, and none changes it. ``DedupAccessor(df)`` is the same object
-    in a form that type checkers can see.
+    The long format has a row for each record (``tuple_id``) with its cluster (``cluster_id``). A
+    *deterministic* frame has only one clustering. An uncertain result also has ``world_id`` and
+    ``prob``, and may have ``factor_id``. A *factor* is a set of records that is clustered
+    independently of all others, and a *world* is one possible clustering of a factor. An *overall
+    world* takes one world from every factor. A factor is marked ``sampled`` if it holds only some
+    of its possible worlds.
+
+    Each call validates the frame, and no call changes it. ``DedupAccessor(df)`` is the same as
+    ``df.dedup``, in a form that type checkers understand.
 
     Examples
     --------
@@ -148,9 +155,11 @@ class DedupAccessor(Semantics, LinkedData):
         Returns
         -------
         pandas.Series
-            ``tuples, factors, uncertain_factors, sampled_factors, log10_worlds, entropy`` (in
-            nats), ``min_clusters, expected_clusters, max_clusters``. Those describe the worlds,
-            and are no interval for the true number.
+            ``tuples`` is the number of records. ``factors``, ``uncertain_factors`` and
+            ``sampled_factors`` count factors. ``log10_worlds`` is the base-10 logarithm of the
+            number of overall worlds, and ``entropy`` is their entropy in nats. ``min_clusters``,
+            ``expected_clusters`` and ``max_clusters`` describe the number of clusters in those
+            worlds. They are not a confidence interval for the true number of entities.
 
         Examples
         --------
@@ -162,7 +171,10 @@ class DedupAccessor(Semantics, LinkedData):
 
     @shown("Listing pairs")
     def pairs(self) -> pd.DataFrame:
-        """List each pair that some world joins, as ``tuple_a, tuple_b, prob``.
+        """List each pair of records that share a cluster in at least one world.
+
+        The columns are ``tuple_a``, ``tuple_b`` and ``prob``, the probability that the two records
+        share a cluster.
 
         Examples
         --------
@@ -204,7 +216,10 @@ class DedupAccessor(Semantics, LinkedData):
 
     @shown("Listing clusters")
     def clusters(self) -> pd.DataFrame:
-        """List each possible cluster, as ``cluster_id, tuple_id, cluster_prob``.
+        """List each cluster that occurs in at least one world, with a row for each of its records.
+
+        The columns are ``cluster_id``, ``tuple_id`` and ``cluster_prob``, the total probability of
+        the worlds that have exactly this cluster.
 
         Examples
         --------
@@ -232,7 +247,7 @@ class DedupAccessor(Semantics, LinkedData):
     def most_probable(self) -> pd.DataFrame:
         """Return the most probable world, as a deterministic frame.
 
-        Of tied worlds, each factor takes the one with the fewest pairs.
+        If several worlds of a factor are equally probable, the world with the fewest pairs is used.
 
         Examples
         --------
@@ -250,8 +265,9 @@ class DedupAccessor(Semantics, LinkedData):
         Returns
         -------
         pandas.DataFrame
-            The long format, most probable world first. ``prob`` is rescaled to sum to 1, and
-            ``log_prob`` is the natural logarithm of the true probability.
+            The long format, with the most probable world first. ``prob`` is rescaled so that the
+            listed worlds sum to 1. ``log_prob`` is the natural logarithm of the world's probability
+            before that rescaling.
 
         Examples
         --------
@@ -294,7 +310,7 @@ class DedupAccessor(Semantics, LinkedData):
 
     @shown("Applying the decisions")
     def condition(self, decisions: Table) -> pd.DataFrame:
-        """Return the result given reviewed pairs.
+        """Keep only the worlds that agree with reviewers' answers about pairs.
 
         Parameters
         ----------
@@ -304,7 +320,7 @@ class DedupAccessor(Semantics, LinkedData):
         Returns
         -------
         pandas.DataFrame
-            The worlds that agree with the answers, rescaled.
+            The remaining worlds, with their probabilities rescaled to sum to 1 in each factor.
 
         Warns
         -----
@@ -337,13 +353,15 @@ class DedupAccessor(Semantics, LinkedData):
         missing: Missing = "raise",
         link_only: bool | None = None,
     ) -> pd.DataFrame:
-        """Score all overall worlds, or the `k` most probable. Other options are `evaluate`'s.
+        """Score each overall world, or only the `k` most probable.
+
+        The other parameters are the same as for `evaluate`.
 
         Returns
         -------
         pandas.DataFrame
-            Index ``world_id``, as in `worlds`; columns ``prob`` (the true one), ``log_prob`` and
-            the measures.
+            A row for each ``world_id``, numbered as in `worlds`. The columns are ``prob``,
+            ``log_prob`` and the measures. Unlike in `worlds`, ``prob`` is not rescaled.
 
         Examples
         --------
@@ -360,13 +378,14 @@ class DedupAccessor(Semantics, LinkedData):
     def factor_scores(
         self, gold: Table, *, missing: Missing = "raise", link_only: bool | None = None
     ) -> pd.DataFrame:
-        """Count the pairs of each factor's own worlds.
+        """Count the right, false and missed pairs in each world of each factor.
 
         Returns
         -------
         pandas.DataFrame
-            ``factor_id, world_id, prob, tp, fp, fn``. ``fn`` counts misses within the factor: a
-            true pair across factors belongs to none.
+            Columns ``factor_id, world_id, prob, tp, fp, fn``. ``fn`` counts only the missed pairs
+            within the factor. A true pair whose records are in different factors is not counted in
+            any row.
 
         Examples
         --------
@@ -397,24 +416,29 @@ class DedupAccessor(Semantics, LinkedData):
         gold, missing, link_only
             As for `evaluate`.
         records : pandas.DataFrame, optional
-            All records, with ids in a column such as ``unique_id`` or in the index. Each field
-            is added twice, with ``_a`` and ``_b``.
+            All records, with ids in a column such as ``unique_id`` or in the index. The fields of
+            both records are added to each pair, with the suffixes ``_a`` and ``_b``.
         pairs : pandas.DataFrame, optional
-            The matcher's scored pairs. Adds its own ``score``, NaN where it gave none, and the
-            ``cause``: "scored too high" or "joined through others" for a false pair; "never
-            scored", "scored too low" or "outweighed" for a missed one. A pair is outweighed if
-            its own score favours a link, but other pairs or a constraint keep its records apart.
+            The matcher's scored pairs. They add two columns. ``score`` is the matcher's score, or
+            NaN if it did not score the pair. ``cause`` is "scored too high" or "joined through
+            others" for a false pair, and "never scored", "scored too low" or "outweighed" for a
+            missed pair. A pair is outweighed if its own score favours a link, but other pairs or a
+            constraint keep its records apart.
         id, prob : optional
-            As for `from_pairs`. Ids under another name are found if one column alone holds them.
+            As for `pdeval.from_pairs`. An id column with an unusual name is found without `id`, if
+            no other column holds the ids.
 
         Returns
         -------
         pandas.DataFrame
-            ``tuple_a, tuple_b, kind, prob``. ``kind`` is "false", "missed", or "unreachable" for
-            a miss that no world joins. Within a kind, the most confident mistake is first.
-            ``result_cluster_a`` and ``true_entity_a``, and the same for b, are each record's labels
-            in the result and in the gold standard. A label is missing where that table lacks the
-            record, or is labelled pairs. An uncertain result has the labels of `most_probable`.
+            Columns ``tuple_a, tuple_b, kind, prob``. ``kind`` is "false", "missed", or
+            "unreachable" for a missed pair that no world joins. Within each kind, the most
+            confident mistake comes first.
+
+            ``result_cluster_a`` and ``result_cluster_b`` are the two records' labels in the result.
+            For an uncertain result, they are the labels of `most_probable`. ``true_entity_a`` and
+            ``true_entity_b`` are the labels in the gold standard. A label is missing if the table
+            lacks the record, or if the gold standard is labelled pairs.
 
         Examples
         --------
@@ -447,8 +471,9 @@ class DedupAccessor(Semantics, LinkedData):
         """Show how the fields compare in the false and the missed links, and in the right links.
 
         In a pair of records, a field's *state* is "equal", "similar", "different", or "blank" if
-        either value is. Case, spacing and punctuation are no difference, as on the review page. A
-        state that is much commoner among the errors shows where to improve the matcher.
+        either value is blank. Differences in case, spacing and punctuation are ignored, as on the
+        review page. A state that is much more common among the errors than among the right links
+        shows where to improve the matcher.
 
         Parameters
         ----------
@@ -458,7 +483,8 @@ class DedupAccessor(Semantics, LinkedData):
             All records, with their ids and fields.
         pairs : pandas.DataFrame, optional
             Splink's predictions. Their ``match_key`` and ``gamma_`` columns count as further
-            fields, whose states are their values. Those shares are among the pairs that have them.
+            fields, whose states are their values. The shares for these columns are computed only
+            among the pairs that have a value in them.
         id, prob : optional
             As for `errors`.
 
@@ -466,10 +492,10 @@ class DedupAccessor(Semantics, LinkedData):
         -------
         pandas.DataFrame
             A row for each ``kind`` ("false" or "missed"), ``field`` and ``state``. ``share`` is the
-            share of those errors in that state, and ``baseline`` is the same among the right links.
-            Within each kind, the largest ``share`` less ``baseline`` is first. A kind with more
-            than ``limits.PATTERN_PAIRS`` pairs is sampled, and is listed in ``attrs["sampled"]``.
-            `pdeval.plot.error_patterns` draws the table.
+            share of those errors in that state, and ``baseline`` is the same share among the right
+            links. Within each kind, the rows where ``share`` exceeds ``baseline`` the most come
+            first. If a kind has more than ``limits.PATTERN_PAIRS`` pairs, a sample of them is used,
+            and ``attrs["sampled"]`` lists the kind. `pdeval.plot.error_patterns` draws the table.
 
         Examples
         --------
@@ -492,10 +518,11 @@ class DedupAccessor(Semantics, LinkedData):
         Returns
         -------
         pandas.DataFrame
-            ``kind`` is "merge" for a cluster of several entities, or "split" for an entity in
-            several clusters. ``tuple_id`` is its lowest id, ``size`` its records, ``parts`` its
-            pieces, ``wrong_pairs`` its false or missed pairs, and ``members`` a few ids from the
-            largest pieces.
+            ``kind`` is "merge" for a cluster that mixes several entities, or "split" for an entity
+            that is spread over several clusters. ``tuple_id`` is the lowest id in the cluster or
+            entity, and ``size`` is its number of records. ``parts`` is the number of entities in
+            the merged cluster, or of clusters in the split entity. ``wrong_pairs`` counts the false
+            or missed pairs, and ``members`` shows a few ids from the largest parts.
 
         Examples
         --------
@@ -524,18 +551,18 @@ class DedupAccessor(Semantics, LinkedData):
         gold, missing, link_only : optional
             As for `evaluate`.
         by : pandas.Series or str, optional
-            From tuple id to subgroup, or a column of `records`. With several sources, there is a
-            row for each source and subgroup.
+            A Series from record id to subgroup, or the name of a column of `records`. With several
+            sources, there is a row for each source and subgroup.
         records, id : optional
-            As for `errors`. A result that was built without `tuples` lacks the unpaired records,
-            and so needs `records`, or cluster labels as `gold`.
+            As for `errors`. A result that was built without ``tuples=`` lacks the records that are
+            in no pair. In that case, pass `records`, or pass cluster labels as `gold`.
 
         Returns
         -------
         pandas.DataFrame
-            Columns ``records, linked, unlinked, match_rate``. `gold` adds ``falsely_linked``, the
-            records with any false link, and ``missed``, those that have a true partner but were
-            linked to none.
+            Columns ``records, linked, unlinked, match_rate``. With `gold`, there are two more.
+            ``falsely_linked`` counts the records with at least one false link, and ``missed``
+            counts the records that have a true partner but were linked to none.
 
         Examples
         --------
@@ -563,8 +590,8 @@ class DedupAccessor(Semantics, LinkedData):
         Parameters
         ----------
         other : pandas.DataFrame
-            A result. Both are taken at their most probable world, and a record that one leaves out
-            is alone there.
+            The result to compare with. The most probable worlds of the two results are compared. A
+            record that one result leaves out counts as a cluster of its own in that result.
         records, id : optional
             As for `errors`. Each field is added as ``_before`` and ``_after``, which list the
             values of the records that ``before`` and ``after`` show.
@@ -572,11 +599,12 @@ class DedupAccessor(Semantics, LinkedData):
         Returns
         -------
         pandas.DataFrame
-            One row for each set of clusters that trade records. ``kind`` is "merged", "split",
+            One row for each set of clusters that exchange records. ``kind`` is "merged", "split",
             "rearranged", or "grown" if a cluster only gained records that this result lacks.
-            ``tuple_id`` is its lowest id, and ``size`` its records; then come
-            ``pairs_gained`` and ``pairs_lost``. ``before`` and ``after`` show a few ids from the
-            largest clusters, with a bar between clusters.
+            ``tuple_id`` is the lowest id in the set, and ``size`` is its number of records.
+            ``pairs_gained`` and ``pairs_lost`` count the pairs that only `other` links, and that
+            only this result links. ``before`` and ``after`` show a few ids from the largest
+            clusters, with a bar between clusters.
 
         Examples
         --------
@@ -599,7 +627,9 @@ class DedupAccessor(Semantics, LinkedData):
         missing: Missing = "raise",
         link_only: bool | None = None,
     ) -> pd.DataFrame:
-        """Compare stated and observed match rates among the pairs that some world joins.
+        """Compare the probabilities of pairs with how often those pairs are true matches.
+
+        Only pairs that share a cluster in at least one world are included.
 
         Parameters
         ----------
@@ -608,12 +638,15 @@ class DedupAccessor(Semantics, LinkedData):
         bins : int or list of float, default 10
             The number of equal bins of probability, or their edges from 0 to 1.
         confidence_level : float, default 0.95
+            The confidence level of the limits ``low`` and ``high``.
 
         Returns
         -------
         pandas.DataFrame
-            For each bin that has pairs: ``pairs, stated, observed``, the limits ``low, high`` of
-            the observed rate, and the bin's ``brier`` score. ``attrs["brier"]`` is that of all.
+            A row for each bin that has pairs. ``pairs`` is their number, ``stated`` is their mean
+            probability, and ``observed`` is the share that are true matches, with the confidence
+            limits ``low`` and ``high``. ``brier`` is the bin's Brier score, and ``attrs["brier"]``
+            is the Brier score of all bins together.
 
         Examples
         --------
@@ -653,19 +686,21 @@ class DedupAccessor(Semantics, LinkedData):
         gold, measures, eps, missing, link_only
             As for `evaluate`.
         path : str or path-like, optional
-            Where to write the page. It is one file, and loads nothing.
+            Where to write the page. It is a single HTML file that needs no network connection.
         records : pandas.DataFrame, optional
             As for `errors`. The fields of the records in the worst errors go into the page.
         pairs : pandas.DataFrame, optional
-            The matcher's scored pairs. They add the scores against the threshold, and each error's
-            cause.
+            The matcher's scored pairs. With them, the report also shows how quality changes with
+            the threshold, and the cause of each error.
         id, prob : optional
             As for `errors`.
         by : pandas.Series, str or list of them, optional
-            From id to subgroup, or a column of `records`. Each adds a table of its subgroups.
+            A Series from record id to subgroup, or the name of a column of `records`. The report
+            gets a table of subgroups for each Series or name.
         figures, per : optional
             As for `aggregate`. Each figure is shown for the linked data, beside its true value.
         title : str, optional
+            The title of the page.
         hide_records : bool, default False
             Leave out every id and field of a record, and the names of small subgroups.
 
@@ -733,20 +768,23 @@ class DedupAccessor(Semantics, LinkedData):
         Parameters
         ----------
         n : int
-            How many to draw. If there are fewer, all are taken.
+            How many pairs or records to draw. If there are fewer, all are taken.
         records, id : optional
-            As for `errors`: puts the records' fields on the sheet.
+            As for `errors`. The records' fields are shown on the sheet.
         unit : {"pairs", "records"}, default "pairs"
-            Pairs of the most probable world estimate precision; the reviewer fills ``correct``.
-            Records estimate recall too; in ``duplicates`` the reviewer lists the ids of all of a
-            record's duplicates, with ``;`` between them, or writes ``none`` or ``?``.
+            With "pairs", the sample is drawn from the links of the most probable world, and
+            estimates precision. The reviewer fills in the column ``correct``. With "records", the
+            sample also estimates recall. In the column ``duplicates``, the reviewer lists the ids
+            of all of the record's duplicates with ``;`` between them, or writes ``none`` or ``?``.
         strata : "prob" or list of float, optional
-            Stratify pairs by probability, at 0.5, 0.9 and 0.99 or at these edges.
+            Stratify the pairs by probability. "prob" puts the edges of the strata at 0.5, 0.9 and
+            0.99, and a list gives your own edges.
         allocation, rng : optional
             As for `pdeval.sampling.draw`.
         candidates : bool, default False
-            Give each drawn record a row for each record that the result may join to it, to be
-            answered in ``correct``. ``duplicates`` is then for further ones only.
+            Under each drawn record, add a row for each record that the result may join to it. The
+            reviewer answers these rows in ``correct``, and uses ``duplicates`` only for any further
+            duplicates.
         link_only : bool, optional
             As for `evaluate`: only the pairs that count are drawn.
 
@@ -781,22 +819,26 @@ class DedupAccessor(Semantics, LinkedData):
         ----------
         labelled : pandas.DataFrame or pandas.Series
             A filled `review_sheet` of either unit, or labels for a sample of whole true clusters.
-            With a ``draw`` column, each draw is one cluster, and a cluster may be drawn twice.
-            Sheets of several rounds, or the parts of one, may be a list or concatenated. A ? counts
-            as a half in the value, and as whichever is worse in each limit.
+            With a ``draw`` column, each draw is one cluster, and a cluster may be drawn twice. To
+            combine several rounds, or the parts of one sheet, pass a list or concatenate them. An
+            answer of ``?`` counts as half a match in ``value``. In each confidence limit, it counts
+            as whichever answer makes the interval wider.
         design : {"size", "uniform"}, optional
-            How those clusters were drawn: by picking records at random, or each with the same
-            chance. It is needed for labels without ``draw``.
+            How the true clusters were drawn. "size" means by picking records at random, so that
+            larger clusters are more likely. "uniform" means that each cluster had the same chance.
+            Labels without a ``draw`` column need this parameter.
         records, id, link_only : optional
-            As for `review_sheet`. For recall, a result of pairs alone needs the records.
+            As for `review_sheet`. To estimate recall for a result that was built without
+            ``tuples=``, pass `records`.
         confidence_level : float, default 0.95
+            The confidence level of the limits ``low`` and ``high``.
 
         Returns
         -------
         pandas.DataFrame
-            Index ``measure``; columns ``value, low, high``. Pairs give precision, and clusters
-            give pairwise and B-cubed precision, recall and F1, and ``n_clusters``: the number of
-            true entities.
+            Index ``measure``; columns ``value, low, high``. A sample of pairs gives precision. A
+            sample of records or clusters gives pairwise and B-cubed precision, recall and F1, and
+            ``n_clusters``, the number of true entities.
 
         Examples
         --------
@@ -813,7 +855,7 @@ class DedupAccessor(Semantics, LinkedData):
     def to_parquet(self, path: FilePath) -> None:
         """Validate the frame and write it, with checksums and a format version.
 
-        The file at `path` is replaced only once the new one is whole.
+        An existing file at `path` is replaced only once the new file is complete.
 
         Examples
         --------

@@ -43,42 +43,53 @@ class Semantics(ABC):
         link_only: bool | None = None,
         by: Subgroups = None,
     ) -> pd.DataFrame:
-        """Score the result under the most probable, certain and aggregated semantics.
+        """Score the result against a gold standard.
+
+        An uncertain result holds many possible clusterings, or *worlds*, and each world has its own
+        score. A *semantics* is a way to sum up those scores. This method gives three: the score of
+        the most probable world, the score of the decisions that are certain, and the minimum,
+        expected and maximum score over all worlds. `score_distribution` gives the fourth.
 
         Parameters
         ----------
         gold : pandas.DataFrame or pandas.Series
-            Columns ``tuple_id`` and ``cluster_id``, or a Series from id to label. Or labelled
-            pairs, with two ids and an answer in each row: then only those pairs count, and there
-            are no measures of clusters.
+            The true clusters, as the columns ``tuple_id`` and ``cluster_id`` or as a Series from id
+            to label. The gold standard may instead be labelled pairs, with two ids and an answer in
+            each row. Then only those pairs count, and measures of clusters are not available.
         measures : str or list of str, optional
             Names of measures, or ``"all"``. The default is precision, recall, f1, twi,
             bcubed_f1, adjusted_rand, pair_coverage and tuple_coverage.
         eps : float, default 0
-            A fact is certain if the worlds against it have at most this probability; below 0.5.
+            How much doubt a certain decision may have. A pair or a cluster is certain if the worlds
+            that disagree have at most this total probability. For example, with 0.1 a pair of
+            probability 0.9 is a certain match. It must be below 0.5.
         missing : {"raise", "singleton", "drop"}, default "raise"
-            For ids on one side only: refuse, make each a cluster of its own on the other side,
-            or score the shared ids.
+            What to do with an id that is only in the result or only in the gold standard. "raise"
+            raises an error, "singleton" makes the record a cluster of its own in the table that
+            lacks it, and "drop" scores only the shared ids.
         link_only : bool, optional
-            Count only the pairs that cross sources; by default, so for the result of a link job.
-            Measures of clusters are not affected.
+            Count only the pairs whose records are from different sources. This is the default for a
+            result that links tables, without deduplicating them. Measures of clusters are not
+            affected.
         by : pandas.Series, optional
-            From tuple id to subgroup. Half of each pair counts for the subgroup of each of its
-            records, and B-cubed is the mean over the subgroup's records. The other measures score
-            a subgroup as if no other records existed, and are NaN if it has no pair of its own.
+            A Series from record id to subgroup, to score each subgroup separately. Half of each
+            pair counts for the subgroup of each of its records, and B-cubed is the mean over the
+            subgroup's records. The other measures score a subgroup as if no other records existed,
+            and are NaN if it has no pair of its own.
 
         Returns
         -------
         pandas.DataFrame
-            Index ``measure`` (below the subgroup, with `by`); columns ``most_probable, certain,
-            min, expected, max, error``. Each figure is right to 1e-9, or within ``error``.
-            With `by`, ``size`` is the subgroup's number of records. ``attrs["pairs"]`` says which
-            pairs were counted.
+            A row for each ``measure``, or with `by` for each subgroup and measure. The columns are
+            ``most_probable, certain, min, expected, max, error``. Each figure is exact to 1e-9,
+            unless it had to be approximated. Then ``error`` says how far it may be off. With `by`,
+            ``size`` is the subgroup's number of records. ``attrs["pairs"]`` says which pairs were
+            counted.
 
         Warns
         -----
         UserWarning
-            If some factor is marked ``sampled``: the figures then rest on some of its worlds.
+            If a factor is marked ``sampled``. The figures then use only some of its worlds.
 
         Examples
         --------
@@ -105,24 +116,25 @@ class Semantics(ABC):
         missing: Missing = "raise",
         link_only: bool | None = None,
     ) -> pd.DataFrame:
-        """Score what is certain, at one tolerance or many.
+        """Score only the decisions that are certain, for one or several values of `eps`.
 
         Parameters
         ----------
         gold, measures, missing, link_only
             As for `evaluate`.
         eps : float or list of float, default 0
-            The probability that may speak against a certain fact; below 0.5.
+            How much doubt a certain decision may have, as for `evaluate`. It must be below 0.5.
         basis : {"pairs", "clusters"}, default "pairs"
-            With "pairs", the counts of pairs, precision, recall, f1, specificity and npv rest on
-            certain decisions, and the other measures on certain clusters.
-            With "clusters", all do.
+            With "pairs", the counts of pairs, precision, recall, f1, specificity and npv are
+            computed from the pairs that are certain matches or certain non-matches. The other
+            measures are computed from the certain clusters. With "clusters", all measures are
+            computed from the certain clusters.
 
         Returns
         -------
         pandas.DataFrame
-            Index ``eps``; columns ``tp, fp, fn, undecided`` and the measures. ``undecided``
-            counts pairs, or with ``basis="clusters"`` the tuples outside certain clusters.
+            Index ``eps``; columns ``tp, fp, fn, undecided`` and the measures. ``undecided`` counts
+            pairs, or with ``basis="clusters"`` the records outside certain clusters.
 
         Examples
         --------
@@ -154,9 +166,10 @@ class Semantics(ABC):
         gold, missing, link_only
             As for `evaluate`.
         measure : str, default "f1"
+            The name of one measure.
         draws : int, optional
-            The worlds to draw if the distribution is too large to be exact. The default is from
-            2,000 to 100,000, by the result's size.
+            How many worlds to draw if the distribution is too large to compute exactly. The default
+            is between 2,000 and 100,000, depending on the result's size.
         rng : int or numpy.random.Generator, default 0
             The seed for those draws.
 

@@ -36,9 +36,9 @@ def read(path: FilePath, *, skip_complex: bool = False) -> pd.DataFrame:
     """Read an alignment. Nothing that the file refers to is fetched.
 
     A correspondence that is listed several times is returned once, with its highest confidence.
-    SSSOM rows that are negated, or that say ``sssom:NoTermFound``, are no correspondences.
-    Entities and relations are spelled as in the file, once any ``xml:base`` is applied. A cell
-    with no relation has ``=``, and a literal in SSSOM is its label in double quotes.
+    SSSOM rows that are negated, or that say ``sssom:NoTermFound``, are left out. Entities and
+    relations are spelled as in the file, once any ``xml:base`` is applied. A cell with no relation
+    gets the relation ``=``. A literal in SSSOM is returned as its label in double quotes.
 
     Parameters
     ----------

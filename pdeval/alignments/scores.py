@@ -23,19 +23,20 @@ def score(found: Table, reference: Table, *, by: Any = None, weights: Any = None
     """Score an alignment against a reference.
 
     A correspondence is right if the reference has the same entities, in the same direction, with
-    the same relation. Nothing is closed transitively. Prefixes are expanded first. Two entities
-    whose relation is ``?`` in the reference count on neither side.
+    the same relation. No transitive closure is taken. Prefixes are expanded first. If the reference
+    gives two entities the relation ``?``, their correspondences are left out of both alignments.
 
     Parameters
     ----------
     found, reference : pandas.DataFrame, str or path-like
         Columns ``entity1, entity2, relation``, as from `read`; or a file for it to read.
     by : str, pandas.Series, dict or callable, optional
-        Each correspondence's group: a column such as ``"relation"`` (the reference's value counts
-        where both have one); a lookup by ``entity1``, by (entity1, entity2) or by all three; or a
-        function of the table of all correspondences.
+        Each correspondence's group, to score each group separately. It may be the name of a column,
+        such as ``"relation"``. If both alignments have a value there, the reference's value counts.
+        It may be a Series or dict whose keys are ``entity1``, (entity1, entity2), or (entity1,
+        entity2, relation). Or it may be a function that takes the table of all correspondences.
     weights : str, pandas.Series, dict or callable, optional
-        Each correspondence's relevance to the application, in the same forms.
+        Each correspondence's relevance to the application, in any form that `by` takes.
 
     Returns
     -------

@@ -32,6 +32,7 @@ def compare_results(
     results : dict
         From a name to a result.
     gold : pandas.DataFrame or pandas.Series
+        The gold standard, as for ``df.dedup.evaluate``.
     measures, eps, missing, link_only : optional
         As for ``df.dedup.evaluate``.
 

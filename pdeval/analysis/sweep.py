@@ -52,38 +52,43 @@ def threshold_sweep(
 ) -> pd.DataFrame:
     """Score the links at or above each threshold, and the clusters that they form.
 
-    True pairs that the matcher never scored count as missed at every threshold, so the lowest row
-    judges the blocking.
+    True pairs that the matcher never scored count as missed at every threshold, so recall at the
+    lowest threshold shows how good the blocking is.
 
     Parameters
     ----------
     pairs : pandas.DataFrame or pandas.Series
-        Scored pairs, as for `from_pairs`. The score may be on any scale. Pairs without one give a
-        single row, at threshold 1.
+        Scored pairs, as for `from_pairs`. The score may be on any scale. Pairs without a score give
+        a single row, at threshold 1.
     gold : pandas.DataFrame or pandas.Series
-        Cluster labels; labelled pairs, of which only those count; or a table of all true pairs
-        with no column of answers. The ``link_`` columns take such pairs as they are given.
+        Cluster labels, labelled pairs, or a table of all true pairs with no column of answers. With
+        labelled pairs, only those pairs count. The ``link_`` columns use the gold standard's pairs
+        as they are given, without their transitive closure.
     thresholds : array-like, optional
-        By default, every distinct score. Of more than 5 million, that many are spread evenly, and
-        the one with the best F1 is added.
+        The thresholds to score. By default, every distinct score is a threshold. If there are more
+        than 5 million, the sweep uses 5 million evenly spread scores, and the score with the best
+        F1.
     missing : {"raise", "singleton", "drop"}, default "raise"
-        What to do with ids of `pairs` that cluster labels lack. "drop" also leaves out the labelled
-        pairs that have a record in none of `pairs`.
+        What to do with ids that are in `pairs` but not in the gold standard's cluster labels, as
+        for ``df.dedup.evaluate``. If `gold` is labelled pairs, "drop" leaves out each labelled pair
+        with a record that does not occur in `pairs`.
     one_to_one : bool, default False
         Form the clusters as `from_pairs` does with this option. The links are left as they are.
     link_only : bool, optional
-        Count only the pairs that cross sources. By default, so if all scored pairs do.
+        Count only the pairs that cross sources. This is the default if all scored pairs cross
+        sources.
     tuples : sequence or pandas.DataFrame, optional
-        All records. Without them or cluster labels, the reduction ratio is NaN.
+        All records. The reduction ratio is NaN unless they are given or `gold` is cluster labels.
     left, right, prob, id, sources : optional
         As for `from_pairs`. `sources`, and id columns of the same names, apply to `gold` too.
 
     Returns
     -------
     pandas.DataFrame
-        Index ``threshold``; ``precision, recall, f1`` of the clusters; ``link_precision,
-        link_recall, link_f1`` of the links alone; the number of ``links``; and ``reduction_ratio``,
-        the share of all pairs that are no link.
+        A row for each ``threshold``. ``precision, recall, f1`` score the clusters that the links
+        form, and ``link_precision, link_recall, link_f1`` score the links alone. ``links`` is the
+        number of links, and ``reduction_ratio`` is the share of all possible pairs that are not
+        links.
 
     Examples
     --------

@@ -18,9 +18,10 @@ _Arguments = ParamSpec("_Arguments")
 # A longer list of `tuples` is a list of ids, and not of tables.
 _MOST_TABLES = 1000
 _ON_DASK = """\
-If the pairs or the `tuples` are Dask frames, so is the result, with the same clusters or worlds
-under other numbers. It is built at once, and kept on the current ``Client`` or else in Dask's
-``temporary-directory``. Each set of records that links connect must fit in memory.
+If `pairs` or `tuples` is a Dask frame, the result is a Dask frame too. It has the same clusters or
+worlds as in pandas, but they are numbered differently. It is built at once, and kept on the current
+``Client`` or else in Dask's ``temporary-directory``. Each set of records that are connected by
+links must fit in memory.
 
 """
 

@@ -26,7 +26,8 @@ _DELIMITED_SUFFIXES = (".csv", ".tsv", ".txt")
 def scan_parquet(path: FilePath) -> Any:
     """Open a Parquet file or folder of any size as a Dask frame, without reading it yet.
 
-    Format versions are checked now; checksums and the rules of the format when it is used.
+    The format version is checked at once. Checksums and the rules of the format are checked when
+    the frame is used.
 
     Parameters
     ----------

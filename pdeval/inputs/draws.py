@@ -29,9 +29,9 @@ def from_draws(draws: Table, *, burn_in: int = 0) -> pd.DataFrame:
     Parameters
     ----------
     draws : pandas.DataFrame or 2-D array
-        Either labels, with a row for each draw and a column for each tuple (columns named
-        ``draw``, ``iteration`` and ``chain`` are not tuples); or dblink's chain, with columns
-        ``iteration`` and ``linkageStructure``.
+        Cluster labels, with a row for each draw and a column for each record. Columns named
+        ``draw``, ``iteration`` and ``chain`` are not taken as records. It may also be dblink's
+        chain, with the columns ``iteration`` and ``linkageStructure``.
     burn_in : int, default 0
         How many draws to leave out at the start of each chain.
 
@@ -43,7 +43,7 @@ def from_draws(draws: Table, *, burn_in: int = 0) -> pd.DataFrame:
     Warns
     -----
     UserWarning
-        If no draw repeats: all then tie for most probable.
+        If no draw repeats, because all draws then tie for most probable.
 
     Examples
     --------

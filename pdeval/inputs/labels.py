@@ -59,16 +59,21 @@ def from_labels(
     cluster : str, optional
         The table's label column. By default it is found by name.
     unassigned : label or list of labels, optional
-        Labels, such as -1 or NaN, that mean that a record is alone. If the other labels are the
-        ids of such records, they point at the record that was kept, which then belongs to their
-        cluster. ``[]`` says that every label is an ordinary one: without it, -1, a label that
-        seems to mean "alone", and a few labels for many records are refused.
+        Labels, such as -1 or NaN, that mean that a record has no duplicate. Some tables leave the
+        record that was kept unassigned, and label its duplicates with its id. If the other labels
+        are ids of unassigned records in this way, each kept record joins the cluster of its
+        duplicates.
+
+        Pass ``[]`` to say that every label is an ordinary cluster. By default, three cases raise an
+        error: -1 on several records, another label that seems to mean "no duplicate", and very few
+        labels for many records.
 
     Returns
     -------
     pandas.DataFrame
-        Columns ``tuple_id`` and ``cluster_id``, in the order given. Labels are kept, unless
-        `unassigned` is passed, or several factors use one: then the clusters are numbered anew.
+        Columns ``tuple_id`` and ``cluster_id``, in the order given. The labels are kept as they
+        are, except in two cases where the clusters are renumbered: if `unassigned` is passed, or if
+        several factors use the same label.
 
     Examples
     --------

@@ -107,17 +107,18 @@ def read_other(result: Any, naming: Naming = UNNAMED, other_ids: Ids | None = No
 
 
 def cross(*results: Table) -> pd.DataFrame:
-    """Combine independent results over different tuples, keeping their factors apart.
+    """Combine independent results over different records, keeping their factors apart.
 
     Parameters
     ----------
     *results : pandas.DataFrame
-        Results in the long format, deterministic or not, that share no tuple.
+        Results in the long format, deterministic or not, that share no record.
 
     Returns
     -------
     pandas.DataFrame
-        Their cross product. Factors are numbered anew, in the order given.
+        One result with the factors of all `results`, so its worlds are all combinations of their
+        worlds. The factors are renumbered, in the order given.
 
     Examples
     --------

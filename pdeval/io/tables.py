@@ -46,16 +46,18 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, JSON, xlsx or Parquet table without altering its ids.
 
-    Known column names get their usual spelling, and probabilities become numbers. In text files
-    and workbooks, title rows and empty rows are passed over, and a column becomes integers only
-    if they print back as the same text: ``007`` and ``NA`` stay as they are.
+    Known column names get their usual spelling, so "Unique ID" becomes ``unique_id``. Probabilities
+    become numbers. In text files and workbooks, title rows and empty rows are skipped, and a column
+    becomes integers only if that changes none of its text. For example, ``007`` and ``NA`` stay as
+    they are.
 
     Parameters
     ----------
     path : str or path-like
         The format follows from the ending: ``.parquet`` (or a folder), ``.xlsx``, ``.json`` or
         ``.jsonl`` with an object for each row, and otherwise text that is delimited by commas,
-        semicolons, tabs or bars. Text may end in ``.gz``, and Spark's folder of it is one table.
+        semicolons, tabs or bars. A text file may be compressed, with the further ending ``.gz``. A
+        folder of text files that Spark wrote is read as one table.
     sheet : str, optional
         The sheet of a workbook that has several tables.
     encoding : str, optional

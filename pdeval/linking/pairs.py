@@ -35,9 +35,10 @@ def from_pairs(
 ) -> pd.DataFrame:
     """Build a result from a matcher's pairs.
 
-    Pairs with probabilities give a distribution over clusterings that keeps the matcher's doubt,
-    and that the ids do not affect. Plain pairs, labelled pairs and pairs cut at a `threshold` give
-    their transitive closure.
+    Pairs with probabilities give an uncertain result: a probability distribution over clusterings,
+    or *worlds*, that keeps the matcher's doubt. The distribution does not depend on how the records
+    are numbered. Pairs without scores, labelled pairs and pairs cut at a `threshold` give a single
+    clustering, which is the transitive closure of the links.
 
     Parameters
     ----------
@@ -47,46 +48,55 @@ def from_pairs(
             unique_id_l  unique_id_r  match_probability
                       1            2               0.98
 
-        or recordlinkage's MultiIndex of pairs, or a Series of scores or of 0/1 predictions on one,
-        or a list of ``(a, b)`` or ``(a, b, probability)``.
+        It may also be recordlinkage's MultiIndex of pairs, a Series of scores or of 0/1 predictions
+        with that index, or a list of ``(a, b)`` or ``(a, b, probability)``.
     tuples : sequence or pandas.DataFrame, optional
-        All records, or their ids, so that those in no pair are part of the result. Any other id
-        is refused.
+        All records, or their ids. Pass them so that the records that are in no pair are part of the
+        result. A pair with any other id then raises an error.
     left, right, prob : str, optional
-        The columns; by default they are found by name. ``prob=False`` takes every pair as a match.
-        Answers in other words than yes and no are named as in ``prob="judgement=ja,nein"``.
+        The columns of the left id, the right id and the score. By default they are found by name.
+        ``prob=False`` takes every pair as a match. If the column holds answers in other words than
+        yes and no, list the words after its name, as in ``prob="judgement=ja,nein"``.
     id : str or (str, str), optional
-        The records' id column, or their source and id columns. The pairs' own are then found too,
-        if they add ``_l`` and ``_r`` to those names.
+        The records' id column, or their source and id columns. The pairs' id columns are then found
+        too, if they have the same names with ``_l`` and ``_r`` added.
     threshold : float, optional
-        Link the pairs whose score, on any scale, is at least this. Under `one_to_one` or
-        `decisions`, links enter from the highest score down unless they break those.
+        Link the pairs whose score is at least this. The score may be on any scale. With
+        `one_to_one` or `decisions`, links are added from the highest score down, and a link is
+        skipped if it would break one of those constraints.
     one_to_one : bool, default False
         Allow no two records of one source in a cluster.
     link_only : bool, optional
-        Score the result by the pairs that cross sources. By default, so if all scored pairs do.
+        When the result is scored, count only the pairs that cross sources. This is the default if
+        all scored pairs cross sources.
     decisions : pandas.DataFrame or list of them, optional
-        Filled sheets, or any labelled pairs. No world goes against them,
-        whereas a matcher's 1.0 or 0.0 gives way in a conflict. A worklist may be unfinished.
+        Filled sheets, or any labelled pairs. Every world agrees with these answers, whereas even a
+        matcher's score of 1.0 or 0.0 can be overruled in a conflict. The sheet of a worklist may be
+        partly filled.
     band : (float, float), default (0.01, 0.99)
-        Groups of records more likely than the top to belong together are merged for good, unless
-        they have a close rival. Those less likely than the bottom are cut. ``(0, 1)`` decides
-        nothing.
+        The range of probabilities that are kept as uncertain. Two groups of records that belong
+        together with a probability above this range are merged in every world, unless a third group
+        is a close rival, because it matches one of them but not the other. Groups with a
+        probability below this range are not linked. ``(0, 1)`` keeps all probabilities as
+        uncertain.
     unscored : float, default 0.4
-        The probability assumed for two records in a cluster that the matcher did not score.
+        The match probability that is assumed for a pair that the matcher did not score, when other
+        links would put its two records in one cluster.
     max_worlds : int, default 1000
-        A factor with more worlds gets at most this many of them, and is marked ``sampled``.
+        The most worlds to keep for one *factor*, which is a set of records that is clustered
+        independently of all others. A factor with more possible worlds is marked ``sampled``.
     sources : (str, str) or False, optional
-        Names for the left and right side, when they are ids of two different tables and the
-        pairs have no ``source_dataset_l`` and ``source_dataset_r``. False says that they are
-        ids of one table, for pairs that would be refused because they look like two.
+        Names for the left and right side, when they are ids of two different tables and the pairs
+        have no ``source_dataset_l`` and ``source_dataset_r``. Pass False if both sides are ids of
+        one table, but the pairs are refused because they seem to link two tables.
 
     Returns
     -------
     pandas.DataFrame
-        A result in the long format. ``all_records`` says whether `tuples` were given, and a link
-        job has ``link_only``. The ``attrs`` note the input and the options, for the report. The
-        rows are in no promised order, so match them to other tables by ``tuple_id``.
+        A result in the long format. The column ``all_records`` says whether `tuples` were given,
+        and a result that links tables also has the column ``link_only``. The ``attrs`` record the
+        input and the options, for the report. The rows may be in any order, so join them to other
+        tables by ``tuple_id``.
 
     Examples
     --------

@@ -147,26 +147,26 @@ CELL_RULES = (ID, NULL_TUPLE, NULL, NUMBER, RANGE, FLAG)
 
 TWO_FACTORS = RowRule(
     "one_factor_per_tuple",
-    "A record may be in only one factor",
-    "record",
+    "A record (tuple) may be in only one factor",
+    "tuple",
     "Factors that share a record are not independent, so combine them into one factor.",
     column="tuple_id",
     test=Rows.in_two_factors,
 )
 TWICE = RowRule(
     "once_per_world",
-    "A record may appear only once in a world (that is, in one clustering)",
-    "record",
-    "If different sources use the same ids, add a column source_dataset. If a record really is in "
-    "several clusters, pass pairs instead: merge the table with itself on the cluster column, with "
-    "the suffixes _l and _r.",
+    "A record (tuple) may appear only once in a world",
+    "tuple",
+    "If sources share ids, add a column source_dataset. If a record really is in several clusters, "
+    "pass pairs instead: merge the table with itself on the cluster column, with the suffixes _l "
+    "and _r.",
     column="tuple_id",
     test=Rows.twice_in_a_world,
 )
 ABSENT = RowRule(
     "in_every_world",
-    "Every world of a factor must list all of the factor's records",
-    "record",
+    "Every world of a factor must list all of the factor's records (tuples)",
+    "tuple",
     "Where a world lacks a record, add a row that gives the record a cluster of its own.",
     column="tuple_id",
     test=Rows.absent_from_a_world,
@@ -192,8 +192,8 @@ SUM = RowRule(
 )
 MINUS_ONE = RowRule(
     "minus_one_at_most_once",
-    "The label -1 on several records is ambiguous",
-    "record",
+    "The label -1 on several records (tuples) is ambiguous",
+    "tuple",
     ALONE_OR_CLUSTER,
     unassigned(-1),
     column="cluster_id",

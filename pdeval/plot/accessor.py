@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class PlotAccessor:
-    """The plots of ``df.dedup.plot``. Each draws on `ax`, or on new axes, and returns them.
+    """The plots of ``df.dedup.plot``. Each draws on `ax`, or on new axes, and returns the axes.
 
     Examples
     --------
@@ -88,7 +88,10 @@ class PlotAccessor:
         link_only: bool | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw a certain score and both coverages against eps, as from ``certain_scores``.
+        """Draw how a score of the certain decisions changes with `eps`.
+
+        The plot also shows ``pair_coverage`` and ``tuple_coverage``. The options are those of
+        ``certain_scores``.
 
         Examples
         --------
@@ -142,7 +145,7 @@ class PlotAccessor:
     def factor(
         self, factor_id: int | str | None = None, *, k: int = SHOWN_WORLDS, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the `k` likeliest worlds of a factor; by default, of the most uncertain one.
+        """Draw the `k` most probable worlds of a factor, by default the most uncertain factor.
 
         Examples
         --------

@@ -125,9 +125,10 @@ def sweep(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     table : pandas.DataFrame
-        From `pdeval.threshold_sweep`, which adds the links' own F1, or from `pdeval.Audit.sweep`,
-        whose intervals are drawn as bands.
+        From `pdeval.threshold_sweep` or `pdeval.Audit.sweep`. For the first, the F1 of the links
+        alone is drawn too. For the second, the confidence intervals are drawn as bands.
     ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, a new figure is made.
 
     Returns
     -------
@@ -224,6 +225,7 @@ def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
         From `pdeval.sampling.estimate_by_stratum`, ``df.dedup.estimate`` or ``Audit.estimate``.
         Counts, such as ``n_clusters``, are drawn only if the table has nothing else.
     ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, a new figure is made.
 
     Returns
     -------
@@ -267,6 +269,7 @@ def error_patterns(table: pd.DataFrame, ax: "Axes | None" = None, *, k: int = 5)
         From ``df.dedup.error_patterns``, or from `pdeval.Audit.error_patterns`, whose intervals are
         drawn as bands.
     ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, a new figure is made.
     k : int, default 5
         How many patterns to draw for each kind of error.
 

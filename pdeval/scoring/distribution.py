@@ -28,10 +28,12 @@ class ScoreDistribution:
     Attributes
     ----------
     measure : str
+        The name of the measure.
     method : {"exact", "simulation"}
+        Whether the distribution was computed exactly, or estimated from randomly drawn worlds.
     error : float
-        How far `cdf` and `sf` can be from the truth, anywhere: 0 if exact, and otherwise a bound
-        that holds with 99.9% confidence.
+        How far `cdf` and `sf` can be from their exact values, at any score. It is 0 if the method
+        is "exact", and otherwise a bound that holds with 99.9% confidence.
     pairs : str
         Which pairs were counted.
 
@@ -95,7 +97,7 @@ class ScoreDistribution:
         return pd.DataFrame({"score": self._scores, "prob": self._prob})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the distribution on `ax`, or on new axes, and return them."""
+        """Draw the distribution on `ax`, or on new axes, and return the axes."""
         return self._chart(self, ax)
 
     def __repr__(self) -> str:

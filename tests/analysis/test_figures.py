@@ -60,7 +60,7 @@ def test_what_may_be_returned(function, expected):
         (lambda e: e["x"].transform("max"), "one row for each entity"),
         (lambda e: pd.DataFrame({"a": e.size(), "b": e["x"].cumsum()}), "one row for each entity"),
         (lambda e: e["x"].nth(0), "has another index"),
-        (lambda e: e["x"].max().loc[lambda x: x > 2], "has 2 for . entities"),
+        (lambda e: e["x"].max().loc[lambda x: x > 2], "has 2 rows for . entities"),
         (lambda e: {"x": e["x"]}, "is a SeriesGroupBy"),
         (lambda e: e["name"].first(), "numbers or booleans, and 'name' has '.'"),
         (lambda e: e["x"].max().astype(str), "pd.to_numeric"),

@@ -64,7 +64,7 @@ def test_one_pair_with_two_probabilities():
 
 @pytest.mark.parametrize("data", [labels([1, 2, 2], list("aab")), [{"a"}, {"a", "b"}]])
 def test_a_tuple_in_two_clusters(data):
-    with pytest.raises(DataError, match="1 record: 'a'"):
+    with pytest.raises(DataError, match="1 tuple: 'a'"):
         from_labels(data)
 
 

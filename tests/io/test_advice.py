@@ -91,7 +91,7 @@ CORRECTIONS = [
         )
     ),
     ("a.xlsx", XLSX[:-99], "Save it again", XLSX, RIGHT),
-    ("a.xlsx", workbook(a=TABLE, b=TABLE), "Keep one", XLSX, RIGHT),
+    ("a.xlsx", workbook(a=TABLE, b=TABLE), "Keep only one", XLSX, RIGHT),
     ("a.parquet", PARQUET[:-9], "Restore the file from a copy", PARQUET, RIGHT),
     ("a", {}, "path of the table's file", {"0.parquet": PARQUET}, RIGHT),
     (

@@ -183,7 +183,11 @@ def test_a_file_of_many_blocks_is_read_as_a_small_one(tmp_path, above, last, exp
     content = above + "id,cluster\n" + "".join(f"{a},{b}\n" for a, b in rows) + last
     actual = read(tmp_path, content).astype(object)
     assert actual.where(actual.notna(), -1).values.tolist() == rows + [expected] * bool(expected)
-    for damage, message in [("1,2,3", "longer"), ("1E+19,2", "notation"), ('1,"2\n3,4"', "quote")]:
+    for damage, message in [
+        ("1,2,3", "more cells"),
+        ("1E+19,2", "notation"),
+        ('1,"2\n3,4"', "quote"),
+    ]:
         with pytest.raises(DataError, match=message):
             read(tmp_path, f"{content}\n{damage}\n")
 

@@ -21,7 +21,7 @@ def test_each_rule_has_its_message(case):
 
 
 def test_message_counts_all_offenders_and_shows_five():
-    with pytest.raises(DataError, match=r"1,000 records: 0, 1, 2, 3, 4, \.\.\.") as caught:
+    with pytest.raises(DataError, match=r"1,000 tuples: 0, 1, 2, 3, 4, \.\.\.") as caught:
         labels(0, list(range(1000)) * 2).dedup.validate()
     assert len(str(caught.value)) < 300
 
@@ -37,6 +37,7 @@ def test_every_method_validates(paper, tmp_path):
         "match_rates": (),
         "aggregate": (),
         "annotate": (gold[["tuple_id"]],),
+        "error_patterns": (gold, gold[["tuple_id"]]),
         "diff": (gold,),
         "condition": ([(1, 2, 0)],),
         "estimate": (gold,),
@@ -121,7 +122,9 @@ def test_missing(seed):
 
 
 def test_errors_in_gold_say_so(paper):
-    with pytest.raises(DataError, match="In the gold standard: A record may appear only once"):
+    with pytest.raises(
+        DataError, match=r"In the gold standard: A record \(tuple\) may appear only once"
+    ):
         paper[0].dedup.evaluate(labels([0, 1], [1, 1]))
     with pytest.raises(DataError, match="must be one clustering"):
         paper[1].dedup.evaluate(paper[0])

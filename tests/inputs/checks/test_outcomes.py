@@ -244,7 +244,9 @@ def test_a_threshold_for_probabilities_on_another_scale(scores, threshold, comma
             call(pairs, prob="score", threshold=0.8)
     assert_close(precision_and_recall(from_pairs(pairs, prob="score", threshold=threshold)), RIGHT)
     for dask in ("", "--dask"):
-        assert "on their scale" in command(f"--prob score --threshold .8 {dask}", pairs, GOLD)
+        assert "on the scale of the scores" in command(
+            f"--prob score --threshold .8 {dask}", pairs, GOLD
+        )
     assert_close(command(f"--prob score --threshold {threshold}"), RIGHT)
 
 
