@@ -187,7 +187,7 @@ class TestDistance:
     DISTANCES = ID_COLUMNS.assign(distance=1 - PROB)
 
     def test_a_gold_standard_shows_it(self, command):
-        with pytest.raises(DataError, match="negated, as in prob='-distance'"):
+        with pytest.raises(DataError, match="negate it, as in prob='-distance'"):
             from_pairs(self.DISTANCES)
         wrong = from_pairs(self.DISTANCES, prob="distance", threshold=0.2)
         for call in (
@@ -197,7 +197,7 @@ class TestDistance:
             lambda: pdeval.threshold_sweep(self.DISTANCES, GOLD, prob="distance"),
             lambda: pdeval.threshold_sweep(PAIRS.assign(match_probability=1 - PROB), GOLD),
         ):
-            with pytest.raises(DataError, match=r"seems to be a distance\. Negate it"):
+            with pytest.raises(DataError, match=r"seems to be a distance\. Negate the score"):
                 call()
         assert_close(
             precision_and_recall(from_pairs(self.DISTANCES, prob="-distance", threshold=-0.2)),
