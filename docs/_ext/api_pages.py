@@ -47,7 +47,7 @@ _TITLES = {"pdeval": "pdeval (functions and classes)", "ddf.dedup": "ddf.dedup (
 # These modules have no __all__, and their constants are found by their docstrings.
 _EXPORTS = {pdeval.datasets: ["paper_example"], pdeval.schemas: [], pdeval.limits: []}
 # These are for the package's own use, although their names do not start with an underscore.
-_INTERNAL = {"pdeval.Audit.design"}
+_INTERNAL = {"pdeval.Audit.design", "pdeval.Status.problem_lines"}
 # The manual's examples call their variables by these names.
 _VARIABLES = {"study": "pdeval.Study", "audit": "pdeval.Audit", "result": "df"}
 # In the style of parameters, an entry may describe several attributes at once.
@@ -146,7 +146,7 @@ def _constants(entry: _Entry) -> Iterator[str]:
 
 def _page(entry: _Entry) -> str:
     text = _heading(_TITLES.get(entry.name, entry.name))
-    description = str(NumpyDocstring(entry.docstring, _NAPOLEON))
+    description = str(NumpyDocstring(entry.docstring, _NAPOLEON)).replace(" -- ", " \N{EN DASH} ")
     if inspect.ismodule(entry.value):
         text += f"{description}\n\n" + "".join(_constants(entry) if entry.value in _EXPORTS else [])
     elif entry.name in _ACCESSORS:
