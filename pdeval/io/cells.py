@@ -24,8 +24,7 @@ from pdeval.errors import DataError
 from pdeval.io import column_types, names
 from pdeval.io.coded import EVERYTHING, Gathering, Wanted
 from pdeval.io.column_types import Columns
-from pdeval.io.numbers import numbers as numbers
-from pdeval.io.numbers import parse_numbers as parse_numbers
+from pdeval.io.numbers import parse_numbers
 
 # The columns whose values are matched as ids. All columns of record ids hold ids of the same
 # records, so they are checked together. Each other column is checked by itself.

@@ -25,7 +25,7 @@ from scipy import special
 
 from pdeval.errors import DataError
 from pdeval.inputs.columns import UNSURE, verdicts
-from pdeval.io import cells
+from pdeval.io.numbers import numbers
 from pdeval.sampling.estimates import common_confidence_level, limits_of
 from pdeval.sampling.intervals import exact_limits, wald_limits
 from pdeval.sampling.results import (
@@ -190,7 +190,7 @@ def sign_test(
     check_choice("method", method, ("exact", "normal"))
     level = Level(confidence_level, alternative)
     series_a, series_b = _align(a, b)
-    score_a, score_b = cells.numbers(series_a), cells.numbers(series_b)
+    score_a, score_b = numbers(series_a), numbers(series_b)
     blank = series_a.index[np.isnan(score_a) | np.isnan(score_b)]
     if len(blank):
         rule = "Both systems need a score for every query"

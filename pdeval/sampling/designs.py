@@ -20,7 +20,8 @@ from pdeval.arrays import groups, ids
 from pdeval.arrays.groups import Floats, Ints
 from pdeval.errors import DataError
 from pdeval.inputs.columns import known_columns
-from pdeval.io import cells, names
+from pdeval.io import names
+from pdeval.io.numbers import numbers
 from pdeval.io.tables import Table, as_frame
 from pdeval.model.worlds import Seed
 from pdeval.sampling.intervals import check_labels
@@ -209,7 +210,7 @@ def _allocation_weights(allocation: str, table: pd.DataFrame, stratum: Ints, siz
     if allocation == "equal":
         return np.ones(len(sizes))
     columns = known_columns(table, ("confidence", *names.PROBABILITY))
-    probability = cells.numbers(table[columns[0]]) if len(columns) == 1 else None
+    probability = numbers(table[columns[0]]) if len(columns) == 1 else None
     if probability is None or not ((probability >= 0) & (probability <= 1)).all():
         raise DataError(
             "Neyman allocation needs one column, confidence or prob, with a probability for each "

@@ -18,7 +18,7 @@ from pdeval.arrays import groups
 from pdeval.arrays.groups import Bools, Floats, Ints
 from pdeval.errors import DataError, Option
 from pdeval.inputs.columns import UNSURE, known_columns
-from pdeval.io import cells
+from pdeval.io.numbers import numbers
 from pdeval.sampling.results import StratumCounts
 from pdeval.sheets import seal, unsealed
 from pdeval.sheets.reading import Sheets, require_answered
@@ -68,7 +68,7 @@ def read_strata(sheets: Sheets, every_stratum: bool = True) -> LabelledStrata:
     n_strata = len(stratum_names)
     n_labels = np.bincount(label_stratum, minlength=n_strata)
 
-    size_in_row = cells.numbers(_design_column(sheet, "stratum_size"))
+    size_in_row = numbers(_design_column(sheet, "stratum_size"))
     first_row = groups.first_by(stratum, n_strata)
     size = size_in_row[first_row]
     size_varies = np.bincount(stratum, weights=size_in_row != size[stratum]) > 0
@@ -156,7 +156,7 @@ def _require_answers(answer: Floats, stratum: Ints, stratum_names: pd.Index) -> 
 def _require_whole_population(sheet: pd.DataFrame, n_items_in_strata: float) -> None:
     if not known_columns(sheet, ["population_size"]):
         return
-    population = cells.numbers(_design_column(sheet, "population_size"))
+    population = numbers(_design_column(sheet, "population_size"))
     if (population != n_items_in_strata).any():
         raise DataError(
             f"The sheet's strata hold {n_items_in_strata:,.0f} items, but it was drawn from "
