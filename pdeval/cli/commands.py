@@ -8,6 +8,7 @@ from pdeval.cli.inputs import announce, files_of, load, print_how_read
 from pdeval.cli.large import needs_dask, score_on_dask
 from pdeval.cli.output import print_figures, print_sweep, print_table
 from pdeval.gold import join
+from pdeval.inputs.job import Job
 from pdeval.io import origin
 from pdeval.io.files import reading
 from pdeval.model import marginals
@@ -34,11 +35,12 @@ def evaluate(options: Namespace) -> None:
         description = marginals.describe(joined.original)
         measure_choice = choice_for(joined)
         closure_notes = wording.closure_notes(loaded.made, loaded.truth.closure_note(loaded.job))
+        closure_notes += _note_on_sources(loaded.job, options)
         roles = loaded.roles
 
     notes = []
     if options.format == "table" and description["uncertain_factors"]:
-        notes.append(wording.legend(scores))
+        notes.append(wording.legend(scores, options.eps))
     lacks_records = measure_choice is WITHOUT_RECORDS
     notes += wording.score_notes(description, scores, options.missing, lacks_records)
     print_table(scores, options, wording.size_line(description), notes + closure_notes)
@@ -90,5 +92,17 @@ def report(options: Namespace) -> None:
     )
     page.save(options.output)
     # The result's closure needs no note, as the printed text defines a link by the clusters.
-    print_figures(str(page), [*wording.closure_notes({}, gold_origin), f"Wrote {options.output}"])
+    notes = [*wording.closure_notes({}, gold_origin), *_note_on_sources(job, options)]
+    print_figures(str(page), [*notes, f"Wrote {options.output}"])
     print_how_read(options, loaded.roles)
+
+
+def _note_on_sources(job: Job, options: Namespace) -> list[str]:
+    """Say which pairs count for clusters of several tables, as those do not show their job."""
+    is_unsaid = options.link_only is None and job.pairs is None and not job.marks.link_only
+    if not is_unsaid or job.sources is None or len(job.sources[1]) < 2:
+        return []
+    return [
+        "Counted: all pairs, including those within one table. If the matcher only linked across "
+        "the tables, pass --link-only."
+    ]

@@ -109,7 +109,7 @@ def add_records(parser: ArgumentParser) -> None:
         action="append",
         metavar="FILE",
         help="a file of all records, with their ids and fields. To link several tables, repeat "
-        "the flag for each table",
+        "the flag for each table, or give one file with a column source_dataset",
     )
     add(
         "--source",

@@ -190,7 +190,10 @@ def refuse_unused(
     """
     for flag in typed_flags(options, *flags):
         rule = f"--{flag.replace('_', '-')} is for {what}, and this file {content}"
-        raise DataError(rule, "Leave out {}.", [Option(flag)])
+        fix = "Leave out {}."
+        if flag in LINKING_FLAGS:
+            fix = "Leave out {}, or give the matcher's scored pairs in place of this file."
+        raise DataError(rule, fix, [Option(flag)])
 
 
 def naming_of(options: Namespace) -> Naming:

@@ -78,6 +78,10 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more_notes: list[str]) 
         "The link_ columns score the accepted pairs themselves. The columns precision, recall and "
         "f1 score the clusters that those pairs form."
     )
+    if best_row == 0 and len(table) > 1:
+        heading += " That is the lowest threshold in the table, so a lower one may be better still."
+    if options.one_to_one:
+        legend += " Only the clusters obey --one-to-one."
     print_figures(f"{heading}\n\n{text}", [legend, *notes])
 
 

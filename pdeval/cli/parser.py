@@ -77,7 +77,11 @@ def _study_flags(parser: ArgumentParser) -> None:
     flags.add_format(parser)
 
     add = parser.add_argument_group("how much to review").add_argument
-    add("-n", type=int, help="the number of pairs to draw, for precision and recall (default: 300)")
+    add(
+        "-n",
+        type=int,
+        help="the number of pairs to draw, for precision and candidate recall (default: 300)",
+    )
     add(
         "--count",
         type=int,

@@ -257,7 +257,7 @@ def strata(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     ax.set_yticks(y, labels, parse_math=False)
     ax.set_ylim(len(table) - 0.5, -0.5)
     xlabel = "share correct" if is_by_stratum else "score"
-    return _finish(ax, xlabel, table.index.names[-1], grid="x")
+    return _finish(ax, xlabel, ": ".join(str(name) for name in table.index.names if name), grid="x")
 
 
 def error_patterns(table: pd.DataFrame, ax: "Axes | None" = None, *, k: int = 5) -> "Axes":

@@ -74,7 +74,7 @@ class Acceptance:
         if self.has_decisions:
             pairs += ", unless a review decided otherwise"
         if self.is_inferred:
-            return f" It would form these clusters by accepting {pairs}."
+            return f" These are the clusters that result from accepting {pairs}."
         return f" It accepted {pairs}."
 
     def method(self, origin: Mapping[str, str]) -> dict[str, str]:

@@ -96,10 +96,11 @@ def _subject(findings: AuditFindings) -> str:
     samples = []
     if findings.pairs is not None:
         samples.append(count(len(findings.pairs.answers), "pair"))
-    n_records = 0 if records is None else records.summary.n_drawn
-    n_records += 0 if findings.entities is None else findings.entities.n_drawn
-    if n_records:
-        samples.append(count(n_records, "record"))
+    if records is not None:
+        samples.append(count(records.summary.n_drawn, "record"))
+    if findings.entities is not None:
+        further = "" if records is None else "a further "
+        samples.append(further + count(findings.entities.n_drawn, "record"))
     rule = Acceptance(findings.threshold, job.scored.column, findings.options["one_to_one"])
     paired_only = job.marks.lacks_unpaired and _are_all_paired(job)
     return (
@@ -254,8 +255,9 @@ def _thresholds_section(pairs: PairFindings, chosen: float | None) -> Section:
     f1 = pairs.sweep["candidate_f1"]
     best = f1.idxmax()
     remark = (
-        "The shaded bands show the range of each estimate. The estimate of F1 is highest at a "
-        f"threshold of {best}, where it is {percent(f1.max())}."
+        "The shaded bands show the range of each estimate. Candidate recall and candidate F1 count "
+        "only the true pairs that could be drawn for review. The estimate of candidate F1 is "
+        f"highest at a threshold of {best}, where it is {percent(f1.max())}."
     )
     if best == f1.index[0] and best > pairs.lowest_score:
         remark += (

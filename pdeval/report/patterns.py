@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+import numpy as np
+import pandas as pd
+
 from pdeval.analysis.patterns.shares import FALSE, KINDS, MISSED, ComparedField, Patterns
 from pdeval.inputs.job import Job
 from pdeval.inputs.pairs.details import MATCH_KEY
@@ -50,13 +53,16 @@ def patterns_section(
     if patterns.details_error is not None:
         text += f" The matcher's own columns are left out: {patterns.details_error.rule}."
     blocks: list[Block] = [Text(text)]
-    clear = patterns.clear().drop_duplicates(["kind", "field"])
+    clear = _worth_saying(patterns).drop_duplicates(["kind", "field"])
     for kind in (FALSE, MISSED):
         name = KINDS[kind]
         if name not in set(patterns.table["kind"]):
             continue
         heading = f"Patterns in {name} links"
         strongest = clear[clear["kind"] == name].head(_SHOWN_FIELDS)
+        if kind == MISSED and job.pairs is not None and patterns.unscored_share(kind):
+            blocks.append(Text(_of_unscored(patterns.unscored_share(kind)), heading))
+            heading = ""
         if strongest.empty:
             blocks.append(Text(f"No field clearly sets the {name} links apart.", heading))
         for pattern, row in strongest.iterrows():
@@ -71,9 +77,17 @@ def patterns_section(
                 marked = shortened(patterns.fields[field].name)
                 cells = [cell._replace(differs=cell.name == marked) for cell in example.fields]
                 blocks.append(Example(f"An example of such a {name} link", cells))
-        if kind == MISSED and job.pairs is not None and patterns.unscored_share(kind):
-            blocks.append(Text(_of_unscored(patterns.unscored_share(kind))))
     return Section(HEADING, blocks)
+
+
+def _worth_saying(patterns: Patterns) -> pd.DataFrame:
+    """Return the clear patterns. The matcher's columns must be known for most of their errors."""
+    clear = patterns.clear()
+    is_typical = [
+        not patterns.fields[field].is_the_matchers or patterns.unscored_share(kind) < 0.5
+        for kind, field, _ in clear.index
+    ]
+    return clear[np.array(is_typical, dtype=bool)]
 
 
 def _sentence(field: ComparedField, state: str, kind: str, share: str, baseline: float) -> str:
@@ -81,7 +95,9 @@ def _sentence(field: ComparedField, state: str, kind: str, share: str, baseline:
     if not field.is_the_matchers:
         finding = f"“{name}” {_STATE_PHRASES[state]}"
     elif field.name == MATCH_KEY:
-        finding = f"the matcher's blocking rule {shortened(state)} found the pair"
+        finding = (
+            f"the rule by which the matcher picked the pair ({MATCH_KEY}) is {shortened(state)}"
+        )
     else:
         finding = f"the matcher's comparison “{name}” has the level {shortened(state)}"
     scope = " that have a score" if field.is_the_matchers else ""

@@ -66,6 +66,7 @@ def delivery_section(corrections: CorrectionSummary, changes: pd.DataFrame | Non
         f"clusters, corrected by {count(corrections.n_applied, 'reviewed pair')} on which the "
         "reviewers and the matcher disagreed. Each of those pairs was asked at least twice."
     )
+    text += " They may still hold duplicates, so their number is no estimate of the true entities."
     if corrections.n_unapplied:
         text += (
             f" The answers on {count(corrections.n_unapplied, 'further pair')} were not applied, "
@@ -73,15 +74,19 @@ def delivery_section(corrections: CorrectionSummary, changes: pd.DataFrame | Non
         )
     blocks: list[Block] = [Text(text)]
     if changes is not None:
-        n_changes = changes["change"].value_counts()
-        n_moved = changes["n_records"][changes["change"].isin(["merged", "split"])].sum()
-        text = (
-            f"Since the run before, {count(n_changes.get('added', 0), 'cluster id')} came into use "
-            f"and {n_changes.get('retired', 0):,} went out of use, and {count(n_moved, 'record')} "
-            "moved to another cluster. All other records keep their cluster ids."
-        )
-        blocks.append(Text(text))
+        blocks.append(Text(changes_remark(changes)))
     return Section("The delivered clusters", blocks)
+
+
+def changes_remark(changes: pd.DataFrame) -> str:
+    """Sum up the table of `Study.changes` in a sentence."""
+    n_changes = changes["change"].value_counts()
+    n_moved = changes["n_records"][changes["change"].isin(["merged", "split"])].sum()
+    return (
+        f"Since the run before, {count(n_changes.get('added', 0), 'cluster id')} came into use and "
+        f"{n_changes.get('retired', 0):,} went out of use, and {count(n_moved, 'record')} moved to "
+        "another cluster."
+    )
 
 
 def comparison_section(
@@ -89,6 +94,8 @@ def comparison_section(
 ) -> Section:
     """Lay out the table of `Study.compare`."""
     old_run = table.attrs["old_run"]
+    if table.attrs["is_same_matcher"]:
+        return Section(f"Compared with run {old_run}", [Text(comparison_remark(table))])
     text = f"Both runs are judged by this run's review, and run {old_run} at a threshold of "
     text += f"{old_threshold}."
     if has_same_scores:
@@ -112,6 +119,12 @@ def comparison_section(
 
 def comparison_remark(table: pd.DataFrame) -> str:
     """Sum up the table of `Study.compare` in a sentence."""
+    if table.attrs["is_same_matcher"]:
+        return (
+            f"The matcher is unchanged: it gave the same scores as in run {table.attrs['old_run']} "
+            "to the records that both runs have. So any change in the figures comes from the other "
+            "records, the threshold, or the chance of the sample."
+        )
     findings = [
         f"{_NAMES[measure].lower().replace('f1', 'F1')} is {'better' if side == 'new' else 'worse'}"
         for measure, side in table["better"].dropna().items()

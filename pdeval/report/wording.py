@@ -145,9 +145,14 @@ def size_line(description: pd.Series) -> str:
     )
 
 
-def legend(scores: pd.DataFrame) -> str:
-    """Explain the columns of a table of scores."""
-    return "\n".join(f"{column}: {SEMANTICS[column]}" for column in scores.columns)
+def legend(scores: pd.DataFrame, eps: float) -> str:
+    """Explain the columns of a table of scores, which `eps` was the tolerance for."""
+    lines = [f"{column}: {SEMANTICS[column]}" for column in scores.columns]
+    if eps:
+        lines.append(f"Here, sure means a probability of at least {1 - eps:g}.")
+    if "pair_coverage" not in scores.index:
+        lines.append("To see how much the certain score covers, add the measure pair_coverage.")
+    return "\n".join(lines)
 
 
 def score_notes(
@@ -179,7 +184,10 @@ def exactness_notes(description: pd.Series, scores: pd.DataFrame) -> list[str]:
     if scores["error"].any():
         notes.append("Where error is above 0, the figures in that row can be off by that much.")
     if scores["certain"].hasnans:
-        notes.append("n/a: the result is certain of too few decisions to give that score.")
+        notes.append(
+            "n/a: the result is certain of too few pairs, or of too few whole clusters, to give "
+            "that score."
+        )
     return notes
 
 

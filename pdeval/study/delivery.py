@@ -13,7 +13,6 @@ from pdeval.arrays.ids import Ids
 from pdeval.inputs.records import Records
 from pdeval.io import names
 from pdeval.progress import shown
-from pdeval.report.study import CorrectionSummary
 from pdeval.study.cluster_ids import NO_ID, lasting_ids, list_changes
 from pdeval.study.evaluation import Evaluation
 from pdeval.study.folder import Folder
@@ -25,13 +24,12 @@ _FULL_ID = "pdeval_id"
 
 
 @shown("Delivering the clusters")
-def deliver(folder: Folder, state: StudyState, evaluation: Evaluation) -> CorrectionSummary:
+def deliver(folder: Folder, state: StudyState, evaluation: Evaluation) -> None:
     """Store the run's clusters and add them to the state, unless they are delivered already."""
     design = evaluation.audit.design
     records = design.job.records
     assert records is not None
-    corrections = evaluation.votes.corrections(evaluation.threshold)
-    cluster = corrections.labels[ids.find(records.tuple_ids, design.job.tuple_ids)]
+    cluster = evaluation.corrections.labels[ids.find(records.tuple_ids, design.job.tuple_ids)]
     earlier_id, all_earlier_ids = _earlier_ids(folder, state, records.tuple_ids)
     cluster_id = lasting_ids(cluster, earlier_id, state.next_cluster_id)
 
@@ -45,11 +43,6 @@ def deliver(folder: Folder, state: StudyState, evaluation: Evaluation) -> Correc
         folder.write_table(run, f"changes-{number}", changes)
         state.deliveries.append(run)
         state.next_cluster_id = max(state.next_cluster_id, int(cluster_id.max()) + 1)
-    return CorrectionSummary(
-        n_clusters=int(corrections.labels.max()) + 1,
-        n_applied=int((corrections.was_contradicted & ~corrections.is_contradicted).sum()),
-        n_unapplied=int(corrections.is_contradicted.sum()),
-    )
 
 
 def delivered_clusters(folder: Folder, state: StudyState) -> pd.DataFrame:

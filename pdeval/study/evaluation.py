@@ -14,6 +14,7 @@ from pdeval.report.study import NOT_DONE
 from pdeval.report.wording import count, percent
 from pdeval.review.audit import Audit
 from pdeval.review.reviewed_sample import ReviewedSample
+from pdeval.review.reviewers.corrections import Corrections
 from pdeval.review.reviewers.recheck import RecheckPlan
 from pdeval.sheets import seal
 from pdeval.sheets.reading import Sheets
@@ -77,6 +78,11 @@ class Evaluation:
     def votes(self) -> RecheckPlan:
         """The votes on all pairs that were ever asked. This needs every sheet to be answered."""
         return ReviewedSample(self.audit.design, read_together(self.ledger.all_answers)).rechecks
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        """The clusters at the threshold, corrected by the votes."""
+        return self.votes.corrections(self.threshold)
 
     @property
     def threshold(self) -> float:
@@ -170,6 +176,7 @@ class Evaluation:
             corner.append(f"{count(n_left_out, 'record')} left out")
         table.columns.name = "; ".join(corner) or None
         table.attrs |= {"caveats": sentences, "left_out": n_left_out, "old_run": baseline.run}
+        table.attrs["is_same_matcher"] = are_equal
         return self._provisional_while_owed(table)
 
     def _provisional_while_owed(self, table: pd.DataFrame) -> pd.DataFrame:

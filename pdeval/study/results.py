@@ -8,8 +8,11 @@ import pandas as pd
 from pdeval.io.files import replacing
 from pdeval.progress import shown
 from pdeval.report import study as study_report
+from pdeval.report.blocks import Figure
+from pdeval.report.page import Report
 from pdeval.report.study import CorrectionSummary, RunSummary
 from pdeval.report.wording import count
+from pdeval.review.reviewers.corrections import Corrections
 from pdeval.study.delivery import delivered_changes, delivered_clusters
 from pdeval.study.evaluation import Evaluation
 from pdeval.study.folder import REPORT, RESULTS, Folder, write_bytes, write_parquet
@@ -21,10 +24,14 @@ _MOST_CSV_ROWS = 1_048_575
 _FORMULA = r"\s*([=@]|[+-].*[^\d.])"
 
 
-def write_report(
-    folder: Folder, state: StudyState, evaluation: Evaluation, corrections: CorrectionSummary | None
-) -> None:
-    """Write the latest run's report into its folder. `corrections` is None until it is done."""
+def write_report(folder: Folder, state: StudyState, evaluation: Evaluation) -> None:
+    """Write the latest run's report into its folder."""
+    page = make_report(folder, state, evaluation).html
+    write_bytes(folder.of_run(state.run.number) / REPORT, page.encode())
+
+
+def make_report(folder: Folder, state: StudyState, evaluation: Evaluation) -> Report:
+    """Add the study's own sections to the audit's report on the latest run."""
     run, options = state.run, state.options
     report = evaluation.audit.report(
         evaluation.sheets,
@@ -34,9 +41,9 @@ def write_report(
         hide_records=options.hide_records,
     )
     sections = []
-    if corrections is not None:
+    if run.is_done:
         changes = delivered_changes(folder, state) if state.deliveries[0] != run.number else None
-        sections.append(study_report.delivery_section(corrections, changes))
+        sections.append(study_report.delivery_section(_summary(evaluation.corrections), changes))
     if baseline := run.baseline:
         sections.append(
             study_report.comparison_section(
@@ -57,9 +64,10 @@ def write_report(
     notice = report.notice or ("" if run.is_done else study_report.NOT_DONE)
     if not run.is_done and not evaluation.ledger.is_anything_owed:
         notice = f"{evaluation.imprecision_error().rule}."
-    report = replace(
+    return replace(
         report,
         notice=notice,
+        figures=[_as_uncorrected(figure) for figure in report.figures],
         limits=[study_report.BEFORE_CORRECTIONS, *report.limits],
         sections=[*sections, *report.sections],
         inputs={**report.inputs, **run.inputs, "Reviewed sheets": sheets},
@@ -68,7 +76,6 @@ def write_report(
             "Threshold": _how_chosen(state, evaluation),
         },
     )
-    write_bytes(folder.of_run(run.number) / REPORT, report.html.encode())
 
 
 @shown("Writing the results")
@@ -106,6 +113,21 @@ def figures_of(estimate: pd.DataFrame) -> dict[str, list[float | None]]:
         str(measure): [None if np.isnan(number) else float(number) for number in row]
         for measure, row in estimate.iterrows()
     }
+
+
+def _as_uncorrected(figure: Figure) -> Figure:
+    """Keep the matcher's number of clusters from being taken for that of the delivered ones."""
+    if figure.name != "Entities":
+        return figure
+    return replace(figure, meaning="the matcher's clusters, before the reviewers' corrections")
+
+
+def _summary(corrections: Corrections) -> CorrectionSummary:
+    return CorrectionSummary(
+        n_clusters=int(corrections.labels.max()) + 1,
+        n_applied=int((corrections.was_contradicted & ~corrections.is_contradicted).sum()),
+        n_unapplied=int(corrections.is_contradicted.sum()),
+    )
 
 
 def _how_chosen(state: StudyState, evaluation: Evaluation) -> str:

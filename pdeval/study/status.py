@@ -82,8 +82,10 @@ class Status:
             questions = count(n_owed, "question")
             lines.append(f"  {reviewer or 'The reviewer'} has {questions} left: {page}")
         if self.figures:
-            kind = "Figures" if self.done else "Provisional figures"
-            lines.append(f"{kind} at the threshold {self.threshold}, with 95% intervals:")
+            heading = f"Figures at the threshold {self.threshold}, with 95% intervals:"
+            if not self.done:
+                heading = f"Provisional figures at the threshold {self.threshold}. Both may change:"
+            lines.append(heading)
             lines += [f"  {name:17} {text}" for name, text in headline(self.figures).items()]
         lines += self.remarks
         return "\n".join([*lines, *self.problem_lines(), self._next_step(update_call)])

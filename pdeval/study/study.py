@@ -16,7 +16,7 @@ from pdeval.inputs.subgroups import Subgroups
 from pdeval.io.files import FilePath
 from pdeval.io.tables import Table
 from pdeval.progress import shown
-from pdeval.report.page import check_path
+from pdeval.report.page import Report, check_path
 from pdeval.review.audit import Audit
 from pdeval.study import adding, drawing, updating
 from pdeval.study.adding import RunInput
@@ -28,6 +28,7 @@ from pdeval.study.inbox import Inbox
 from pdeval.study.ledger import Ledger
 from pdeval.study.lineage import Lineage
 from pdeval.study.options import StudyOptions
+from pdeval.study.results import make_report
 from pdeval.study.state import Run, StudyState
 from pdeval.study.status import Status, as_html
 
@@ -291,6 +292,31 @@ class Study:
         ['delivery', 'change', 'cluster_id', 'earlier_id', 'n_records']
         """
         return delivered_changes(self._folder, self._finished_state())
+
+    def report(self) -> Report:
+        """Return the report of the latest run, as the last `update` wrote it to ``report.html``.
+
+        Returns
+        -------
+        Report
+            A notebook shows it as the page.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     study = pdeval.Study(folder)
+        ...     [sheet] = study.add([(1, 2, 0.9), (3, 4, 0.2)], records=[1, 2, 3, 4]).due
+        ...     sheet.assign(correct="yes").to_csv(study.folder / "answers" / "saved.csv")
+        ...     status = study.update()
+        ...     "provisional" in study.report().html
+        True
+        """
+        state = self._folder.load_with_run()
+        if not updating.unchanged_status(self._folder, state, self._inbox()):
+            rule = "The study has changed since its last update, so its report is out of date"
+            raise DataError(rule, "Call {} first.", [_UPDATE])
+        return make_report(self._folder, state, self._evaluation())
 
     def __repr__(self) -> str:
         state = self._folder.load()

@@ -8,13 +8,13 @@ import pandas as pd
 
 from pdeval.errors import DataError
 from pdeval.io import names
-from pdeval.report.study import comparison_remark
+from pdeval.report.study import changes_remark, comparison_remark
 from pdeval.report.wording import count
 from pdeval.review.audit import Audit
 from pdeval.sheets import seal
 from pdeval.sheets.files import visible_files
 from pdeval.study import drawing, pages, results
-from pdeval.study.delivery import deliver
+from pdeval.study.delivery import deliver, delivered_changes
 from pdeval.study.evaluation import Evaluation
 from pdeval.study.folder import ANSWERS, REPORT, RUNS, TO_REVIEW, Folder
 from pdeval.study.inbox import Inbox
@@ -64,7 +64,7 @@ def update(folder: Folder, state: StudyState, audit_of_run: Callable[[], Audit])
         "threshold": run.threshold,
         "figures": run.figures,
         "results": published,
-        "remarks": _remarks(state, evaluation),
+        "remarks": _remarks(folder, state, evaluation),
     }
     state.last_update = {"key": _key(inbox), "summary": summary}
     folder.save(state)
@@ -111,24 +111,22 @@ def _record_results(folder: Folder, state: StudyState, evaluation: Evaluation) -
     if not ledger.samples:
         run.threshold, run.figures, run.figures_key = None, {}, ""
         return
-    corrections = deliver(folder, state, evaluation) if run.is_done else None
-    # While a round is under way the figures stay the same, and the pairs need not be read.
+    if run.is_done:
+        deliver(folder, state, evaluation)
+    # While a round is under way the figures stay the same, and the pairs need not be read. Once no
+    # answer is owed, the report also depends on the answers outside the sample.
+    all_answers = None if ledger.is_anything_owed else ledger.received.answers.to_numpy().tolist()
     key = seal.fingerprint(
-        evaluation.fingerprint,
-        asdict(state.options),
-        corrections,
-        state.deliveries,
-        ledger.is_anything_owed,
-        __version__,
+        evaluation.fingerprint, asdict(state.options), all_answers, state.deliveries, __version__
     )
     if key != run.figures_key or not (folder.of_run(run.number) / REPORT).exists():
         run.threshold = evaluation.threshold
         run.figures = results.figures_of(evaluation.estimate())
-        results.write_report(folder, state, evaluation, corrections)
+        results.write_report(folder, state, evaluation)
         run.figures_key = key
 
 
-def _remarks(state: StudyState, evaluation: Evaluation) -> list[str]:
+def _remarks(folder: Folder, state: StudyState, evaluation: Evaluation) -> list[str]:
     baseline = state.run.baseline
     remarks = []
     if baseline and baseline.n_replaced:
@@ -140,6 +138,13 @@ def _remarks(state: StudyState, evaluation: Evaluation) -> list[str]:
         if baseline.was_reviewed and baseline.threshold != state.run.threshold:
             remarks.append(f"Run {baseline.run} had the threshold {baseline.threshold}.")
         remarks.append(comparison_remark(evaluation.compare()))
+        if state.deliveries[0] != state.run.number:
+            remarks.append(changes_remark(delivered_changes(folder, state)))
+    elif state.deliveries and not state.run.is_done:
+        remarks.append(
+            "The folder has no clusters.csv until this run is done. The last delivered clusters "
+            f"are in {RUNS}/{state.deliveries[-1]}/clusters-{len(state.deliveries)}.parquet."
+        )
     return remarks
 
 

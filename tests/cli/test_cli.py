@@ -307,3 +307,12 @@ def test_advice_does_not_go_round_in_a_circle(run, tmp_path):
     (tmp_path / "split.csv").write_text("id1,id2,prob\n1,4,1\n7,8,0")
     scores = run("evaluate pairs.csv --gold split.csv --format json")
     assert scores["precision"]["most_probable"] == 0.5
+
+
+def test_clusters_of_two_tables_say_that_all_pairs_count(tmp_path, capsys, request):
+    gold_file = request.config.rootpath / "data/two_tables/gold.csv"
+    gold = pdeval.read_table(gold_file)
+    gold.rename(columns={"entity_id": "cluster_id"}).to_csv(tmp_path / "clusters.csv", index=False)
+    command = ["evaluate", f"{tmp_path}/clusters.csv", "--gold", str(gold_file)]
+    assert main(command) == 0 and "pass --link-only" in capsys.readouterr().out
+    assert main([*command, "--link-only"]) == 0 and "--link-only" not in capsys.readouterr().out

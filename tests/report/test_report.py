@@ -378,7 +378,7 @@ def test_the_threshold_is_worked_out_before_records_are_dropped():
     plain = pdeval.from_labels(pdeval.from_pairs(PAIRS, tuples=RECORDS, threshold=0.8))
     page = Page(plain.dedup.report(GOLD[GOLD["unique_id"] % 5 == 0], pairs=PAIRS, missing="drop"))
     assert page.terms["Threshold"].startswith("0.8,") and "leaves out 834 records" in page.text
-    assert "would form these clusters by accepting" in page.text
+    assert "the clusters that result from accepting" in page.text
 
 
 def test_without_the_unpaired_records_there_is_no_match_rate():

@@ -81,6 +81,7 @@ def test_an_update_with_nothing_new_writes_nothing_and_restores_what_was_deleted
     finished.update()
     assert (finished.folder / "clusters.csv").read_bytes() == content
     report = (finished.folder / "report.html").read_text(encoding="utf-8")
+    assert finished.report().html == report
     assert "before they were corrected" in report and "provisional" not in report
 
 

@@ -231,13 +231,12 @@ def test_both_reports_name_the_fault(planted, hide_records):
         audit.report(answered(audit.sheet(300), truth), 0.8, hide_records=hide_records),
     ):
         [section] = [s for s in report.sections if s.heading == "Why links go wrong"]
-        first = next(
-            b for b in section.blocks if getattr(b, "heading", "").endswith("missed links")
-        )
-        assert "“town” is blank in one record or both" in first.text
+        texts = [block.text for block in section.blocks if block.kind == "text"]
+        unscored, first, *_ = [text for text in texts[1:] if "the missed links" in text]
+        assert "does not show which" in unscored
+        assert "“town” is blank in one record or both" in first
         examples = [block for block in section.blocks if block.kind == "example"]
         assert bool(examples) != hide_records
-        assert "does not show which" in section.blocks[-1].text
 
 
 def test_chance_makes_no_pattern():
