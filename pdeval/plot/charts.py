@@ -289,7 +289,7 @@ def error_patterns(table: pd.DataFrame, ax: "Axes | None" = None, *, k: int = 5)
     ax = axes(ax)
     y = np.arange(len(table))
     if "low" in table:
-        band = {"color": ORANGE, "alpha": 0.25, "linewidth": 9}
+        band: dict[str, Any] = {"color": ORANGE, "alpha": 0.25, "linewidth": 9}
         ax.hlines(y, table["low"], table["high"], label="confidence interval", **band)
     ax.hlines(y, table["baseline"], table["share"], color=GREY, linewidth=1)
     ax.plot(table["baseline"], y, "o", color=BLUE, mfc="white", label="in right links")

@@ -56,8 +56,8 @@ class JudgedPairs:
         kind = np.append(np.where(is_linked, RIGHT, MISSED), np.full(len(a), FALSE))
         weight = np.append(weight * answer, weight * (1 - answer) * is_linked)
         rows = np.flatnonzero(weight)
-        a, b, is_unsure = (np.tile(column, 2)[rows] for column in (a, b, answer == UNSURE))
-        return cls(a, b, kind[rows], weight[rows], is_unsure)
+        pair = rows % max(len(a), 1)
+        return cls(a[pair], b[pair], kind[rows], weight[rows], answer[pair] == UNSURE)
 
 
 class ComparedField(NamedTuple):
@@ -136,7 +136,8 @@ class Patterns:
         estimates recovery. Bonferroni's correction allows for the number of patterns.
         """
         table = self.table
-        tail = _FALSE_ALARM_RATE / max(np.count_nonzero(table["share"] + table["baseline"]), 1)
+        n_patterns = int(np.count_nonzero(table["share"] + table["baseline"]))
+        tail = _FALSE_ALARM_RATE / max(n_patterns, 1)
         table = table[table["share"] - table["baseline"] >= _LEAST_GAP]
         is_clear = []
         for (kind, field, state), share, baseline in table[["share", "baseline"]].itertuples():

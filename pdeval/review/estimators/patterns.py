@@ -32,7 +32,10 @@ class SampledPatterns:
 
     def frame(self, tail: float) -> pd.DataFrame:
         """Return the table of patterns, with the limits of each share."""
-        limits = [self.limits(*pattern, tail) for pattern in self.patterns.table.index]
+        limits = [
+            self.limits(kind, field, state, tail)
+            for kind, field, state in self.patterns.table.index
+        ]
         low, high = np.reshape(limits, (-1, 2)).T
         return self.patterns.frame(low=low, high=high)
 
