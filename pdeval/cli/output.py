@@ -79,7 +79,7 @@ def print_sweep(table: pd.DataFrame, options: Namespace, more_notes: list[str]) 
         "f1 score the clusters that those pairs form."
     )
     if best_row == 0 and len(table) > 1:
-        heading += " That is the lowest threshold in the table, so a lower one may be better still."
+        notes.append("The best threshold is the lowest in the table, so a lower one may be better.")
     if options.one_to_one:
         legend += " Only the clusters obey --one-to-one."
     print_figures(f"{heading}\n\n{text}", [legend, *notes])

@@ -267,7 +267,7 @@ def test_source_columns_are_named(run, tmp_path, extra):
     truth.to_parquet("truth.parquet")
     command = f"evaluate linked.csv --gold truth.parquet --source Tab --format json {extra}"
     assert run(f"{command} --gold-source File")["precision"]["expected"] == 0.5
-    assert "Name yours with --gold-source" in run(f"{command} --gold-source Table", 2)
+    assert "Name the column to use with --gold-source" in run(f"{command} --gold-source Table", 2)
 
 
 def test_a_missing_file_is_named_as_typed(run):
