@@ -95,9 +95,7 @@ def _sentence(field: ComparedField, state: str, kind: str, share: str, baseline:
     if not field.is_the_matchers:
         finding = f"“{name}” {_STATE_PHRASES[state]}"
     elif field.name == MATCH_KEY:
-        finding = (
-            f"the rule by which the matcher picked the pair ({MATCH_KEY}) is {shortened(state)}"
-        )
+        finding = f"the pair came from the matcher's blocking rule number {shortened(state)}"
     else:
         finding = f"the matcher's comparison “{name}” has the level {shortened(state)}"
     scope = " that have a score" if field.is_the_matchers else ""
