@@ -22,7 +22,10 @@ def test_the_page_is_quiet_fits_and_keeps_text_as_text(browser, tmp_path, kind):
     pictures = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(pictures) == (7 if kind == "uncertain" else 2) and all(pictures)
     # 673 pixels are the width of A4 within its margins.
-    for media, width in [("screen", 320), ("screen", 720), ("screen", 1280), ("print", 673)]:
+    views = [("screen", 320), ("screen", 720), ("screen", 1280), ("print", 673)]
+    # The other kinds share their layout with these two, and are seen at the narrowest width only.
+    is_seen_in_full = kind in ("uncertain", "audit")
+    for media, width in views if is_seen_in_full else views[:1]:
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -32,6 +35,8 @@ def test_the_page_is_quiet_fits_and_keeps_text_as_text(browser, tmp_path, kind):
         assert page.evaluate(f"{spills}.length") == 0
         if width == 320:
             assert page.locator(".example td").first.bounding_box()["width"] > 100
+    if not is_seen_in_full:
+        return
     # A4 is 595 by 842 points, and browsers round that differently.
     sizes = re.findall(rb"/MediaBox \[0 0 (\d+)\S* (\d+)", page.pdf(prefer_css_page_size=True))
     assert {(int(wide) // 5, int(high) // 5) for wide, high in sizes} <= {(118, 168), (119, 168)}

@@ -191,6 +191,8 @@ def test_in_a_sandbox_it_says_how_to_open_it_and_gives_the_answers_as_text(
     assert "Download review.html to your computer" in inside.locator("#message").inner_text()
     inside.get_by_role("button", name="Go on here").click()
     clerk.type("yn?y\n")
+    # Keys can reach a sandboxed frame a moment after they are sent.
+    inside.locator("#copied").wait_for()
     file = tmp_path / "pasted.json"
     file.write_text(inside.locator("#copied").input_value())
     filled = sheet.assign(correct=["yes", "no", "?", "yes"])

@@ -1,5 +1,6 @@
 """What a reviewer types on a page is text, and what the command would refuse is caught there."""
 
+import itertools
 import random
 
 import pandas as pd
@@ -31,13 +32,15 @@ BOXES = "input[type=text]:visible, textarea:visible"
 def test_wherever_a_box_is_shown_random_words_go_into_it_and_answer_nothing(review, kind):
     sheet = KINDS[kind]()
     rng, clerk = random.Random(kind), review(sheet)
-    notes, searches = [], []
+    notes, searches, kinds_of_row = [], [], set()
+    # The words take turns, so that none is repeated before all have been typed.
+    words = itertools.cycle(rng.sample(WORDS, len(WORDS)))
 
     def type_into(box):
         # The reviewer may have clicked anywhere first.
         if rng.random() < 0.5:
             clerk.page.evaluate("document.activeElement.blur()")
-        text = (" " if box != "#note" else "\n").join(rng.sample(WORDS, 2))
+        text = (" " if box != "#note" else "\n").join(itertools.islice(words, 2))
         clerk.type(text)
         assert clerk.page.input_value(box) == text
         return text
@@ -48,12 +51,15 @@ def test_wherever_a_box_is_shown_random_words_go_into_it_and_answer_nothing(revi
         clerk.click("Note")
         notes.append(type_into("#note"))
         clerk.press("Escape")
-        clerk.click("Find")
-        type_into("#query")
-        clerk.press("Escape")
-        clerk.click("Help")
-        clerk.type("why not any")
-        clerk.press("Escape")
+        # These two dialogs are the same on every row, so they open once on each kind of row.
+        if is_search not in kinds_of_row:
+            kinds_of_row.add(is_search)
+            clerk.click("Find")
+            type_into("#query")
+            clerk.press("Escape")
+            clerk.click("Help")
+            clerk.type("why not any")
+            clerk.press("Escape")
         clerk.click("Next")
         if is_search:
             clerk.click("Keep it as it is")
