@@ -62,6 +62,13 @@ def _unrendered_charts(request):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_waiting_for_the_disk():
+    """No test cuts the power, so a written file need not have reached the disk."""
+    with mock.patch("os.fsync", lambda _: None):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _examples(doctest_namespace, monkeypatch, request):
     doctest_namespace["pdeval"] = pdeval

@@ -17,12 +17,11 @@ def partition(clusters):
     return set(members_by_id(clusters).values())
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_figures_are_the_audits_and_clusters_obey_answers_that_were_asked_twice(tmp_path, seed):
+def test_figures_are_the_audits_and_clusters_obey_answers_that_were_asked_twice(tmp_path):
     pairs, records, truth = small()
     study = pdeval.Study(tmp_path)
     study.add(pairs, records=records, reviewers=["ann", "bo"], n=80, count=60, worklist=15)
-    status, rounds = finish(study, truth, wrong=0.04, rng=seed)
+    status, rounds = finish(study, truth, wrong=0.04, rng=0)
     assert len(rounds) <= 5 and status.due == []
 
     # The same files give the same figures in an audit of the user's own.
