@@ -26,7 +26,13 @@ huge, alone = runaway(150_000, together=0.9), labels(np.arange(150_000))
 world, record = np.indices((40, 30_000)).reshape(2, -1)
 tangle = pd.DataFrame({"tuple_id": record, "world_id": world, "prob": 1 / 40})
 tangle["cluster_id"] = np.random.default_rng(0).integers(0, 2, len(record))
-chains = [(i, i + 1, 0.6) for i in range(240_000) if i % 10]
+chains = [(i, i + 1, 0.6) for i in range(24_000) if i % 10]
+
+def link_chains():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pdeval.limits, "OUTPUT_ROWS", pdeval.limits.OUTPUT_ROWS // 10)
+        pdeval.from_pairs(chains)
+
 for call, message in [
     (many.dedup.worlds, r"10\\^45 worlds.*Pass k"),
     (lambda: many.dedup.world_scores(gold), r"10\\^45 worlds"),
@@ -39,7 +45,7 @@ for call, message in [
     (lambda: huge.dedup.errors(alone), "wrong pairs.*cluster_errors"),
     (lambda: huge.dedup.review_sheet(9, strata="prob"), "11,249,925,000 pairs"),
     (lambda: tangle.dedup.evaluate(alone[:30_000], eps=0.1), "steps.*eps=0"),
-    (lambda: pdeval.from_pairs(chains), "rows.*band"),
+    (link_chains, "rows.*band"),
     (lambda: pdeval.read_table(sys.argv[1]), "limit of 1,000,000,000 bytes"),
     (lambda: pdeval.alignments.read(sys.argv[1]), "limit of"),
 ]:

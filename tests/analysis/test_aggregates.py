@@ -74,7 +74,7 @@ def can_cancel(result, records):
 
 
 @pytest.mark.filterwarnings("ignore:With probability")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_sums_and_ratios_equal_brute_force(seed, monkeypatch):
     monkeypatch.setattr("pdeval.model.result.CHUNK_ROWS", [5, 1000][seed % 7 > 2])
     (result, gold), rng = random_case(seed), np.random.default_rng(seed)

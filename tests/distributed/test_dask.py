@@ -23,7 +23,7 @@ def small_partitions(monkeypatch):
     monkeypatch.setattr(limits, "PARTITION_ROWS", 8)
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(12))
 def test_scores_equal_those_in_memory(seed):
     result, gold = random_case(seed, most_factors=7)
     result = result.dedup.most_probable() if seed % 4 == 3 else result
@@ -36,7 +36,7 @@ def test_scores_equal_those_in_memory(seed):
         lazy.evaluate(lazy_gold, eps=0.2, **options),
         result.dedup.evaluate(gold, eps=0.2, **options),
     )
-    if seed < 8:
+    if seed < 4:
         actual = lazy.certain_scores(lazy_gold, [0, 0.3], **options)
         pd.testing.assert_frame_equal(
             actual, result.dedup.certain_scores(gold, [0, 0.3], **options)

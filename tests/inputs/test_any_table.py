@@ -1,5 +1,6 @@
 """Every call that takes a table takes any library's, or a path."""
 
+import functools
 from itertools import count
 
 import duckdb
@@ -76,9 +77,14 @@ def convert(request, tmp_path):
         }.get(request.param, lambda frame: pa.table(frame).to_reader())
 
 
+@functools.cache
+def for_pandas(name):
+    return CALLS[name](lambda frame: frame)
+
+
 def test_every_call_gives_what_it_gives_for_pandas(convert, tmp_path):
     for name, call in CALLS.items():
-        found, wanted = call(convert), call(lambda frame: frame)
+        found, wanted = call(convert), for_pandas(name)
         pd.testing.assert_frame_equal(found, wanted, check_dtype=False, obj=name)
     sampling.write_sheet(convert(SHEET), tmp_path / "a.xlsx")
     assert AUDIT.sweep(tmp_path / "a.xlsx").equals(AUDIT.sweep(SHEET))

@@ -15,12 +15,23 @@ import pdeval
 from pdeval.cli import main
 
 KINDS = ["deduplication", "link", "one-to-one", "labelled"]
-
-
-@pytest.fixture(autouse=True)
-def _blank_pictures(monkeypatch):
-    """Reports still make their charts, but only their words are read, so none is rendered."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+JOBS = [*((kind, "unique_id") for kind in KINDS), ("link", "person_id")]
+# Each kind of job, and each name of the ids, comes once with the records and once without.
+with_and_without_records = pytest.mark.parametrize(
+    ("job", "has_records"),
+    [
+        (("deduplication", "unique_id"), True),
+        (("deduplication", "person_id"), False),
+        (("link", "person_id"), True),
+        (("link", "unique_id"), False),
+        (("one-to-one", "unique_id"), True),
+        (("one-to-one", "unique_id"), False),
+        (("labelled", "unique_id"), True),
+        (("labelled", "person_id"), False),
+    ],
+    indirect=["job"],
+    ids=lambda value: " ".join(value) if isinstance(value, tuple) else None,
+)
 
 
 def closure(scored, one_to_one):
@@ -35,7 +46,7 @@ def closure(scored, one_to_one):
     return {pair for cluster in clusters for pair in itertools.combinations(sorted(cluster), 2)}
 
 
-@pytest.fixture(params=itertools.product(KINDS, ["unique_id", "person_id"]), ids=" ".join)
+@pytest.fixture(params=JOBS, ids=" ".join)
 def job(request, tmp_path, monkeypatch):
     """Files of a small job, and its precision and recall by set arithmetic."""
     kind, id = request.param
@@ -115,8 +126,9 @@ def shares_in(report):
     return [float(share) / 100 for share in re.findall(r"([\d.]+)%", str(report))]
 
 
-@pytest.mark.parametrize("records", ["records.csv", None])
-def test_python(job, records):
+@with_and_without_records
+def test_python(job, has_records):
+    records = "records.csv" if has_records else None
     assert 0 < min(job.figures) <= max(job.figures) < 1
     sweep = pdeval.threshold_sweep(
         "pairs.csv", "gold.csv", thresholds=0.5, tuples=records, **job.options
@@ -161,8 +173,10 @@ def test_an_audit(job):
     assert_close(audit.sweep(sheets)["precision"][0.5], job.figures[0])
 
 
-@pytest.mark.parametrize("records", ["--records records.csv", ""])
-def test_the_command_line(job, capsys, records):
+@with_and_without_records
+def test_the_command_line(job, capsys, has_records):
+    records = "--records records.csv" if has_records else ""
+
     def run(command):
         assert main(shlex.split(command)) == 0
         text = capsys.readouterr().out

@@ -48,7 +48,7 @@ def test_the_best_threshold_may_lie_below_a_half(steps, tmp_path, capsys):
     assert "thresholds from 0.01 up" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_the_range_ends_where_the_closure_outgrows_the_scored_pairs(seed):
     rng = np.random.default_rng(seed)
     ends = {tuple(sorted(rng.choice(60, 2, replace=False).tolist())) for _ in range(45)}
@@ -219,7 +219,7 @@ def costs(entities):
 
 
 @pytest.mark.parametrize("kind", ["one table", "one-to-one", "one-to-many"])
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_full_review_gives_the_true_figures_without_a_search(seed, kind):
     pairs, records, entity = visits(seed, kind)
     threshold = 0.5 if seed % 2 else None

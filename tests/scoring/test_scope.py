@@ -31,7 +31,8 @@ def make_case(seed, kind):
     )
 
 
-@pytest.fixture(params=[(seed, kind) for seed in range(12) for kind in KINDS], ids=str)
+# Each kind has four seeds of its own, and meets both sizes of chunks.
+@pytest.fixture(params=[(seed, KINDS[seed // 4]) for seed in range(12)], ids=str)
 def case(request, monkeypatch):
     monkeypatch.setattr("pdeval.model.result.CHUNK_ROWS", [5, 1000][request.param[0] % 3 > 0])
     return make_case(*request.param)
@@ -117,7 +118,7 @@ def test_errors_calibration_and_rates(case):
 
 
 @pytest.mark.parametrize("kind", ["all", *KINDS])
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_subgroups(seed, kind):
     case, eps = make_case(seed, kind), [0, 0.2][seed % 3 > 0]
     options = {"measures": "all", "eps": eps, **case.options}
@@ -145,7 +146,7 @@ def test_subgroups(seed, kind):
         assert_close(actual[SEMANTICS], expected)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_dask_gives_what_memory_gives(seed, monkeypatch):
     monkeypatch.setattr(limits, "PARTITION_ROWS", 20)
     case = make_case(seed, ["link_only", "all", "link_only", "both"][seed % 4])

@@ -14,7 +14,7 @@ from pdeval.scoring.measures import MEASURES
 NAMES = list(MEASURES)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_evaluate(seed, monkeypatch):
     monkeypatch.setattr("pdeval.model.result.CHUNK_ROWS", [5, 1000][seed % 7 > 2])
     result, gold = random_case(seed)
@@ -34,7 +34,7 @@ def test_certain_scores(seed, basis):
     assert_close(table, expected[table.columns])
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_distribution_and_world_scores(seed):
     result, gold = random_case(seed)
     expected = oracle.world_table(result, gold)

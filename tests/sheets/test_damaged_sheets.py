@@ -1,5 +1,6 @@
 """What people and spreadsheets do to a sheet gives the same figures, or a refusal."""
 
+import functools
 import json
 from dataclasses import asdict
 from types import SimpleNamespace
@@ -64,12 +65,19 @@ KINDS = {
 }
 
 
+@functools.cache
+def filled(kind, rng):
+    draw, fill, _ = KINDS[kind]
+    return fill(draw(rng))
+
+
 @pytest.fixture(params=KINDS)
 def kind(request):
-    draw, fill, estimate = KINDS[request.param]
-    sheet = fill(draw(0)).reset_index(drop=True)
+    *_, estimate = KINDS[request.param]
+    sheet = filled(request.param, 0).copy().reset_index(drop=True)
+    again = filled(request.param, 1).copy()
     column = "duplicates" if "duplicates" in sheet else "correct"
-    return SimpleNamespace(sheet=sheet, again=fill(draw(1)), estimate=estimate, column=column)
+    return SimpleNamespace(sheet=sheet, again=again, estimate=estimate, column=column)
 
 
 def width(figures):

@@ -54,8 +54,12 @@ def with_names(job):
     return Audit(job.pairs, results=job.results, records=records, **options), records
 
 
-@pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("aim", [{}, {"focus": 0.8, "by": "side"}])
+# Each aim meets one table, several tables, links only, and one-to-one links.
+@pytest.mark.parametrize(
+    ("seed", "aim"),
+    [(seed, {}) for seed in (0, 1, 3, 5)]
+    + [(seed, {"focus": 0.8, "by": "side"}) for seed in (1, 2, 5, 7)],
+)
 def test_reviewing_everything_gives_the_exact_figures(seed, aim):
     job = Job(seed)
     audit, records = with_names(job)
