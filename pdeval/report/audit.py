@@ -124,7 +124,9 @@ def _headline_figures(findings: AuditFindings) -> list[Figure]:
         n_clusters = count(findings.world.n_clusters)
         figures.append(Figure("Entities", n_clusters, "as linked: one for each cluster"))
     if COUNT in table.index and not np.isnan(table.loc[COUNT, "value"]):
-        figures.append(_figure("True entities", table.loc[COUNT], count, "corrected by the review"))
+        figures.append(
+            _figure("True entities", table.loc[COUNT], count, "estimated from the review")
+        )
     return figures
 
 
@@ -244,7 +246,8 @@ def _limitations_of_recall(findings: AuditFindings) -> list[str]:
         )
     limitations = [
         "Recall, the share of all true pairs that were linked, may be lower than candidate "
-        f"recall. The matcher proposed {count(findings.n_candidates, 'candidate')}. {unseen}"
+        "recall. The matcher's pairs and clusters give "
+        f"{count(findings.n_candidates, 'candidate')}. {unseen}"
     ]
     if search_ended_early:
         limitations.append(caveats.SEARCH_ENDED_EARLY)

@@ -149,8 +149,8 @@ def runs_section(runs: Sequence[RunSummary]) -> Section:
         for run, of_run in zip(runs, figures, strict=True)
     ]
     text = (
-        "Each run was judged on its own records and candidates. So these figures also move when "
-        "the data changes, and only the comparison above says whether the matching is better."
+        "Each run was judged on its own records and candidates, so these figures also move when "
+        "the data changes. The section above says whether the matcher itself has changed."
     )
     return Section("All runs", [Grid(["Run", "Records", "Threshold", *measures], rows), Text(text)])
 
