@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from unittest import mock
 
@@ -75,3 +76,12 @@ def test_two_updates_at_once_draw_one_round(study, tmp_path):
     outputs = [process.communicate()[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0] and outputs[0] == outputs[1]
     pd.testing.assert_frame_equal(pd.concat(study.update().due), pd.concat(alone.update().due))
+
+
+def test_an_update_waits_for_the_one_that_is_running(study):
+    second = threading.Thread(target=pdeval.Study(study.folder).update)
+    with study._folder.locked():
+        second.start()
+        second.join(timeout=1)
+        assert second.is_alive()
+    second.join()
