@@ -15,14 +15,9 @@ KEYS = {"yes": "y", "no": "n", "?": "?"}
 class Clerk:
     """One tab, which must stay quiet: no error, no message, and no request but for its file."""
 
-    def __init__(self, profile, path, successor_of=None):
-        """Open a new tab, or take over that of a clerk who has finished."""
+    def __init__(self, profile, path):
         self.path = path
-        if successor_of is None:
-            self.page, self.events = watched(profile)
-        else:
-            self.page, self.events = successor_of.page, successor_of.events
-            self.events.clear()
+        self.page, self.events = watched(profile)
         self.page.set_default_timeout(10_000)
         self.page.goto(path.as_uri())
 

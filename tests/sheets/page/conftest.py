@@ -27,40 +27,19 @@ def profile(browser):  # noqa: F811
     return browser.new_context(viewport=LAPTOP)
 
 
-@pytest.fixture(scope="module")
-def finished_clerks(profile):
-    """At most one clerk, whose tab the next test takes over, since a tab is slow to open."""
-    return []
-
-
-def is_reusable(page, profile):
-    return (
-        not page.is_closed()
-        and page.context is profile
-        and page.viewport_size == LAPTOP
-        and len(page.frames) == 1
-    )
-
-
 @pytest.fixture
-def review(profile, finished_clerks, tmp_path):
+def review(profile, tmp_path):
     """Open a tab on a sheet, or on a page that is written already."""
-    clerks, usual = [], profile
+    clerks = []
 
     def start(sheet=None, name="review.html", profile=profile):
         if sheet is not None:
             sampling.write_sheet(sheet, tmp_path / name)
-        finished = finished_clerks.pop() if finished_clerks and profile is usual else None
-        clerks.append(Clerk(profile, tmp_path / name, successor_of=finished))
+        clerks.append(Clerk(profile, tmp_path / name))
         return clerks[-1]
 
     yield start
     for clerk in clerks:
-        if not finished_clerks and is_reusable(clerk.page, profile):
-            # This round trip lets the tab's last messages arrive before they are checked.
-            clerk.page.evaluate("0")
-            finished_clerks.append(clerk)
-        else:
-            clerk.page.close()
+        clerk.page.close()
     for clerk in clerks:
         clerk.assert_quiet()
