@@ -263,7 +263,7 @@ def test_errors_has_each_sides_labels():
     gold = pd.DataFrame({"unique_id": [5, 3, 2, 1], "entity_id": [7, 2**60 + 1, 2**60 + 1, 7]})
     columns = ["result_cluster_a", "result_cluster_b", "true_entity_a", "true_entity_b"]
     errors = result.dedup.errors(gold, missing="singleton").set_index(["tuple_a", "tuple_b"])
-    labels = errors[columns].astype(object).fillna("none")
+    labels = errors[columns].astype(object).map(lambda label: "none" if pd.isna(label) else label)
     assert labels.loc[1, 2].tolist() == ["x", "x", 7, 2**60 + 1]
     assert labels.loc[2, 3].tolist() == ["x", "y", 2**60 + 1, 2**60 + 1]
     assert labels.loc[1, 5].tolist() == ["x", "none", 7, 7]
