@@ -344,7 +344,8 @@ def _lookalikes_section(findings: AuditFindings, pairs: PairFindings, layout: La
         f"A search of the records' fields found {count(pairs.n_lookalikes, 'look-alike')}: pairs "
         "of records that resemble each other, but that the matcher never compared, or scored too "
         f"low to be reviewed. Of the {len(answer):,} that were reviewed, {is_true.sum():,} were "
-        f"true{doubt}. So the estimated number of true pairs among all look-alikes is {n_lost}."
+        f"true{doubt}. When each answer is weighted by the number of pairs that it stands for, "
+        f"the estimated number of true pairs among all look-alikes is {n_lost}."
     )
     if not is_true[pairs.is_in_tail].any():
         text += " No reviewed pair from the least similar quarter of the look-alikes was true."
@@ -426,7 +427,7 @@ def _method(findings: AuditFindings) -> dict[str, str]:
     if entities := findings.entities:
         method["Sample for the count"] = (
             f"{entities.n_drawn:,} of {len(findings.job.tuple_ids):,} records, drawn in "
-            f"{entities.n_strata} strata, took {count(entities.n_answers, 'question')}. The "
+            f"{entities.n_strata} strata, took {count(entities.n_answers, 'answer')}. The "
             "records are put in a fixed order, and each entity is counted by its first record, "
             f"which is the one with no earlier duplicate. For {count(entities.n_late, 'record')}, "
             "the duplicate was second or third on the reviewer's list."

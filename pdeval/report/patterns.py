@@ -27,7 +27,8 @@ _STATE_PHRASES = {
 _INTRODUCTION = (
     "This compares the fields of the two records in wrong pairs with those in right links. Case, "
     "spacing and punctuation are no difference. A pattern shows where to look, and is no proof of "
-    "a cause. Patterns that may be chance are left out."
+    "a cause. Only the strongest pattern of each field is given, for at most three fields, and "
+    "patterns that may be chance are left out."
 )
 
 

@@ -85,7 +85,7 @@ def changes_remark(changes: pd.DataFrame) -> str:
     return (
         f"Since the run before, {count(n_changes.get('added', 0), 'cluster id')} came into use and "
         f"{n_changes.get('retired', 0):,} went out of use, and {count(n_moved, 'record')} moved to "
-        "another cluster."
+        "another cluster. New records that joined an existing cluster are not counted here."
     )
 
 
@@ -150,7 +150,8 @@ def runs_section(runs: Sequence[RunSummary]) -> Section:
     ]
     text = (
         "Each run was judged on its own records and candidates, so these figures also move when "
-        "the data changes. The section above says whether the matcher itself has changed."
+        "the data changes. Each run also has its own sample, so a figure can rise or fall by "
+        "chance. The section above says whether the matcher itself has changed."
     )
     return Section("All runs", [Grid(["Run", "Records", "Threshold", *measures], rows), Text(text)])
 
