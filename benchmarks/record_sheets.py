@@ -4,7 +4,8 @@
 
 "covers recall" is about recall among the listed pairs: a record's candidates and look-alikes. The
 rows "true ..." are about all true pairs and entities: "at most" is the share of sheets that give
-only upper bounds, and the coverage is given for the other sheets and for those.
+only upper bounds, and the coverage is given for the other sheets and for those. The rows
+"sweep ..." are about all true pairs too, and use a sheet of pairs beside the sheet of records.
 """
 
 import sys
@@ -112,8 +113,12 @@ def trial(case, sheet, pairs):
         both = read_sheets([pairs, sheet])
         swept = audit.sweep(both, thresholds=THRESHOLDS)
         gap = audit.compare(both, THRESHOLDS[0], THRESHOLDS[-1])
+        # The pairs cap recall at candidate recall, which can be below the recall among the listed
+        # pairs, but never below the recall among all true pairs.
+        true_f1 = truth["precision"].combine(truth["all"], harmonic)
+        of_all = {"recall": truth["all"], "f1": true_f1}
         for name in ("recall", "f1"):
-            covered = holds(swept[f"{name}_low"], swept[f"{name}_high"], truth[name])
+            covered = holds(swept[f"{name}_low"], swept[f"{name}_high"], of_all[name])
             row |= {f"sweep {name} {cut}": one for cut, one in covered.items()}
             true = truth[name].iloc[0] - truth[name].iloc[-1]
             row[f"compare {name}"] = holds(*gap.loc[name, ["low", "high"]], true)
