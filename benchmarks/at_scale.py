@@ -15,10 +15,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
 from pathlib import Path
 
@@ -177,35 +176,27 @@ def calls(job):
         return pd.Series({name: seconds(call) for name, call in timed.items()}, name="seconds")
 
 
-def scratch_gb(is_done):
-    """Watch the temporary folder's disk until the work is done, and return its greatest growth.
-
-    The scratch files have no names, so they show only in the use of the whole disk.
-    """
-    before = most = shutil.disk_usage(tempfile.gettempdir()).used
-    while not is_done.wait(0.2):
-        most = max(most, shutil.disk_usage(tempfile.gettempdir()).used)
-    return (most - before) / 1e9
+def run(line, scratch):
+    """Return the output of one command, and its wall time and peak memory."""
+    start, words = time.perf_counter(), [sys.executable, "-m", "pdeval", *line.split()]
+    child = subprocess.Popen(words, cwd=scratch, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    said = child.stdout.read().decode()
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, said
+    return said, {"seconds": time.perf_counter() - start, "GB": usage.ru_maxrss * 1024 / 1e9}
 
 
 def command(line, scratch):
     """Return the wall time, peak memory and scratch disk of one command, and print any F1."""
-    is_done = threading.Event()
+    # The scratch files have no names, so they show only in the use of the whole disk.
+    before = most = shutil.disk_usage(tempfile.gettempdir()).used
     with ThreadPoolExecutor(1) as pool:
-        disk = pool.submit(scratch_gb, is_done)
-        start, words = time.perf_counter(), [sys.executable, "-m", "pdeval", *line.split()]
-        try:
-            child = subprocess.Popen(
-                words, cwd=scratch, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-            )
-            said = child.stdout.read().decode()
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - start
-        finally:
-            is_done.set()
-    assert status == 0, said
+        running = pool.submit(run, line, scratch)
+        while wait([running], timeout=0.2).not_done:
+            most = max(most, shutil.disk_usage(tempfile.gettempdir()).used)
+    said, found = running.result()
+    found["scratch GB"] = (most - before) / 1e9
     f1 = re.search(r'"f1": [^}]*"expected": ([\d.]+)', said)
-    found = {"seconds": seconds, "GB": usage.ru_maxrss * 1024 / 1e9, "scratch GB": disk.result()}
     print(f"pdeval {line}: {found}", f"F1 {f1[1]}" if f1 else "", file=sys.stderr, flush=True)
     return found
 
